@@ -1,0 +1,175 @@
+//! The graph that passes rewrite: checked ops, connected by index.
+
+use super::{Dim, Fact, Op, Types};
+use crate::diagnostic::Span;
+use crate::numeric::{Array, DType, TensorType};
+use crate::prelude::*;
+use core::ops::{Index, IndexMut};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(u32);
+
+impl ValueId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Value {
+    pub name: String,
+    pub fact: Fact,
+    pub constant: Option<Array>,
+    /// The elements of a small integer tensor that is computed from symbolic shapes.
+    pub(crate) symbolic: Option<Vec<Dim>>,
+    /// The axis that is run in pieces, and their number.
+    pub(crate) sharded: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Node {
+    pub name: String,
+    pub op_type: String,
+    pub op: Arc<dyn Op>,
+    pub inputs: Vec<ValueId>,
+    pub outputs: Vec<ValueId>,
+    /// The operand that it overwrites. For a view op, any value means that it makes no copy.
+    pub in_place: Option<usize>,
+    /// The model's node that it stems from.
+    pub origin: Option<usize>,
+    pub span: Option<Span>,
+    pub shard: Option<usize>,
+}
+
+impl Node {
+    pub(crate) fn new(
+        name: String,
+        op_type: &str,
+        op: Arc<dyn Op>,
+        inputs: Vec<ValueId>,
+        outputs: Vec<ValueId>,
+    ) -> Self {
+        let op_type = op_type.into();
+        Self {
+            name,
+            op_type,
+            op,
+            inputs,
+            outputs,
+            in_place: None,
+            origin: None,
+            span: None,
+            shard: None,
+        }
+    }
+
+    /// Its type after rewrites, such as `ConcatInplace`.
+    pub fn label(&self) -> String {
+        format!("{}{}", self.op_type, if self.in_place.is_some() { "Inplace" } else { "" })
+    }
+
+    /// Places a fault at this op.
+    pub fn blame(&self, fault: Diagnostic) -> Diagnostic {
+        fault.about(format!("{} `{}`", self.op_type, self.name)).in_op(&self.name).at(self.span)
+    }
+}
+
+/// Why a pass did, or did not do, something to an op.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    pub op: String,
+    pub origin: Option<usize>,
+    pub topic: &'static str,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Graph {
+    pub values: Vec<Value>,
+    /// In an order in which they can run.
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<ValueId>,
+    /// How many of the last inputs seed gradients.
+    pub seeds: usize,
+    pub outputs: Vec<(String, ValueId)>,
+    pub notes: Vec<Note>,
+}
+
+impl Graph {
+    pub fn add_value(&mut self, name: impl Into<String>, fact: Fact) -> ValueId {
+        self.values.push(Value { name: name.into(), fact, ..Value::default() });
+        ValueId(self.values.len() as u32 - 1)
+    }
+
+    pub fn add_constant(&mut self, name: impl Into<String>, values: Array) -> ValueId {
+        let id = self.add_value(name, values.ty().into());
+        self[id].constant = Some(values);
+        id
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ValueId> + use<> {
+        (0..self.values.len() as u32).map(ValueId)
+    }
+
+    pub fn find(&self, name: &str) -> Option<ValueId> {
+        let output = self.outputs.iter().find(|(output, _)| output == name).map(|&(_, id)| id);
+        output.or_else(|| self.ids().find(|&id| self[id].name == name))
+    }
+
+    /// The type of a value in a graph whose shapes are all known.
+    pub fn ty(&self, id: ValueId) -> TensorType {
+        self[id].fact.concrete().unwrap_or_else(|| TensorType::new(DType::F32, [0]))
+    }
+
+    pub fn types(&self, node: &Node) -> Types {
+        let types = |ids: &[ValueId]| ids.iter().map(|&id| self.ty(id)).collect();
+        Types { inputs: types(&node.inputs), outputs: types(&node.outputs) }
+    }
+
+    /// For each value, the nodes that read it, in order, each with the operand's number.
+    pub fn consumers(&self) -> Vec<Vec<(usize, usize)>> {
+        let mut consumers = vec![Vec::new(); self.values.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            for (operand, id) in node.inputs.iter().enumerate() {
+                consumers[id.index()].push((index, operand));
+            }
+        }
+        consumers
+    }
+
+    /// For each value, the node that writes it.
+    pub fn producers(&self) -> Vec<Option<usize>> {
+        let mut producers = vec![None; self.values.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            node.outputs.iter().for_each(|id| producers[id.index()] = Some(index));
+        }
+        producers
+    }
+
+    pub(crate) fn note(&mut self, node: &Node, topic: &'static str, reason: impl Into<String>) {
+        self.notes.push(Note {
+            op: node.name.clone(),
+            origin: node.origin,
+            topic,
+            reason: reason.into(),
+        });
+    }
+}
+
+impl Index<ValueId> for Graph {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.index()]
+    }
+}
+
+impl IndexMut<ValueId> for Graph {
+    fn index_mut(&mut self, id: ValueId) -> &mut Value {
+        &mut self.values[id.index()]
+    }
+}

@@ -1,0 +1,132 @@
+//! A model as a file gives it: names, not yet checked or connected.
+
+use super::Fact;
+use crate::diagnostic::Span;
+use crate::numeric::{Array, DType};
+use crate::prelude::*;
+
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// The version of each domain's ops. A domain that is not listed gets its newest.
+    pub opsets: Vec<(String, u32)>,
+    pub graph: Graph,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub name: String,
+    pub inputs: Vec<Declaration>,
+    pub outputs: Vec<Declaration>,
+    pub constants: Vec<Constant>,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Declaration {
+    pub name: String,
+    pub fact: Fact,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Constant {
+    pub name: String,
+    pub values: Array,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub name: String,
+    /// Empty for ONNX's own ops.
+    pub domain: String,
+    pub op_type: String,
+    /// An empty name leaves an optional input or output out.
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    pub attributes: Vec<Attribute>,
+    pub span: Option<Span>,
+}
+
+impl Node {
+    /// Its own name, or else that of its first output.
+    pub fn display_name(&self) -> &str {
+        let mut names = [&self.name].into_iter().chain(&self.outputs);
+        names.find(|name| !name.is_empty()).unwrap_or(&self.op_type)
+    }
+
+    pub fn qualified_type(&self) -> String {
+        match self.domain.as_str() {
+            "" => self.op_type.clone(),
+            domain => format!("{domain}.{}", self.op_type),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    pub name: String,
+    pub value: AttributeValue,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum AttributeValue {
+    Int(i64),
+    Float(f32),
+    Text(String),
+    Ints(Vec<i64>),
+    Floats(Vec<f32>),
+    Texts(Vec<String>),
+    Tensor(Array),
+    Graph(Arc<Graph>),
+    /// Something that no op here takes, such as a sparse tensor. It holds what kind it was.
+    Unsupported(&'static str),
+}
+
+/// ONNX's element types, in the order of their codes from 0.
+pub const ONNX_TYPE_NAMES: [&str; 29] = [
+    "undefined",
+    "float",
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "int32",
+    "int64",
+    "string",
+    "bool",
+    "float16",
+    "double",
+    "uint32",
+    "uint64",
+    "complex64",
+    "complex128",
+    "bfloat16",
+    "float8e4m3fn",
+    "float8e4m3fnuz",
+    "float8e5m2",
+    "float8e5m2fnuz",
+    "uint4",
+    "int4",
+    "float4e2m1",
+    "float8e8m0",
+    "uint2",
+    "int2",
+    "float6e2m3",
+    "float6e3m2",
+];
+
+pub fn dtype_from_name(name: &str) -> Result<DType> {
+    DType::from_name(name).ok_or_else(|| {
+        let types = crate::diagnostic::joined(DType::ALL, ", ");
+        error!("a tile cannot hold the element type `{name}`")
+            .with_hint(format!("the types are {types}"))
+    })
+}
+
+pub fn dtype_from_code(code: i64) -> Result<DType> {
+    let name = usize::try_from(code).ok().and_then(|code| ONNX_TYPE_NAMES.get(code));
+    dtype_from_name(name.ok_or_else(|| error!("{code} is not the code of an ONNX element type"))?)
+}

@@ -1,0 +1,190 @@
+//! The table of ops, by domain, type and version.
+
+use super::{Rule, Site};
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+
+/// An input of an op.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Port {
+    pub name: &'static str,
+    pub is_optional: bool,
+    /// It stands for any number of inputs.
+    pub is_repeated: bool,
+    /// Its value decides a shape, so it is read when the plan is made and is not an operand.
+    pub is_sizing: bool,
+}
+
+impl Port {
+    pub const fn data(name: &'static str) -> Self {
+        Self { name, is_optional: false, is_repeated: false, is_sizing: false }
+    }
+
+    pub const fn sizing(name: &'static str) -> Self {
+        Self { is_sizing: true, ..Self::data(name) }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    pub const fn repeated(self) -> Self {
+        Self { is_repeated: true, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AttributeKind {
+    Int,
+    Float,
+    Ints,
+    Floats,
+    /// With the values that are allowed, or none if any is.
+    Text(&'static [&'static str]),
+    Tensor,
+    /// The code of an ONNX element type.
+    Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// With a value that an editor can start from.
+    Required(&'static str),
+    Default(&'static str),
+    Optional,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AttributeDef {
+    pub name: &'static str,
+    pub kind: AttributeKind,
+    pub presence: Presence,
+}
+
+impl AttributeDef {
+    pub const fn optional(name: &'static str, kind: AttributeKind) -> Self {
+        Self { name, kind, presence: Presence::Optional }
+    }
+
+    pub const fn required(name: &'static str, kind: AttributeKind, example: &'static str) -> Self {
+        Self { name, kind, presence: Presence::Required(example) }
+    }
+
+    pub const fn int(name: &'static str, default: &'static str) -> Self {
+        Self { name, kind: AttributeKind::Int, presence: Presence::Default(default) }
+    }
+
+    pub const fn float(name: &'static str, default: &'static str) -> Self {
+        Self { kind: AttributeKind::Float, ..Self::int(name, default) }
+    }
+
+    pub const fn text(
+        name: &'static str,
+        choices: &'static [&'static str],
+        default: &'static str,
+    ) -> Self {
+        Self { kind: AttributeKind::Text(choices), ..Self::int(name, default) }
+    }
+}
+
+/// Some versions of one op, which share a signature.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct OpDef {
+    pub domain: &'static str,
+    pub op_type: &'static str,
+    /// The opsets at which the op changed.
+    pub versions: &'static [u32],
+    pub summary: &'static str,
+    pub inputs: &'static [Port],
+    /// The most outputs that it can have.
+    pub outputs: usize,
+    pub attributes: &'static [AttributeDef],
+    /// Checks a node, and gives its op and the facts of its outputs.
+    pub shape_rule: fn(&mut Site) -> Rule,
+}
+
+impl OpDef {
+    /// An op of ONNX's own domain, with one output and no attributes.
+    pub const fn new(
+        op_type: &'static str,
+        versions: &'static [u32],
+        inputs: &'static [Port],
+        shape_rule: fn(&mut Site) -> Rule,
+        summary: &'static str,
+    ) -> Self {
+        Self {
+            domain: "",
+            op_type,
+            versions,
+            summary,
+            inputs,
+            outputs: 1,
+            attributes: &[],
+            shape_rule,
+        }
+    }
+
+    pub const fn in_domain(self, domain: &'static str) -> Self {
+        Self { domain, ..self }
+    }
+
+    pub const fn with(self, attributes: &'static [AttributeDef]) -> Self {
+        Self { attributes, ..self }
+    }
+
+    pub const fn with_outputs(self, outputs: usize) -> Self {
+        Self { outputs, ..self }
+    }
+
+    /// The same op at other versions, with other inputs.
+    pub const fn revised(self, versions: &'static [u32], inputs: &'static [Port]) -> Self {
+        Self { versions, inputs, ..self }
+    }
+
+    pub fn port(&self, input: usize) -> Option<&Port> {
+        self.inputs.get(input).or(self.inputs.last().filter(|port| port.is_repeated))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Registry {
+    ops: BTreeMap<(&'static str, &'static str, u32), OpDef>,
+}
+
+impl Registry {
+    /// Fails, and changes nothing, if one of the versions is already there.
+    pub fn register(&mut self, def: OpDef) -> Result<()> {
+        let OpDef { domain, op_type, .. } = def;
+        for &version in def.versions {
+            let is_new = !self.ops.contains_key(&(domain, op_type, version));
+            ensure!(
+                is_new,
+                "version {version} of {op_type} in domain \"{domain}\" is already registered"
+            );
+        }
+        self.ops.extend(def.versions.iter().map(|&version| ((domain, op_type, version), def)));
+        Ok(())
+    }
+
+    /// The newest version that is not above the opset.
+    pub fn find<'a>(
+        &'a self,
+        domain: &'a str,
+        op_type: &'a str,
+        opset: u32,
+    ) -> Option<(u32, &'a OpDef)> {
+        let domain = if domain == "ai.onnx" { "" } else { domain };
+        let ops: &BTreeMap<(&str, &str, u32), OpDef> = &self.ops;
+        let (key, def) = ops.range((domain, op_type, 0)..=(domain, op_type, opset)).next_back()?;
+        Some((key.2, def))
+    }
+
+    /// Every version of every op, in order of domain, type and version.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, &OpDef)> {
+        self.ops.iter().map(|(key, def)| (key.2, def))
+    }
+}

@@ -1,0 +1,375 @@
+//! What a shape rule sees of the node that it checks.
+
+use super::model::{self, AttributeValue};
+use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Value, ValueId};
+use crate::diagnostic::{counted, joined};
+use crate::numeric::{Array, DType};
+use crate::prelude::*;
+
+/// The most elements of a tensor whose values are followed through symbolic shape arithmetic.
+pub(super) const MOST_SYMBOLIC: usize = 256;
+
+/// Why a shape rule gave no answer.
+#[derive(Debug)]
+pub enum Stop {
+    Fault(Diagnostic),
+    /// Too little is known of the inputs yet.
+    Unknown,
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(fault: Diagnostic) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub type Rule<T = Built> = core::result::Result<T, Stop>;
+
+/// A shape rule's answer.
+pub struct Built {
+    pub(super) op: Arc<dyn Op>,
+    pub(super) outputs: Vec<Fact>,
+    pub(super) op_type: Option<&'static str>,
+    pub(super) symbolic: Option<Vec<Dim>>,
+}
+
+impl Built {
+    pub fn new(op: impl Op + 'static, dtype: DType, shape: impl Into<Vec<Dim>>) -> Self {
+        Self::with_outputs(op, vec![Fact::new(dtype, shape)])
+    }
+
+    /// Facts beyond the outputs that the node names are dropped.
+    pub fn with_outputs(op: impl Op + 'static, outputs: Vec<Fact>) -> Self {
+        Self { op: Arc::new(op), outputs, op_type: None, symbolic: None }
+    }
+
+    /// Reports the op as another type.
+    pub fn renamed(self, op_type: &'static str) -> Self {
+        Self { op_type: Some(op_type), ..self }
+    }
+
+    /// Gives the output's elements, as far as they are known.
+    pub fn holding(self, symbolic: Option<Vec<Dim>>) -> Self {
+        Self { symbolic, ..self }
+    }
+}
+
+pub struct Site<'a> {
+    pub(super) graph: &'a mut Graph,
+    pub(super) node: &'a model::Node,
+    pub(super) def: &'a OpDef,
+    pub(super) inputs: Vec<Option<ValueId>>,
+    /// Ops to put between an input and the node, each with the input's number.
+    pub(super) adapters: Vec<(usize, &'static str, Built)>,
+    /// The version of the op that the model's opset selects.
+    pub version: u32,
+    /// The outputs' type if the rule stops short of their shapes. It starts as the first input's.
+    pub result_dtype: Option<DType>,
+}
+
+impl Site<'_> {
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.node.outputs.len()
+    }
+
+    pub fn has(&self, input: usize) -> bool {
+        self.inputs.get(input).is_some_and(Option::is_some)
+    }
+
+    fn value(&self, input: usize) -> Rule<&Value> {
+        let id = self.inputs.get(input).copied().flatten().ok_or_else(|| {
+            error!(
+                "input {input} ({}) is missing",
+                self.def.port(input).map_or("?", |port| port.name)
+            )
+        })?;
+        Ok(&self.graph[id])
+    }
+
+    pub fn dtype(&self, input: usize) -> Rule<DType> {
+        self.value(input)?.fact.dtype.ok_or(Stop::Unknown)
+    }
+
+    pub fn dims(&self, input: usize) -> Rule<Vec<Dim>> {
+        self.value(input)?.fact.shape.clone().ok_or(Stop::Unknown)
+    }
+
+    /// An input's name and type, for a message.
+    pub fn describe(&self, input: usize) -> String {
+        self.value(input)
+            .map(|value| format!("`{}` is {}", value.name, value.fact))
+            .unwrap_or_default()
+    }
+
+    /// An input's type, which `accepts` must allow. `kinds` says which it allows.
+    pub fn dtype_among(
+        &self,
+        input: usize,
+        kinds: &str,
+        accepts: impl Fn(DType) -> bool,
+    ) -> Rule<DType> {
+        let dtype = self.dtype(input)?;
+        ensure!(accepts(dtype), "{}, but must be {kinds}", self.describe(input));
+        Ok(dtype)
+    }
+
+    /// The type of an input that must be one in which a tile does float arithmetic.
+    pub fn float_dtype(&self, input: usize) -> Rule<DType> {
+        self.dtype_among(input, "float16, float or double", |dtype| {
+            dtype.is_float() && !dtype.is_fp8()
+        })
+    }
+
+    /// The type that all the listed inputs, of those that are present, must share.
+    pub fn shared_dtype(&self, inputs: Range<usize>) -> Rule<DType> {
+        let (first, dtype) = (inputs.start, self.dtype(inputs.start)?);
+        for other in inputs.filter(|&input| self.has(input)) {
+            let same = self.dtype(other)? == dtype;
+            ensure!(
+                same,
+                "its inputs differ in type: {}, but {}",
+                self.describe(first),
+                self.describe(other)
+            );
+        }
+        Ok(dtype)
+    }
+
+    /// Refuses an input that is present and does not have exactly one element.
+    pub fn require_scalar(&self, input: usize) -> Rule<()> {
+        let is_scalar =
+            !self.has(input) || !Dim::product(&self.dims(input)?).differs(&Dim::Known(1));
+        ensure!(is_scalar, "{}, but must be a scalar", self.describe(input));
+        Ok(())
+    }
+
+    /// Counts an axis from the front.
+    pub fn axis(&self, axis: i64, rank: usize) -> Rule<usize> {
+        let rank = rank as i64;
+        ensure!(
+            (-rank..rank).contains(&axis),
+            "axis {axis} is out of range for rank {rank}: {}",
+            self.describe(0)
+        );
+        Ok(axis.rem_euclid(rank) as usize)
+    }
+
+    pub fn axes(&self, axes: &[i64], rank: usize) -> Rule<Vec<usize>> {
+        let mut counted = Vec::new();
+        for &axis in axes {
+            let axis = self.axis(axis, rank)?;
+            ensure!(
+                !counted.contains(&axis),
+                "axis {axis} is listed twice in [{}]",
+                joined(axes, ", ")
+            );
+            counted.push(axis);
+        }
+        Ok(counted)
+    }
+
+    pub fn constant(&self, input: usize) -> Rule<&Array> {
+        self.value(input)?.constant.as_ref().ok_or(Stop::Unknown)
+    }
+
+    /// The elements of a small integer input, if it is constant or computed from shapes.
+    pub fn symbolic(&self, input: usize) -> Option<Vec<Dim>> {
+        symbolic_elements(self.value(input).ok()?)
+    }
+
+    /// The elements of a sizing input, some perhaps unknown.
+    pub fn sizes(&self, input: usize) -> Rule<Vec<Dim>> {
+        self.dtype_among(input, "an integer tensor", DType::is_integer)?;
+        let count = Dim::product(&self.dims(input)?).known().ok_or(Stop::Unknown)?;
+        let most = crate::limits::RANK;
+        ensure!(
+            count <= most as i64,
+            "{}, which is past the limit of {most} axes",
+            self.describe(input)
+        );
+        Ok(self.symbolic(input).unwrap_or_else(|| vec![Dim::Unknown; count as usize]))
+    }
+
+    /// Integers that older versions take as the attribute, and newer ones as the input.
+    pub fn ints_from(&self, attribute: &str, input: usize) -> Rule<Option<Vec<i64>>> {
+        if !self.has(input) {
+            return self.ints(attribute);
+        }
+        Ok(Some(self.constant(input)?.numbers().map(|number| number.integer() as i64).collect()))
+    }
+
+    /// Stands a constant in for an optional input that is absent.
+    pub fn default_input(&mut self, input: usize, values: Array) {
+        if !self.has(input) {
+            let port = self.def.port(input).map_or("default", |port| port.name);
+            let id =
+                self.graph.add_constant(format!("{}/{port}", self.node.display_name()), values);
+            self.inputs.resize(self.inputs.len().max(input + 1), None);
+            self.inputs[input] = Some(id);
+        }
+    }
+
+    /// Leaves an input out of the op's operands.
+    pub fn drop_input(&mut self, input: usize) {
+        self.inputs.iter_mut().skip(input).take(1).for_each(|slot| *slot = None);
+    }
+
+    /// Passes an input through another op first.
+    pub fn adapt(&mut self, input: usize, op_type: &'static str, built: Built) {
+        self.adapters.push((input, op_type, built));
+    }
+
+    /// An attribute that the node gives and this version of the op knows.
+    pub fn attribute(&self, name: &str) -> Option<&AttributeValue> {
+        self.def.attributes.iter().find(|def| def.name == name)?;
+        self.node
+            .attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
+            .map(|attribute| &attribute.value)
+    }
+
+    fn default<T: core::str::FromStr>(&self, name: &str) -> Rule<T> {
+        let presence =
+            self.def.attributes.iter().find(|def| def.name == name).map(|def| def.presence);
+        let default =
+            if let Some(Presence::Default(text)) = presence { text.parse().ok() } else { None };
+        Ok(default.ok_or_else(|| error!("the attribute `{name}` is missing"))?)
+    }
+
+    pub fn int(&self, name: &str) -> Rule<i64> {
+        if let Some(&AttributeValue::Int(value)) = self.attribute(name) {
+            Ok(value)
+        } else {
+            self.default(name)
+        }
+    }
+
+    /// False for an attribute that this version does not have.
+    pub fn flag(&self, name: &str) -> bool {
+        self.int(name).is_ok_and(|value| value != 0)
+    }
+
+    pub fn float(&self, name: &str) -> Rule<f32> {
+        match self.attribute(name) {
+            Some(&AttributeValue::Float(value)) => Ok(value),
+            Some(&AttributeValue::Int(value)) => Ok(value as f32),
+            _ => self.default(name),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Rule<String> {
+        if let Some(AttributeValue::Text(text)) = self.attribute(name) {
+            Ok(text.clone())
+        } else {
+            self.default(name)
+        }
+    }
+
+    pub fn ints(&self, name: &str) -> Rule<Option<Vec<i64>>> {
+        Ok(if let Some(AttributeValue::Ints(values)) = self.attribute(name) {
+            Some(values.clone())
+        } else {
+            None
+        })
+    }
+
+    /// Holds the node to its op's signature, so that shape rules need not. Returns warnings.
+    pub(super) fn check_signature(&self) -> Rule<Vec<Diagnostic>> {
+        let (def, count) = (self.def, self.input_count());
+        let ports = joined(def.inputs.iter().map(|port| port.name), ", ");
+        let takes_all = count == 0 || def.port(count - 1).is_some();
+        ensure!(
+            takes_all,
+            "it has {}, but takes at most {} ({ports})",
+            counted(count, "input"),
+            def.inputs.len()
+        );
+        for input in 0..count.max(def.inputs.len()) {
+            if def.port(input).is_some_and(|port| !port.is_optional) {
+                self.value(input)?;
+            }
+        }
+        let outputs = self.output_count();
+        ensure!(outputs > 0, "it has no outputs");
+        ensure!(
+            outputs <= def.outputs,
+            "it has {outputs} outputs, but gives at most {}",
+            def.outputs
+        );
+        for required in
+            def.attributes.iter().filter(|def| matches!(def.presence, Presence::Required(_)))
+        {
+            ensure!(
+                self.attribute(required.name).is_some(),
+                "the attribute `{}` is missing",
+                required.name
+            );
+        }
+
+        let mut warnings = Vec::new();
+        for (index, attribute) in self.node.attributes.iter().enumerate() {
+            let name = attribute.name.as_str();
+            if let Some(known) = def.attributes.iter().find(|def| def.name == name) {
+                let is_repeat =
+                    self.node.attributes[..index].iter().any(|earlier| earlier.name == name);
+                ensure!(!is_repeat, "the attribute `{name}` is given twice");
+                check_kind(attribute, known.kind).map_err(|fault| fault.at(attribute.span))?;
+            } else if name != "consumed_inputs" && !name.starts_with('_') {
+                let names = joined(def.attributes.iter().map(|def| def.name), ", ");
+                let hint = if names.is_empty() {
+                    "it takes none".into()
+                } else {
+                    format!("it takes {names}")
+                };
+                let message =
+                    format!("version {} has no attribute `{name}`, so it is ignored", self.version);
+                warnings.push(Diagnostic::warning(message).with_hint(hint).at(attribute.span));
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+pub(super) fn symbolic_elements(value: &Value) -> Option<Vec<Dim>> {
+    let small = value
+        .constant
+        .as_ref()
+        .filter(|values| values.dtype().is_integer() && values.len() <= MOST_SYMBOLIC);
+    let known = small
+        .map(|values| values.numbers().map(|number| Dim::Known(number.integer() as i64)).collect());
+    known.or_else(|| value.symbolic.clone())
+}
+
+fn check_kind(attribute: &model::Attribute, kind: AttributeKind) -> Result<()> {
+    use {AttributeKind as Kind, AttributeValue as Given};
+    let name = &attribute.name;
+    let wanted = match (kind, &attribute.value) {
+        (Kind::Text(choices), Given::Text(text)) => {
+            let is_allowed = choices.is_empty() || choices.contains(&text.as_str());
+            ensure!(
+                is_allowed,
+                "the attribute `{name}` is \"{text}\", but must be one of {}",
+                joined(choices, ", ")
+            );
+            return Ok(());
+        }
+        (Kind::Int | Kind::Type | Kind::Float, Given::Int(_))
+        | (Kind::Float, Given::Float(_))
+        | (Kind::Ints | Kind::Floats, Given::Ints(_))
+        | (Kind::Floats, Given::Floats(_))
+        | (Kind::Tensor, Given::Tensor(_))
+        | (Kind::Type, Given::Text(_)) => return Ok(()),
+        (Kind::Int | Kind::Type, _) => "an integer",
+        (Kind::Float, _) => "a number",
+        (Kind::Ints, _) => "a list of integers",
+        (Kind::Floats, _) => "a list of numbers",
+        (Kind::Text(_), _) => "a string",
+        (Kind::Tensor, _) => "a dense tensor",
+    };
+    Err(error!("the attribute `{name}` must be {wanted}"))
+}

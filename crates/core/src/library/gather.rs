@@ -1,0 +1,198 @@
+//! Picks rows of a table by indices that are known only at run time.
+//!
+//! The table is cut into columns, so that only indices and picked elements travel. If a column is
+//! too long for a tile, its rows are cut too: each part gives zeros for the indices that it lacks.
+
+use super::blocking::Blocking;
+use crate::diagnostic::counted;
+use crate::limits;
+use crate::machine::{
+    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
+};
+use crate::numeric::{DType, Number, TensorType};
+use crate::prelude::*;
+
+/// A table may take up one part in this many of a tile.
+const TILE_SHARE: u64 = 4;
+
+/// The sizes of the blocks that tiles work on.
+struct Partition {
+    table: Blocking<2>,
+    block: [usize; 2],
+    picks: usize,
+}
+
+impl Partition {
+    fn choose(builder: &Builder, [rows, columns]: [usize; 2], dtype: DType, picks: usize) -> Self {
+        let tiles = builder.tiles.len();
+        let width =
+            columns.div_ceil(tiles).next_multiple_of((4 / dtype.size()).max(1)).min(columns);
+        let spare = tiles / columns.div_ceil(width);
+        let room = builder.target().chip().bytes_per_tile / TILE_SHARE;
+        let row_parts = ((rows * width * dtype.size()) as u64).div_ceil(room) as usize;
+        let most_parts = spare.min(limits::ELEMENTS / 8 / (picks * columns));
+        let block = [rows.div_ceil(row_parts.min(most_parts).max(1)).max(1), width];
+        // Sending a column to several tiles pays only if each then picks more than it receives.
+        let pick_parts = (picks / rows.max(16)).clamp(1, spare / row_parts.clamp(1, spare));
+        Self {
+            table: Blocking::new([rows, columns], block),
+            block,
+            picks: picks.div_ceil(pick_parts),
+        }
+    }
+
+    fn tile(&self, first: u32, [row_part, column_part]: [usize; 2], pick_part: usize) -> u32 {
+        let [row_parts, column_parts] = self.table.grid();
+        first + ((pick_part * row_parts + row_part) * column_parts + column_part) as u32
+    }
+}
+
+/// A variable for a table that is not empty, laid out as [`gather`] wants it for `picks` indices.
+pub fn table(
+    builder: &mut Builder,
+    name: &str,
+    shape: [usize; 2],
+    dtype: DType,
+    picks: usize,
+) -> View {
+    let (partition, first) = (Partition::choose(builder, shape, dtype, picks), builder.tiles.start);
+    partition.table.variable(builder, name, dtype, |cell| {
+        [(partition.tile(first, cell.index, 0), cell.range.len())]
+    })
+}
+
+/// `[rows, columns]` by `[picks]` gives `[picks, columns]`, which must not be empty.
+/// Negative indices count from the end.
+pub fn gather(builder: &mut Builder, name: &str, table: &View, indices: &View) -> Result<View> {
+    let ([rows, columns], dtype, picks) =
+        ([table.shape()[0], table.shape()[1]], table.dtype(), indices.len());
+    ensure!(rows > 0, "every index is out of range for an axis of length 0");
+    let (partition, first) =
+        (Partition::choose(builder, [rows, columns], dtype, picks), builder.tiles.start);
+    let ([height, width], [parts, column_parts]) = (partition.block, partition.table.grid());
+    let reason = match parts {
+        1 => format!(
+            "The indexed axis stays whole on each of {}, so only indices and results travel.",
+            counted(column_parts, "tile")
+        ),
+        _ => format!(
+            "The indexed axis is too long for a tile, so it is cut in {parts}, and the parts are combined."
+        ),
+    };
+    builder.decide("strategy", reason);
+
+    let blocks = Blocking::new([parts, picks, columns], [1, partition.picks, width]);
+    let tile_of = |[part, pick, column]: [usize; 3]| partition.tile(first, [part, column], pick);
+    let picked =
+        blocks.variable(builder, name, dtype, |cell| [(tile_of(cell.index), cell.range.len())]);
+    let mut set = ComputeSet::new("pick rows");
+    let operands =
+        [&table.reorder(&partition.table.order()), indices, &picked.reorder(&blocks.order())];
+    let operands = operands.map(|view| set.operand(view));
+    let codelet = |part| -> Arc<dyn Codelet> {
+        Arc::new(Pick { dtype, index: indices.dtype(), rows, first_row: part * height })
+    };
+    let codelets: Vec<_> = (0..parts).map(codelet).collect();
+    for cell in blocks.cells() {
+        let [part, pick, column] = cell.index;
+        let own_indices = pick * partition.picks..pick * partition.picks + cell.extents[1];
+        let ranges = [partition.table.range([part, column]), own_indices, cell.range];
+        set.add(tile_of(cell.index), &codelets[part], operands.into_iter().zip(ranges));
+    }
+    builder.execute(set);
+    Ok(if parts == 1 { picked.reshape(&[picks, columns]) } else { combine(builder, name, &picked) })
+}
+
+fn combine(builder: &mut Builder, name: &str, picked: &View) -> View {
+    let (parts, dtype) = (picked.shape()[0], picked.dtype());
+    let result = super::layout::linear(builder, name, TensorType::new(dtype, &picked.shape()[1..]));
+    let mut set = ComputeSet::new("combine parts");
+    let operands = (set.operand(&picked.matrix(&[0])), set.operand(&result));
+    let codelet: Arc<dyn Codelet> = Arc::new(Combine { dtype, parts });
+    for home in result.intervals(builder.variables()) {
+        set.add(
+            home.tile,
+            &codelet,
+            [(operands.0, home.begin * parts..home.end * parts), (operands.1, home.range())],
+        );
+    }
+    builder.execute(set);
+    result
+}
+
+struct Pick {
+    dtype: DType,
+    index: DType,
+    /// Of the whole table.
+    rows: usize,
+    first_row: usize,
+}
+
+impl Codelet for Pick {
+    fn name(&self) -> String {
+        format!("MultiSlice<{},{}>", self.dtype.codelet_name(), self.index.codelet_name())
+    }
+
+    fn fields(&self) -> &[Field] {
+        const { &[Field::input("table"), Field::input("indices"), Field::output("out")] }
+    }
+
+    fn members(&self) -> Vec<(&'static str, Member)> {
+        vec![("first_row", Member::Count(self.first_row))]
+    }
+
+    fn cost(&self, _: &Chip, lens: &[usize]) -> Cost {
+        let per_index = 12 + (lens[2] / lens[1] * self.dtype.size()).div_ceil(4);
+        Cost::Tile((WORKERS * (20 + lens[1].div_ceil(WORKERS) * per_index)) as u64)
+    }
+
+    fn run(&self, io: &mut VertexIo) -> Result<()> {
+        let indices = io.inputs[1].chunks_exact(self.index.size());
+        let width = io.outputs[0].len() / indices.len();
+        for (index, out) in indices.zip(io.outputs[0].chunks_exact_mut(width)) {
+            let (index, rows) = (Number::decode(self.index, index).integer(), self.rows as i128);
+            ensure!(
+                (-rows..rows).contains(&index),
+                "index {index} is out of range for an axis of length {rows}"
+            );
+            let row = (index.rem_euclid(rows) as usize).checked_sub(self.first_row);
+            match row.and_then(|row| io.inputs[0].chunks_exact(width).nth(row)) {
+                Some(row) => out.copy_from_slice(row),
+                None => out.fill(0),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Of each `parts` elements, all but one are zero bits.
+struct Combine {
+    dtype: DType,
+    parts: usize,
+}
+
+impl Codelet for Combine {
+    fn name(&self) -> String {
+        format!("CombineSlices<{}>", self.dtype.codelet_name())
+    }
+
+    fn fields(&self) -> &[Field] {
+        const { &[Field::input("parts"), Field::output("out")] }
+    }
+
+    fn cost(&self, _: &Chip, lens: &[usize]) -> Cost {
+        Cost::Tile((WORKERS * (20 + 2 * lens[0].div_ceil(WORKERS))) as u64)
+    }
+
+    fn run(&self, io: &mut VertexIo) -> Result<()> {
+        let size = self.dtype.size();
+        for (parts, out) in
+            io.inputs[0].chunks(size * self.parts).zip(io.outputs[0].chunks_mut(size))
+        {
+            for (byte, out) in out.iter_mut().enumerate() {
+                *out = parts[byte..].iter().step_by(size).fold(0, |bits, part| bits | part);
+            }
+        }
+        Ok(())
+    }
+}

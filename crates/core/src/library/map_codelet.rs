@@ -1,0 +1,227 @@
+//! The vertex that maps a [`Function`] over runs of elements.
+
+use super::Function;
+use super::function::{GELU_TANH_CUBIC, GELU_TANH_SCALE};
+use crate::diagnostic::joined;
+use crate::machine::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
+use crate::numeric::lanes::{Domain, Lane};
+use crate::numeric::simd::{self, LANES, splat};
+use crate::numeric::{DType, Number};
+use crate::prelude::*;
+use smallvec::SmallVec;
+use wide::f32x8;
+
+/// Elements converted and computed at a time.
+const CHUNK: usize = 256;
+/// How many times slower an FP8 conversion is on a chip with no instruction for it.
+const SOFTWARE_FP8_FACTOR: u64 = 12;
+
+/// A field of one element stands for that element repeated.
+pub struct Map {
+    function: Function,
+    operands: Vec<DType>,
+    result: DType,
+    /// The operand that is overwritten with the result.
+    in_place: Option<usize>,
+    fields: Vec<Field>,
+}
+
+impl Map {
+    pub fn new(
+        function: Function,
+        operands: Vec<DType>,
+        result: DType,
+        in_place: Option<usize>,
+    ) -> Self {
+        let names = ["a", "b", "c"].into_iter().take(operands.len()).enumerate();
+        let field =
+            |(i, name)| if in_place == Some(i) { Field::in_out(name) } else { Field::input(name) };
+        let fields =
+            names.map(field).chain(in_place.is_none().then_some(Field::output("out"))).collect();
+        Self { function, operands, result, in_place, fields }
+    }
+
+    /// The types of the operands that are not conditions.
+    fn data_types(&self) -> &[DType] {
+        &self.operands[usize::from(self.function == Function::Where)..]
+    }
+
+    fn operand<'a>(&self, io: &'a VertexIo, index: usize) -> &'a [u8] {
+        match self.in_place {
+            Some(written) if written == index => io.outputs[0],
+            Some(written) if written < index => io.inputs[index - 1],
+            _ => io.inputs[index],
+        }
+    }
+
+    /// `compute` leaves its results in the first operand's lanes.
+    fn by_chunks<L: Lane>(&self, io: &mut VertexIo, compute: impl Fn(&mut [L], &[L], &[L])) {
+        let mut lanes = [[L::default(); CHUNK]; 3];
+        let len = io.outputs[0].len() / self.result.size();
+        for start in (0..len).step_by(CHUNK) {
+            let count = CHUNK.min(len - start);
+            for (index, (&dtype, lanes)) in self.operands.iter().zip(&mut lanes).enumerate() {
+                let bytes = self.operand(io, index);
+                if bytes.len() == dtype.size() {
+                    L::load(dtype, bytes, &mut lanes[..1]);
+                    let scalar = lanes[0];
+                    lanes[..count].fill(scalar);
+                } else {
+                    L::load(dtype, &bytes[start * dtype.size()..], &mut lanes[..count]);
+                }
+            }
+            let ([a, b, c], padded) = (&mut lanes, count.next_multiple_of(LANES));
+            compute(&mut a[..padded], &b[..padded], &c[..padded]);
+            L::store(
+                &a[..count],
+                self.result,
+                io.overflow,
+                &mut io.outputs[0][start * self.result.size()..],
+            );
+        }
+    }
+
+    /// The scalar twin of the kernels below, and the path for all that they lack.
+    fn one_by_one(&self, io: &mut VertexIo) -> Result<()> {
+        let size = self.result.size();
+        for element in 0..io.outputs[0].len() / size {
+            let operands = self.operands.iter().enumerate().map(|(index, &dtype)| {
+                let bytes = self.operand(io, index);
+                let start = if bytes.len() == dtype.size() { 0 } else { element * dtype.size() };
+                Number::decode(dtype, &bytes[start..][..dtype.size()])
+            });
+            let result = self.function.apply(&operands.collect::<SmallVec<[_; 3]>>())?;
+            result.encode(self.result, io.overflow, &mut io.outputs[0][element * size..][..size]);
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn vectors(a: &mut [f32], b: &[f32], compute: impl Fn(f32x8, f32x8) -> f32x8) {
+    for (a, b) in a.as_chunks_mut::<LANES>().0.iter_mut().zip(b.as_chunks::<LANES>().0) {
+        *a = compute(f32x8::from(*a), f32x8::from(*b)).to_array();
+    }
+}
+
+fn compute_floats(function: Function, to_half: bool, a: &mut [f32], b: &[f32], c: &[f32]) {
+    // A result too large even for float has overflowed half too, and must not pass for infinite.
+    let ceiling = if to_half { f32::MAX } else { f32::INFINITY };
+    let truth = |mask: f32x8| mask & splat(1.0);
+    match function {
+        Function::Cast => {}
+        Function::Neg => vectors(a, b, |a, _| -a),
+        Function::Abs => vectors(a, b, |a, _| a.abs()),
+        Function::Relu => vectors(a, b, |a, _| a & !a.simd_lt(splat(0.0))),
+        Function::Sqrt => vectors(a, b, |a, _| a.sqrt()),
+        Function::Reciprocal => vectors(a, b, |a, _| splat(1.0) / a),
+        Function::Exp => vectors(a, b, |a, _| {
+            let result = simd::exp(a);
+            a.is_finite().select(result.fast_min(splat(ceiling)), result)
+        }),
+        Function::Tanh => vectors(a, b, |a, _| simd::tanh(a)),
+        Function::Sigmoid => vectors(a, b, |a, _| simd::sigmoid(a)),
+        Function::Erf => vectors(a, b, |a, _| simd::erf(a)),
+        Function::Gelu => vectors(a, b, |a, _| simd::gelu(a)),
+        Function::GeluTanh => vectors(a, b, |a, _| {
+            let inner = a + splat(GELU_TANH_CUBIC as f32) * a * a * a;
+            a * simd::sigmoid(splat(2.0 * GELU_TANH_SCALE as f32) * inner)
+        }),
+        Function::Add => vectors(a, b, |a, b| a + b),
+        Function::Sub => vectors(a, b, |a, b| a - b),
+        Function::Mul => vectors(a, b, |a, b| a * b),
+        Function::Div => vectors(a, b, |a, b| a / b),
+        Function::Max => vectors(a, b, simd::max),
+        Function::Min => vectors(a, b, simd::min),
+        Function::Equal => vectors(a, b, |a, b| truth(a.simd_eq(b))),
+        Function::Less => vectors(a, b, |a, b| truth(a.simd_lt(b))),
+        Function::LessOrEqual => vectors(a, b, |a, b| truth(a.simd_le(b))),
+        Function::Greater => vectors(a, b, |a, b| truth(a.simd_gt(b))),
+        Function::GreaterOrEqual => vectors(a, b, |a, b| truth(a.simd_ge(b))),
+        Function::Where => {
+            a.iter_mut().zip(b).zip(c).for_each(|((a, &b), &c)| *a = if *a == 0.0 { c } else { b });
+        }
+        _ => {
+            for (a, &b) in a.iter_mut().zip(b) {
+                let result = function.real([(*a).into(), b.into(), 0.0]);
+                let overflowed =
+                    result.is_infinite() && a.is_finite() && *a != 0.0 && b.is_finite();
+                let limit = if overflowed || result.is_finite() { ceiling } else { f32::INFINITY };
+                *a = (result as f32).clamp(-limit, limit);
+            }
+        }
+    }
+}
+
+type IntegerKernel = fn(&mut [i64], &[i64], &[i64]);
+
+/// Loops that the compiler turns into SIMD.
+fn integer_kernel(function: Function) -> Option<IntegerKernel> {
+    #[inline(always)]
+    fn pairs(a: &mut [i64], b: &[i64], compute: impl Fn(i64, i64) -> i64) {
+        a.iter_mut().zip(b).for_each(|(a, &b)| *a = compute(*a, b));
+    }
+    Some(match function {
+        Function::Cast => |_, _, _| {},
+        Function::Add => |a, b, _| pairs(a, b, i64::wrapping_add),
+        Function::Sub => |a, b, _| pairs(a, b, i64::wrapping_sub),
+        Function::Mul => |a, b, _| pairs(a, b, i64::wrapping_mul),
+        Function::Max | Function::Or => |a, b, _| pairs(a, b, i64::max),
+        Function::Min | Function::And => |a, b, _| pairs(a, b, i64::min),
+        Function::Equal => |a, b, _| pairs(a, b, |a, b| (a == b).into()),
+        Function::Less => |a, b, _| pairs(a, b, |a, b| (a < b).into()),
+        Function::Greater => |a, b, _| pairs(a, b, |a, b| (a > b).into()),
+        _ => return None,
+    })
+}
+
+impl Codelet for Map {
+    fn name(&self) -> String {
+        let mut types: Vec<_> =
+            self.data_types().iter().chain([&self.result]).map(|t| t.codelet_name()).collect();
+        types.dedup();
+        let kind = if self.in_place.is_some() { "MapInPlace" } else { "Map" };
+        format!("{kind}<{:?},{}>", self.function, joined(types, ","))
+    }
+
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost {
+        let len = lens[self.in_place.unwrap_or(self.operands.len())];
+        let dtype = self.data_types()[0];
+        let (mut cycles, elements) = self.function.rate(dtype, lens.contains(&1));
+        if (dtype.is_fp8() || self.result.is_fp8()) && !chip.has_fp8 {
+            cycles *= SOFTWARE_FP8_FACTOR;
+        }
+        let (supervisor, worker) = match (self.function, self.operands.len()) {
+            (Function::Exp, _) => (20, 33),
+            (_, 1) => (20, 17),
+            _ if dtype == DType::F16 => (11, 26),
+            _ => (11, 29),
+        };
+        let share = len.div_ceil(WORKERS) as u64;
+        Cost::Tile(supervisor + WORKERS as u64 * (worker + share.div_ceil(elements) * cycles))
+    }
+
+    fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
+        even_shares(len, self.result.vector_width())
+    }
+
+    fn run(&self, io: &mut VertexIo) -> Result<()> {
+        let all_in =
+            |domain| self.data_types().iter().all(|&t| Domain::of(t) == domain && t != DType::U64);
+        if all_in(Domain::Float) {
+            let narrow = Domain::of(self.result) == Domain::Float && self.result != DType::F32;
+            self.by_chunks(io, |a, b, c| compute_floats(self.function, narrow, a, b, c));
+        } else if let Some(kernel) =
+            integer_kernel(self.function).filter(|_| all_in(Domain::Integer))
+        {
+            self.by_chunks(io, kernel);
+        } else {
+            self.one_by_one(io)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! Codelets and their planners, as PopLibs has them. Each planner adds variables and steps to a
+//! [`Builder`](crate::machine::Builder), within its range of tiles.
+
+mod blocking;
+pub mod elementwise;
+mod function;
+pub mod gather;
+pub mod grouping;
+mod holdings;
+pub mod layout;
+mod map_codelet;
+pub mod matmul;
+mod matmul_codelet;
+pub mod norm;
+pub mod normce;
+pub mod rearrange;
+pub mod reduce;
+mod reduce_codelet;
+pub mod regions;
+
+pub use function::Function;

@@ -1,0 +1,193 @@
+//! The vertex that folds its input's elements into fewer results.
+
+use super::Function;
+use super::function::software_factor;
+use super::reduce::Operation;
+use crate::machine::pattern::Block;
+use crate::machine::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
+use crate::numeric::lanes::{Domain, Lane};
+use crate::numeric::simd::{self, LANES, splat};
+use crate::numeric::{DType, Number};
+use crate::prelude::*;
+use wide::f32x8;
+
+#[derive(Clone)]
+pub struct Reduce {
+    pub operation: Operation,
+    pub input: DType,
+    pub output: DType,
+    /// Takes each input element to the result that it belongs to.
+    pub result_of: Vec<Block>,
+    pub scale: f64,
+}
+
+impl Reduce {
+    fn fold<L: Copy>(&self, input: &[L], results: &mut [L], combine: impl Fn(L, L) -> L) {
+        for block in &self.result_of {
+            block.for_each_element(|element, result| {
+                results[result] = combine(results[result], input[element])
+            });
+        }
+    }
+
+    /// A line that goes to one result is folded in eight lanes, which are then joined in order.
+    #[inline(always)]
+    fn fold_floats(
+        &self,
+        input: &[f32],
+        results: &mut [f32],
+        identity: f32,
+        combine: impl Fn(f32x8, f32x8) -> f32x8,
+    ) {
+        let one = |a: f32, b: f32| combine(splat(a), splat(b)).to_array()[0];
+        for block in &self.result_of {
+            block.for_each_line(|element, result, line| {
+                let (input, result) = (&input[element as usize..], result as usize);
+                let vectors = if line.from == 1 && matches!(line.to, 0 | 1) {
+                    line.size as usize / LANES
+                } else {
+                    0
+                };
+                let whole =
+                    input.as_chunks::<LANES>().0[..vectors].iter().map(|&chunk| f32x8::from(chunk));
+                if line.to == 1 {
+                    for (sum, next) in
+                        results[result..].as_chunks_mut::<LANES>().0.iter_mut().zip(whole)
+                    {
+                        *sum = combine(f32x8::from(*sum), next).to_array();
+                    }
+                } else if vectors > 0 {
+                    let lanes = whole.fold(splat(identity), &combine).to_array();
+                    results[result] = lanes.into_iter().fold(results[result], one);
+                }
+                for step in (vectors * LANES) as i64..line.size {
+                    let result =
+                        &mut results[result.wrapping_add_signed((step * line.to) as isize)];
+                    *result = one(*result, input[(step * line.from) as usize]);
+                }
+            });
+        }
+    }
+
+    fn run_floats(&self, io: &mut VertexIo, len: usize, count: usize) {
+        let identity = self.operation.identity(self.input).real() as f32;
+        if io.scratch.len() < len + count {
+            io.scratch.resize(len + count, 0.0);
+        }
+        let (input, results) = io.scratch[..len + count].split_at_mut(len);
+        f32::load(self.input, io.inputs[0], input);
+        results.fill(identity);
+        if self.operation == Operation::SumOfSquares {
+            input.iter_mut().for_each(|value| *value *= *value);
+        }
+        match self.operation {
+            Operation::Sum | Operation::SumOfSquares => {
+                self.fold_floats(input, results, identity, |a, b| a + b)
+            }
+            Operation::Max => self.fold_floats(input, results, identity, simd::max),
+            Operation::Min => self.fold_floats(input, results, identity, simd::min),
+        }
+        results.iter_mut().for_each(|result| *result *= self.scale as f32);
+        f32::store(results, self.output, io.overflow, io.outputs[0]);
+    }
+
+    fn run_doubles(&self, io: &mut VertexIo, len: usize, count: usize) {
+        let mut input = vec![0.0; len];
+        f64::load(self.input, io.inputs[0], &mut input);
+        let mut results = vec![self.operation.identity(self.input).real(); count];
+        self.fold(&input, &mut results, |sum, next| {
+            self.operation.combine(sum.into(), next.into()).real()
+        });
+        results.iter_mut().for_each(|result| *result *= self.scale);
+        f64::store(&results, self.output, io.overflow, io.outputs[0]);
+    }
+
+    fn run_integers(&self, io: &mut VertexIo, len: usize, count: usize) {
+        let mut input = vec![0; len];
+        i64::load(self.input, io.inputs[0], &mut input);
+        let mut results = vec![self.operation.identity(self.input).integer() as i64; count];
+        // Flipping the top bit lets unsigned values be compared as signed ones.
+        let flip = if self.input == DType::U64 { i64::MIN } else { 0 };
+        match self.operation {
+            Operation::Sum => self.fold(&input, &mut results, i64::wrapping_add),
+            Operation::SumOfSquares => {
+                self.fold(&input, &mut results, |a, b| a.wrapping_add(b.wrapping_mul(b)))
+            }
+            Operation::Max => {
+                self.fold(&input, &mut results, |a, b| (a ^ flip).max(b ^ flip) ^ flip)
+            }
+            Operation::Min => {
+                self.fold(&input, &mut results, |a, b| (a ^ flip).min(b ^ flip) ^ flip)
+            }
+        }
+        i64::store(&results, self.output, io.overflow, io.outputs[0]);
+    }
+}
+
+impl Operation {
+    /// The result of reducing nothing.
+    pub fn identity(self, dtype: DType) -> Number {
+        match (self, dtype.is_float()) {
+            (Self::Max, true) => Number::Real(f64::NEG_INFINITY),
+            (Self::Min, true) => Number::Real(f64::INFINITY),
+            (_, true) => Number::Real(0.0),
+            (Self::Max, false) => Number::Integer(dtype.integer_range().0),
+            (Self::Min, false) => Number::Integer(dtype.integer_range().1),
+            (_, false) => Number::Integer(0),
+        }
+    }
+
+    /// Folds one more element into a result.
+    pub fn combine(self, result: Number, next: Number) -> Number {
+        let apply = |function: Function, a, b| function.apply(&[a, b]).unwrap_or(a);
+        match self {
+            Self::Sum => apply(Function::Add, result, next),
+            Self::SumOfSquares => apply(Function::Add, result, apply(Function::Mul, next, next)),
+            Self::Max => apply(Function::Max, result, next),
+            Self::Min => apply(Function::Min, result, next),
+        }
+    }
+}
+
+impl Codelet for Reduce {
+    fn name(&self) -> String {
+        format!(
+            "Reduce<{:?},{},{}>",
+            self.operation,
+            self.input.codelet_name(),
+            self.output.codelet_name()
+        )
+    }
+
+    fn fields(&self) -> &[Field] {
+        const { &[Field::input("partials"), Field::output("out")] }
+    }
+
+    fn members(&self) -> Vec<(&'static str, Member)> {
+        vec![("scale", Member::Real(self.scale))]
+    }
+
+    fn cost(&self, _: &Chip, _: &[usize]) -> Cost {
+        let width = self.input.vector_width() as u64;
+        let work = self.result_of.iter().map(|block| {
+            let kept = block.strides.iter().filter(|stride| stride.to != 0);
+            let results = kept.map(|stride| stride.size as u64).product::<u64>();
+            let contiguous = block.strides.last().is_none_or(|line| line.to == 0);
+            let setup = if contiguous { 20 * results } else { 13 * results.div_ceil(width) };
+            setup + (block.elements() as u64).div_ceil(width) * software_factor(self.input)
+        });
+        let workers = WORKERS as u64;
+        Cost::Tile(workers * (33 + work.sum::<u64>().div_ceil(workers)))
+    }
+
+    fn run(&self, io: &mut VertexIo) -> Result<()> {
+        let (len, count) =
+            (io.inputs[0].len() / self.input.size(), io.outputs[0].len() / self.output.size());
+        match Domain::of(self.input) {
+            Domain::Float => self.run_floats(io, len, count),
+            Domain::Double => self.run_doubles(io, len, count),
+            Domain::Integer => self.run_integers(io, len, count),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,16 @@
+//! The largest inputs that are accepted. Anything larger is refused before it is allocated.
+
+/// Elements in one tensor.
+pub const ELEMENTS: usize = 1 << 30;
+/// Bytes in one tensor.
+pub const TENSOR_BYTES: u64 = (1 << 31) - 8;
+/// Axes of one tensor.
+pub const RANK: usize = 32;
+/// Tiles over all IPUs.
+pub const TILES: u32 = 1 << 18;
+/// IPUs.
+pub const IPUS: u32 = 256;
+/// Nodes in a graph, also after it has been repeated for each shard.
+pub const NODES: usize = 200_000;
+/// Bytes of variables that are live on the host at one time.
+pub const HOST_BYTES: u64 = if usize::BITS == 32 { 3 << 29 } else { 16 << 30 };

@@ -1,0 +1,173 @@
+use super::pattern::Pattern;
+use super::{Action, ComputeSet, Mapping, Program, Step, Target, VariableId, View};
+use crate::numeric::{Array, DType, TensorType};
+use crate::prelude::*;
+
+/// Where a variable's first values come from. The view says where each element goes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Source {
+    /// A step writes them.
+    Program,
+    /// The host writes its input of this number before each run.
+    Input(usize, View),
+    Constant(Array, View),
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Variable {
+    pub name: String,
+    pub dtype: DType,
+    pub len: usize,
+    pub mapping: Mapping,
+    pub source: Source,
+    pub owner: usize,
+}
+
+impl Variable {
+    pub fn bytes(&self) -> u64 {
+        self.len as u64 * self.dtype.size() as u64
+    }
+}
+
+/// Why a planner did what it did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decision {
+    pub owner: usize,
+    /// A word or two, such as "strategy" or "copy".
+    pub topic: &'static str,
+    pub reason: String,
+}
+
+/// Collects variables and the program over them, as Poplar's `Graph` does.
+pub struct Builder {
+    pub(super) target: Target,
+    pub(super) variables: Vec<Variable>,
+    pub(super) steps: Vec<Step>,
+    pub(super) decisions: Vec<Decision>,
+    /// Labels whatever is added from now on. The compiler uses the number of the op.
+    pub owner: usize,
+    /// The tiles that planners may use.
+    pub tiles: Range<u32>,
+}
+
+impl Builder {
+    pub fn new(target: Target) -> Self {
+        let (variables, steps, decisions) = Default::default();
+        Self { target, variables, steps, decisions, owner: 0, tiles: 0..target.tiles() }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    pub fn step_count(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// The usable tiles, IPU by IPU.
+    pub fn tiles_by_ipu(&self) -> Vec<Range<u32>> {
+        let each = self.target.tiles_per_ipu();
+        let on =
+            |ipu: u32| (ipu * each).max(self.tiles.start)..((ipu + 1) * each).min(self.tiles.end);
+        (0..self.target.ipus()).map(on).filter(|tiles| !tiles.is_empty()).collect()
+    }
+
+    pub fn variable(&mut self, name: &str, ty: TensorType, mapping: Mapping) -> View {
+        let id = VariableId(self.variables.len() as u32);
+        self.variables.push(Variable {
+            name: name.into(),
+            dtype: ty.dtype,
+            len: ty.elements(),
+            mapping,
+            source: Source::Program,
+            owner: self.owner,
+        });
+        View::whole(id, ty)
+    }
+
+    /// A new variable seen through `order`, which takes each of its offsets to a position.
+    pub fn packed_variable(
+        &mut self,
+        name: &str,
+        ty: TensorType,
+        order: &Pattern,
+        mapping: Mapping,
+    ) -> View {
+        let variable = self.variable(name, ty.clone(), mapping);
+        View::new(ty, order.inverse().then(variable.pattern()))
+    }
+
+    /// A new variable with the shape, tiles and memory order of a view that repeats no element.
+    pub fn variable_like(&mut self, name: &str, dtype: DType, like: &View) -> View {
+        let packing = like.packing(&self.variables);
+        self.packed_variable(
+            name,
+            TensorType::new(dtype, like.shape()),
+            &packing.order,
+            packing.mapping,
+        )
+    }
+
+    /// Has the host write an input into a view of whole, new variables.
+    pub fn set_input(&mut self, view: &View, input: usize) {
+        self.set_source(view, &Source::Input(input, view.clone()));
+    }
+
+    /// Gives values to a view of whole, new variables, which may then not be written.
+    pub fn set_constant(&mut self, view: &View, values: Array) {
+        self.set_source(view, &Source::Constant(values, view.clone()));
+    }
+
+    fn set_source(&mut self, view: &View, source: &Source) {
+        for block in view.blocks() {
+            self.variables[block.variable.index()].source = source.clone();
+        }
+    }
+
+    /// A constant on the first usable tile.
+    pub fn constant(&mut self, name: &str, values: Array) -> View {
+        let mapping = [(self.tiles.start, values.len())].into_iter().collect();
+        let view = self.variable(name, values.ty().clone(), mapping);
+        self.set_constant(&view, values);
+        view
+    }
+
+    pub fn add(&mut self, program: Program) {
+        let action = match program {
+            Program::Sequence(parts) => return parts.into_iter().for_each(|part| self.add(part)),
+            Program::Execute(set) if set.vertices().is_empty() => return,
+            Program::Copy { target: view, .. } | Program::WriteUndef(view) if view.is_empty() => {
+                return;
+            }
+            Program::Execute(set) => Action::Execute(set),
+            Program::Copy { name, source, target } => Action::Copy { name, source, target },
+            Program::WriteUndef(view) => Action::WriteUndef(view),
+        };
+        self.steps.push(Step { action, owner: self.owner, original: self.steps.len() });
+    }
+
+    pub fn execute(&mut self, set: ComputeSet) {
+        self.add(Program::Execute(set));
+    }
+
+    /// Adds a copy, and records why it is needed.
+    pub fn copy(&mut self, name: &str, source: &View, target: &View, reason: impl Into<String>) {
+        self.add(Program::Copy {
+            name: name.into(),
+            source: source.clone(),
+            target: target.clone(),
+        });
+        self.decide("copy", reason);
+    }
+
+    pub fn decide(&mut self, topic: &'static str, reason: impl Into<String>) {
+        self.decisions.push(Decision { owner: self.owner, topic, reason: reason.into() });
+    }
+}

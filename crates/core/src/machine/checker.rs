@@ -1,0 +1,164 @@
+//! Proves a plan sound, by a method too plain to share the planners' mistakes.
+//!
+//! It keeps a record for every element of every variable, and walks the steps in order:
+//!
+//! - every element is mapped to exactly one tile that exists;
+//! - within a step, no element is written twice, or written by one vertex and read by another;
+//! - no element is read before it is written, or after it is marked undefined;
+//! - no constant is written.
+
+use super::{Action, ComputeSet, Plan, Source, VariableId, View};
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+
+type Element = (VariableId, usize);
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unwritten,
+    Defined,
+    MarkedUndefined,
+}
+
+/// Who reads a range. A copy reads as `Several` and writes as vertex 0, so the two always clash.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    Vertex(u32),
+    Several,
+}
+
+struct Checker<'a> {
+    plan: &'a Plan,
+    states: Vec<Vec<State>>,
+    /// For each variable written in this step, the vertex that writes each element.
+    writers: BTreeMap<VariableId, Vec<Option<u32>>>,
+}
+
+pub fn check(plan: &Plan) -> Result<()> {
+    check_mappings(plan)?;
+    let states = plan.variables.iter().map(|variable| match variable.source {
+        Source::Program => vec![State::Unwritten; variable.len],
+        _ => vec![State::Defined; variable.len],
+    });
+    let mut checker = Checker { plan, states: states.collect(), writers: BTreeMap::new() };
+    for (index, step) in plan.steps.iter().enumerate() {
+        let name = step.action.name();
+        checker
+            .step(&step.action)
+            .map_err(|fault| fault.about(format!("step {index} ({name})")))?;
+    }
+    let mut outputs = plan.outputs.iter();
+    outputs
+        .try_for_each(|view| checker.read(&elements(view), Reader::Several))
+        .map_err(|fault| fault.about("an output"))
+}
+
+fn check_mappings(plan: &Plan) -> Result<()> {
+    for variable in &plan.variables {
+        let (name, len, mut mapped) = (&variable.name, variable.len, 0);
+        for interval in variable.mapping.intervals() {
+            let tile = interval.tile;
+            ensure!(
+                tile < plan.target.tiles(),
+                "`{name}` is mapped to tile {tile}, which does not exist"
+            );
+            mapped += interval.range().len();
+        }
+        ensure!(mapped == len, "`{name}` has {len} elements, but {mapped} are mapped");
+    }
+    Ok(())
+}
+
+fn elements(view: &View) -> Vec<Element> {
+    let mut elements = vec![(VariableId(0), 0); view.len()];
+    for block in view.blocks() {
+        block.for_each_element(|position, address| elements[position] = (block.variable, address));
+    }
+    elements
+}
+
+impl Checker<'_> {
+    fn step(&mut self, action: &Action) -> Result<()> {
+        match action {
+            Action::Copy { source, target, .. } => {
+                let (from, to) = (source.ty(), target.ty());
+                ensure!(
+                    from.dtype == to.dtype && source.len() == target.len(),
+                    "{from} is copied to {to}"
+                );
+                self.write(&elements(target), 0)?;
+                self.read(&elements(source), Reader::Several)?;
+            }
+            Action::Execute(set) => self.compute_set(set)?,
+            Action::WriteUndef(view) => {
+                for (variable, offset) in elements(view) {
+                    self.states[variable.index()][offset] = State::MarkedUndefined;
+                }
+            }
+        }
+        for (variable, writers) in core::mem::take(&mut self.writers) {
+            let states = self.states[variable.index()].iter_mut().zip(writers);
+            states
+                .filter(|(_, writer)| writer.is_some())
+                .for_each(|(state, _)| *state = State::Defined);
+        }
+        Ok(())
+    }
+
+    fn compute_set(&mut self, set: &ComputeSet) -> Result<()> {
+        let operands: Vec<_> = set.operands().iter().map(elements).collect();
+        let mut reads = BTreeMap::new();
+        for (index, vertex) in (0..).zip(set.vertices()) {
+            let (have, need) = (vertex.edge_count(), vertex.codelet.fields().len());
+            ensure!(have == need, "vertex {index} has {have} of its {need} fields connected");
+            for (access, operand, range) in vertex.edges() {
+                let field = operands.get(operand).and_then(|all| all.get(range.clone()));
+                let field =
+                    field.ok_or_else(|| error!("vertex {index} reaches outside an operand"))?;
+                if access.writes() {
+                    self.write(field, index).map_err(|fault| fault.on_tile(vertex.tile))?;
+                }
+                if access.reads() {
+                    (reads.entry((operand, range.start, range.end)))
+                        .and_modify(|reader| *reader = Reader::Several)
+                        .or_insert(Reader::Vertex(index));
+                }
+            }
+        }
+        reads.into_iter().try_for_each(|((operand, begin, end), reader)| {
+            self.read(&operands[operand][begin..end], reader)
+        })
+    }
+
+    fn describe(&self, (variable, offset): Element) -> String {
+        format!("element {offset} of `{}`", self.plan.variables[variable.index()].name)
+    }
+
+    fn write(&mut self, elements: &[Element], vertex: u32) -> Result<()> {
+        for &element in elements {
+            let variable = &self.plan.variables[element.0.index()];
+            let is_constant = matches!(variable.source, Source::Constant(..));
+            ensure!(!is_constant, "{} is a constant, but is written", self.describe(element));
+            let writers = self.writers.entry(element.0).or_insert_with(|| vec![None; variable.len]);
+            let earlier = writers[element.1].replace(vertex);
+            ensure!(earlier.is_none(), "{} is written twice", self.describe(element));
+        }
+        Ok(())
+    }
+
+    fn read(&self, elements: &[Element], reader: Reader) -> Result<()> {
+        for &element in elements {
+            let writer = self.writers.get(&element.0).and_then(|writers| writers[element.1]);
+            let fault = match self.states[element.0.index()][element.1] {
+                _ if writer.is_some_and(|writer| Reader::Vertex(writer) != reader) => {
+                    "while something else writes it"
+                }
+                State::Unwritten => "before it is written",
+                State::MarkedUndefined => "after it is marked undefined",
+                State::Defined => continue,
+            };
+            return Err(error!("{} is read {fault}", self.describe(element)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! What a vertex computes, and what that costs.
+
+use super::{Chip, WORKERS};
+use crate::numeric::Overflow;
+use crate::prelude::*;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Input,
+    Output,
+    InOut,
+}
+
+impl Access {
+    pub fn reads(self) -> bool {
+        self != Self::Output
+    }
+
+    pub fn writes(self) -> bool {
+        self != Self::Input
+    }
+}
+
+/// An edge of a vertex: a run of elements that it reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub name: &'static str,
+    pub access: Access,
+}
+
+impl Field {
+    pub const fn input(name: &'static str) -> Self {
+        Self { name, access: Access::Input }
+    }
+
+    pub const fn output(name: &'static str) -> Self {
+        Self { name, access: Access::Output }
+    }
+
+    pub const fn in_out(name: &'static str) -> Self {
+        Self { name, access: Access::InOut }
+    }
+}
+
+/// A plain data member of a vertex, set when the plan is made.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Member {
+    Count(usize),
+    Real(f64),
+    Table(Vec<usize>),
+}
+
+/// The estimated running time of one vertex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cost {
+    /// It runs on one worker for this many of that worker's cycles. Up to six such run together.
+    Worker(u64),
+    /// It takes the whole tile for this many tile cycles.
+    Tile(u64),
+}
+
+/// The slices that one vertex is connected to, each list in the order of the codelet's fields.
+pub struct VertexIo<'a> {
+    pub inputs: SmallVec<[&'a [u8]; 6]>,
+    /// `Output` and `InOut` fields.
+    pub outputs: SmallVec<[&'a mut [u8]; 2]>,
+    pub overflow: Overflow,
+    /// Room for the host's working values. It holds whatever the last vertex left.
+    pub scratch: &'a mut Vec<f32>,
+}
+
+/// A kind of vertex with its plain members. Vertices that differ only in their edges share one.
+///
+/// `lens` is the number of elements in each field.
+pub trait Codelet: Send + Sync {
+    /// With template arguments, as `Map<Add,half>`. Vertices of one name share their code.
+    fn name(&self) -> String;
+
+    fn fields(&self) -> &[Field];
+
+    fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost;
+
+    fn run(&self, io: &mut VertexIo) -> Result<()>;
+
+    fn members(&self) -> Vec<(&'static str, Member)> {
+        Vec::new()
+    }
+
+    /// The tile cycles that upstream's own estimator gives, where it has one.
+    fn upstream_cycles(&self) -> Option<u64> {
+        None
+    }
+
+    /// Which elements of its first written field, of `len` in all, each worker writes.
+    /// It is not asked of a vertex that runs on one worker.
+    fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
+        even_shares(len, 1)
+    }
+}
+
+/// Deals whole grains to the workers, as evenly as they go.
+pub fn even_shares(len: usize, grain: usize) -> [Range<usize>; WORKERS] {
+    let grains = len.div_ceil(grain.max(1));
+    let edge =
+        |worker| (worker * (grains / WORKERS) + usize::min(worker, grains % WORKERS)) * grain;
+    core::array::from_fn(|worker| edge(worker).min(len)..edge(worker + 1).min(len))
+}

@@ -1,0 +1,160 @@
+//! Liveness, and the memory that it implies on each tile.
+//!
+//! A variable is live from the first step that touches it to the last. Inputs are live from the
+//! start, outputs to the end, and constants throughout. Marking a whole variable undefined ends a
+//! life; touching it again starts another.
+
+use super::{Action, Source, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+
+// Estimates of what a tile holds besides data.
+const STACK_BYTES: u64 = 256 * (WORKERS as u64 + 1);
+const CODELET_BYTES: u64 = 400;
+const VERTEX_BYTES: u64 = 8;
+const EDGE_BYTES: u64 = 8;
+const STEP_CODE_BYTES: u64 = 16;
+const EXCHANGE_CODE_BYTES: u64 = 48;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Each life of a variable, as a range of steps. A plan with no steps counts as having one.
+    pub lives: Vec<(VariableId, Range<usize>)>,
+    /// The most data bytes that each tile holds at once, exchange buffers included. Exact.
+    pub peak_bytes: Vec<u64>,
+    /// The first step at which each tile reaches its peak.
+    pub peak_step: Vec<usize>,
+    /// Each tile's code, stacks and vertex state. An estimate.
+    pub overhead_bytes: Vec<u64>,
+    /// The data bytes on the fullest tile at each step.
+    pub fullest_by_step: Vec<u64>,
+    /// The most that is live at once, over all tiles, in variables that steps compute.
+    pub peak_temporary_bytes: u64,
+    /// The most that is live at once in all variables, which is what the host must hold.
+    pub peak_host_bytes: u64,
+}
+
+impl Memory {
+    /// Data and overhead together.
+    pub fn needed(&self, tile: u32) -> u64 {
+        self.peak_bytes[tile as usize] + self.overhead_bytes[tile as usize]
+    }
+
+    pub fn fullest_tile(&self) -> u32 {
+        (0..self.peak_bytes.len() as u32).rev().max_by_key(|&tile| self.needed(tile)).unwrap_or(0)
+    }
+
+    pub(super) fn derive(
+        target: &Target,
+        variables: &[Variable],
+        steps: &[Step],
+        costs: &[Arc<StepCost>],
+        outputs: &[View],
+    ) -> Self {
+        let tiles = target.tiles() as usize;
+        let mut memory = Self {
+            lives: lives(variables, steps, outputs),
+            peak_bytes: vec![0; tiles],
+            peak_step: vec![0; tiles],
+            overhead_bytes: overhead(tiles, steps, costs),
+            ..Self::default()
+        };
+        let mut changes = vec![Vec::new(); steps.len().max(1) + 1];
+        for (id, life) in &memory.lives {
+            changes[life.start].push((&variables[id.index()], 1));
+            changes[life.end].push((&variables[id.index()], -1));
+        }
+        let (mut live, mut temporary, mut host) = (vec![0_i64; tiles], 0, 0);
+        for (step, changes) in changes[..steps.len().max(1)].iter().enumerate() {
+            for &(variable, sign) in changes {
+                for interval in variable.mapping.intervals() {
+                    let bytes = interval.range().len() as i64 * variable.dtype.size() as i64;
+                    live[interval.tile as usize] += sign * bytes;
+                }
+                host += sign * variable.bytes() as i64;
+                if let Source::Program = variable.source {
+                    temporary += sign * variable.bytes() as i64;
+                }
+            }
+            let mut loads = costs.get(step).into_iter().flat_map(|cost| &cost.loads).peekable();
+            let mut fullest = 0;
+            for (tile, &live) in live.iter().enumerate() {
+                let load = loads.next_if(|load| load.tile as usize == tile);
+                let bytes = live as u64 + load.map_or(0, |load| load.buffer_bytes);
+                if bytes > memory.peak_bytes[tile] {
+                    (memory.peak_bytes[tile], memory.peak_step[tile]) = (bytes, step);
+                }
+                fullest = fullest.max(bytes);
+            }
+            memory.fullest_by_step.push(fullest);
+            memory.peak_temporary_bytes = memory.peak_temporary_bytes.max(temporary as u64);
+            memory.peak_host_bytes = memory.peak_host_bytes.max(host as u64);
+        }
+        memory
+    }
+}
+
+fn lives(
+    variables: &[Variable],
+    steps: &[Step],
+    outputs: &[View],
+) -> Vec<(VariableId, Range<usize>)> {
+    let end = steps.len().max(1);
+    let mut ended = Vec::new();
+    let mut open: Vec<Option<Range<usize>>> = (variables.iter())
+        .map(|variable| match variable.source {
+            Source::Program => None,
+            Source::Input(..) => Some(0..1),
+            Source::Constant(..) => Some(0..end),
+        })
+        .collect();
+    let touch = |open: &mut [Option<Range<usize>>], view: &View, step: usize| {
+        for block in view.blocks() {
+            let life = open[block.variable.index()].get_or_insert(step..step);
+            life.end = life.end.max(step + 1);
+        }
+    };
+    for (index, step) in steps.iter().enumerate() {
+        step.action.views().into_iter().for_each(|view| touch(&mut open, view, index));
+        if let Action::WriteUndef(view) = &step.action {
+            let whole = view.blocks().iter().filter(|block| {
+                !block.repeats()
+                    && block.elements() as usize == variables[block.variable.index()].len
+            });
+            for block in whole {
+                ended
+                    .extend(open[block.variable.index()].take().map(|life| (block.variable, life)));
+            }
+        }
+    }
+    outputs.iter().for_each(|view| touch(&mut open, view, end - 1));
+    ended.extend((0..).zip(open).filter_map(|(id, life)| Some((VariableId(id), life?))));
+    ended
+}
+
+/// A codelet's code counts once on each tile that runs it, and an outlined step's counts once.
+fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
+    let mut bytes = vec![STACK_BYTES; tiles];
+    let mut tiles_by_codelet = BTreeMap::<String, Vec<bool>>::new();
+    let originals =
+        steps.iter().zip(costs).enumerate().filter(|(index, (step, _))| step.original == *index);
+    for (_, (step, cost)) in originals {
+        for load in &cost.loads {
+            let exchange = if load.sent + load.received > 0 { EXCHANGE_CODE_BYTES } else { 0 };
+            bytes[load.tile as usize] += STEP_CODE_BYTES + exchange;
+        }
+        let Action::Execute(set) = &step.action else { continue };
+        for same in set.vertices().chunk_by(|a, b| Arc::ptr_eq(&a.codelet, &b.codelet)) {
+            let loaded = tiles_by_codelet
+                .entry(same[0].codelet.name())
+                .or_insert_with(|| vec![false; tiles]);
+            for vertex in same {
+                let is_new = !core::mem::replace(&mut loaded[vertex.tile as usize], true);
+                let state = VERTEX_BYTES + EDGE_BYTES * vertex.edge_count() as u64;
+                bytes[vertex.tile as usize] += state + if is_new { CODELET_BYTES } else { 0 };
+            }
+        }
+    }
+    bytes
+}

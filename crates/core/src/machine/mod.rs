@@ -1,0 +1,35 @@
+//! The machine, as Poplar presents it. It knows nothing of graphs or of any particular op.
+//!
+//! A [`Builder`] collects variables and a [`Program`]. A [`Plan`] derives exchange, memory and
+//! cycles from them, [`check`] proves it sound, and a [`Run`] executes it.
+
+mod builder;
+mod checker;
+mod codelet;
+mod cost;
+mod engine;
+mod exchange;
+mod mapping;
+mod memory;
+mod outline;
+pub mod pattern;
+mod piece;
+mod plan;
+mod program;
+mod target;
+mod view;
+
+pub use builder::{Builder, Decision, Source, Variable};
+pub use checker::check;
+pub use codelet::{Access, Codelet, Cost, Field, Member, VertexIo, even_shares};
+pub use cost::{Cycles, StepCost, TileLoad};
+pub use engine::{Constants, Run};
+pub use exchange::Transfer;
+pub use mapping::{Interval, Mapping, Packing, merge_ranges};
+pub use memory::Memory;
+pub use outline::{Fragment, LayoutKey};
+pub use pattern::VariableId;
+pub use plan::Plan;
+pub use program::{Action, ComputeSet, Program, Step, Vertex};
+pub use target::{Chip, Target, WORKERS};
+pub use view::View;

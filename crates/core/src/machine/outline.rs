@@ -1,0 +1,115 @@
+//! Outlining: a stretch of program is planned once, and used again on other variables.
+
+use super::{Builder, Decision, Mapping, Source, Step, VariableId, View};
+use crate::prelude::*;
+use hashbrown::HashMap;
+
+/// How some views lie on tiles, apart from which variables they are of.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct LayoutKey {
+    views: Vec<View>,
+    mappings: Vec<Mapping>,
+    tiles: Range<u32>,
+}
+
+/// Numbers the variables of some views in order of appearance.
+fn variables_of(views: &[View]) -> (Vec<VariableId>, HashMap<VariableId, u32>) {
+    let (mut order, mut numbers) = (Vec::new(), HashMap::new());
+    for block in views.iter().flat_map(View::blocks) {
+        numbers.entry(block.variable).or_insert_with(|| {
+            order.push(block.variable);
+            order.len() as u32 - 1
+        });
+    }
+    (order, numbers)
+}
+
+/// What one planner added to a [`Builder`].
+pub struct Fragment {
+    inputs: HashMap<VariableId, u32>,
+    outputs: Vec<View>,
+    variables: Range<usize>,
+    steps: Range<usize>,
+    decisions: Range<usize>,
+}
+
+impl Fragment {
+    pub fn outputs(&self) -> &[View] {
+        &self.outputs
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+}
+
+impl Builder {
+    pub fn layout_key(&self, views: &[View]) -> LayoutKey {
+        let (order, numbers) = variables_of(views);
+        LayoutKey {
+            views: views
+                .iter()
+                .map(|view| view.with_variables(|id| VariableId(numbers[&id])))
+                .collect(),
+            mappings: order.iter().map(|id| self.variables[id.index()].mapping.clone()).collect(),
+            tiles: self.tiles.clone(),
+        }
+    }
+
+    /// Runs a planner that uses only `inputs` and variables of its own making.
+    pub fn record(
+        &mut self,
+        inputs: &[View],
+        planner: impl FnOnce(&mut Self) -> Result<Vec<View>>,
+    ) -> Result<Fragment> {
+        let before = (self.variables.len(), self.steps.len(), self.decisions.len());
+        let outputs = planner(self)?;
+        Ok(Fragment {
+            inputs: variables_of(inputs).1,
+            outputs,
+            variables: before.0..self.variables.len(),
+            steps: before.1..self.steps.len(),
+            decisions: before.2..self.decisions.len(),
+        })
+    }
+
+    /// Adds a fragment again for inputs with the same [`LayoutKey`], and returns its outputs.
+    /// Variables that were named after `old_name` are named after `name`.
+    pub fn replay(
+        &mut self,
+        fragment: &Fragment,
+        inputs: &[View],
+        old_name: &str,
+        name: &str,
+    ) -> Vec<View> {
+        let (inputs, owner) = (variables_of(inputs).0, self.owner);
+        let shift = (self.variables.len() - fragment.variables.start) as u32;
+        let rename = |id: VariableId| match fragment.inputs.get(&id) {
+            Some(&number) => inputs[number as usize],
+            None => VariableId(id.0 + shift),
+        };
+        for index in fragment.variables.clone() {
+            let mut variable = self.variables[index].clone();
+            variable.owner = owner;
+            if let Some(role) = variable
+                .name
+                .strip_prefix(old_name)
+                .filter(|role| role.is_empty() || role.starts_with('/'))
+            {
+                variable.name = format!("{name}{role}");
+            }
+            if let Source::Constant(_, view) = &mut variable.source {
+                *view = view.with_variables(rename);
+            }
+            self.variables.push(variable);
+        }
+        for original in fragment.steps.clone() {
+            let action = self.steps[original].action.with_variables(rename);
+            self.steps.push(Step { action, owner, original });
+        }
+        for index in fragment.decisions.clone() {
+            self.decisions.push(Decision { owner, ..self.decisions[index].clone() });
+        }
+        fragment.outputs.iter().map(|view| view.with_variables(rename)).collect()
+    }
+}

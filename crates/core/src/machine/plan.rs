@@ -1,0 +1,80 @@
+use super::exchange::{self, Transfer};
+use super::{
+    Builder, Cycles, Decision, Memory, Step, StepCost, Target, Variable, VariableId, View,
+};
+use crate::prelude::*;
+
+/// A finished program with everything that follows from it: exchange, memory and cycles.
+#[non_exhaustive]
+pub struct Plan {
+    pub target: Target,
+    pub variables: Vec<Variable>,
+    pub steps: Vec<Step>,
+    /// One for each step.
+    pub costs: Vec<Arc<StepCost>>,
+    /// What the host reads after the last step.
+    pub outputs: Vec<View>,
+    pub memory: Memory,
+    pub decisions: Vec<Decision>,
+}
+
+impl Plan {
+    pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
+        let Builder { target, variables, steps, decisions, .. } = builder;
+        let mut costs: Vec<Arc<StepCost>> = Vec::with_capacity(steps.len());
+        for step in &steps {
+            let shared = costs.get(step.original).cloned();
+            costs.push(
+                shared
+                    .unwrap_or_else(|| StepCost::derive(&step.action, &variables, &target).into()),
+            );
+        }
+        let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
+        Self { target, variables, steps, costs, outputs, memory, decisions }
+    }
+
+    pub fn cycles(&self) -> Cycles {
+        self.costs.iter().fold(Cycles::default(), |sum, cost| sum + cost.cycles)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.cycles().total() as f64 / self.target.chip().clock_hertz
+    }
+
+    pub fn exchanged_bytes(&self) -> u64 {
+        self.costs.iter().map(|cost| cost.exchanged_bytes).sum()
+    }
+
+    pub fn fits(&self) -> bool {
+        self.memory.needed(self.memory.fullest_tile()) <= self.target.chip().bytes_per_tile
+    }
+
+    /// A step's traffic, pair by pair.
+    pub fn transfers(&self, step: usize) -> Vec<Transfer> {
+        exchange::transfers(&self.steps[step].action, &self.variables)
+    }
+
+    /// One tile's part in a step.
+    pub fn load(&self, step: usize, tile: u32) -> super::TileLoad {
+        let loads = self.costs.get(step).map_or(&[][..], |cost| &cost.loads);
+        let found = loads.binary_search_by_key(&tile, |load| load.tile);
+        found.map(|index| loads[index]).unwrap_or_default()
+    }
+
+    /// The variables that are live on a tile during a step, with their bytes there, largest first.
+    pub fn contents(&self, step: usize, tile: u32) -> Vec<(VariableId, u64)> {
+        let live = self.memory.lives.iter().filter(|(_, life)| life.contains(&step));
+        let mut contents: Vec<_> = live
+            .map(|&(id, _)| {
+                let variable = &self.variables[id.index()];
+                let here =
+                    variable.mapping.intervals().iter().filter(|interval| interval.tile == tile);
+                let elements: usize = here.map(|interval| interval.range().len()).sum();
+                (id, elements as u64 * variable.dtype.size() as u64)
+            })
+            .filter(|&(_, bytes)| bytes > 0)
+            .collect();
+        contents.sort_by_key(|&(id, bytes)| (core::cmp::Reverse(bytes), id));
+        contents
+    }
+}

@@ -1,0 +1,221 @@
+use super::mapping::merge_ranges;
+use super::{Access, Chip, Codelet, Cost, VariableId, View, WORKERS};
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+use smallvec::SmallVec;
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Program {
+    Sequence(Vec<Program>),
+    Execute(ComputeSet),
+    /// Copies between views of equal size, in row-major order.
+    Copy {
+        name: String,
+        source: View,
+        target: View,
+    },
+    /// Says that the view's values will not be read again.
+    WriteUndef(View),
+}
+
+/// One instance of a codelet on a tile.
+#[derive(Clone)]
+pub struct Vertex {
+    pub tile: u32,
+    pub codelet: Arc<dyn Codelet>,
+    /// For each field: an operand's number, and where the field begins and ends in it.
+    edges: SmallVec<[[u32; 3]; 4]>,
+}
+
+impl Vertex {
+    /// For each field: its access, its operand's number, and its positions in that operand.
+    pub fn edges(&self) -> impl Iterator<Item = (Access, usize, Range<usize>)> + '_ {
+        let fields = self.codelet.fields().iter().zip(&self.edges);
+        fields.map(|(field, &[operand, begin, end])| {
+            (field.access, operand as usize, begin as usize..end as usize)
+        })
+    }
+
+    pub fn edge_count(&self) -> usize {
+        self.edges.len()
+    }
+
+    pub fn cost(&self, chip: &Chip) -> Cost {
+        let lens: SmallVec<[usize; 6]> = self.edges().map(|(_, _, range)| range.len()).collect();
+        self.codelet.cost(chip, &lens)
+    }
+}
+
+/// Vertices that may run in any order. Each field is a range of one of the set's operands.
+#[derive(Clone)]
+pub struct ComputeSet {
+    pub name: String,
+    operands: Vec<View>,
+    /// Shared with the sets that [outlining](super::Fragment) made from this one.
+    vertices: Arc<Vec<Vertex>>,
+}
+
+impl ComputeSet {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), operands: Vec::new(), vertices: Arc::default() }
+    }
+
+    /// Makes a view available to vertices, and returns its number. Equal views share a number.
+    pub fn operand(&mut self, view: &View) -> usize {
+        let same =
+            |other: &View| other.dtype() == view.dtype() && other.pattern() == view.pattern();
+        self.operands.iter().position(same).unwrap_or_else(|| {
+            self.operands.push(view.flatten());
+            self.operands.len() - 1
+        })
+    }
+
+    /// Adds a vertex, with an operand's number and a range of it for each field.
+    pub fn add(
+        &mut self,
+        tile: u32,
+        codelet: &Arc<dyn Codelet>,
+        edges: impl IntoIterator<Item = (usize, Range<usize>)>,
+    ) {
+        let packed = |(operand, range): (usize, Range<usize>)| {
+            [operand as u32, range.start as u32, range.end as u32]
+        };
+        let edges = edges.into_iter().map(packed).collect();
+        Arc::make_mut(&mut self.vertices).push(Vertex { tile, codelet: codelet.clone(), edges });
+    }
+
+    pub fn operands(&self) -> &[View] {
+        &self.operands
+    }
+
+    pub fn vertices(&self) -> &[Vertex] {
+        &self.vertices
+    }
+
+    /// The vertices of each tile that has any.
+    pub fn by_tile(&self) -> BTreeMap<u32, SmallVec<[&Vertex; 2]>> {
+        let mut tiles = BTreeMap::<_, SmallVec<_>>::new();
+        self.vertices.iter().for_each(|vertex| tiles.entry(vertex.tile).or_default().push(vertex));
+        tiles
+    }
+
+    /// The merged ranges of each operand that the vertices connect with a chosen access.
+    pub fn ranges<'a>(
+        &self,
+        vertices: impl IntoIterator<Item = &'a Vertex>,
+        chosen: fn(Access) -> bool,
+    ) -> Vec<Vec<Range<usize>>> {
+        let mut ranges = vec![Vec::<Range<usize>>::new(); self.operands.len()];
+        let edges = vertices.into_iter().flat_map(Vertex::edges);
+        for (_, operand, range) in edges.filter(|(access, ..)| chosen(*access)) {
+            match ranges[operand].last_mut() {
+                Some(last) if last.end == range.start => last.end = range.end,
+                _ => ranges[operand].push(range),
+            }
+        }
+        ranges.iter_mut().for_each(merge_ranges);
+        ranges
+    }
+
+    /// Visits the part of an operand that each worker of each tile writes.
+    pub fn for_each_share(
+        &self,
+        chip: &Chip,
+        mut visit: impl FnMut(&Vertex, usize, usize, Range<usize>),
+    ) {
+        for vertices in self.by_tile().values() {
+            let mut next_worker = (0..WORKERS).cycle();
+            for vertex in vertices {
+                let written = vertex.edges().find(|(access, ..)| access.writes());
+                let Some((_, operand, range)) = written else { continue };
+                if let Cost::Worker(_) = vertex.cost(chip) {
+                    visit(vertex, next_worker.next().unwrap_or(0), operand, range);
+                    continue;
+                }
+                for (worker, share) in vertex.codelet.worker_shares(range.len()).iter().enumerate()
+                {
+                    visit(
+                        vertex,
+                        worker,
+                        operand,
+                        range.start + share.start..range.start + share.end,
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// What one step of a plan does: a [`Program`] without its nesting.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Action {
+    Execute(ComputeSet),
+    Copy { name: String, source: View, target: View },
+    WriteUndef(View),
+}
+
+impl Action {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Execute(ComputeSet { name, .. }) | Self::Copy { name, .. } => name,
+            Self::WriteUndef(_) => "mark undefined",
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Execute(_) => "execute",
+            Self::Copy { .. } => "copy",
+            Self::WriteUndef(_) => "write_undef",
+        }
+    }
+
+    /// Every view that it reads or writes.
+    pub fn views(&self) -> Vec<&View> {
+        match self {
+            Self::Execute(set) => set.operands.iter().collect(),
+            Self::Copy { source, target, .. } => vec![source, target],
+            Self::WriteUndef(_) => Vec::new(),
+        }
+    }
+
+    /// The elements that it writes, as flat views.
+    pub fn written(&self) -> Vec<View> {
+        match self {
+            Self::Execute(set) => {
+                (set.operands.iter().zip(set.ranges(set.vertices(), Access::writes)))
+                    .flat_map(|(view, ranges)| ranges.into_iter().map(|range| view.slice(0, range)))
+                    .collect()
+            }
+            Self::Copy { target, .. } => vec![target.flatten()],
+            Self::WriteUndef(_) => Vec::new(),
+        }
+    }
+
+    pub(super) fn with_variables(&self, rename: impl Fn(VariableId) -> VariableId) -> Self {
+        let renamed = |view: &View| view.with_variables(&rename);
+        match self {
+            Self::Execute(set) => Self::Execute(ComputeSet {
+                name: set.name.clone(),
+                operands: set.operands.iter().map(renamed).collect(),
+                vertices: set.vertices.clone(),
+            }),
+            Self::Copy { name, source, target } => {
+                Self::Copy { name: name.clone(), source: renamed(source), target: renamed(target) }
+            }
+            Self::WriteUndef(view) => Self::WriteUndef(renamed(view)),
+        }
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Step {
+    pub action: Action,
+    /// Whose step it is; see [`super::Builder::owner`].
+    pub owner: usize,
+    /// The first step that does the same on other variables, and whose code it shares; or itself.
+    pub original: usize,
+}

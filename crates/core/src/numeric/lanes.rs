@@ -1,0 +1,129 @@
+//! Moves runs of elements between their stored type and the type that kernels compute in.
+
+use super::simd::{self, LANES};
+use super::{DType, Number, Overflow};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use wide::f32x8;
+
+/// Which of the three [`Lane`] types holds a stored type's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    Float,
+    Double,
+    /// `uint64` keeps its bits, so values of 2^63 and above look negative.
+    Integer,
+}
+
+impl Domain {
+    pub fn of(dtype: DType) -> Self {
+        match dtype {
+            DType::F64 => Self::Double,
+            _ if dtype.is_float() => Self::Float,
+            _ => Self::Integer,
+        }
+    }
+}
+
+pub trait Lane: Pod + Default {
+    /// Converts as many elements as `lanes` holds.
+    fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]);
+    /// Converts all of `lanes`.
+    fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]);
+}
+
+#[inline(always)]
+fn convert<A: Copy, B>(from: &[A], to: &mut [B], each: impl Fn(A) -> B) {
+    to.iter_mut().zip(from).for_each(|(to, &from)| *to = each(from));
+}
+
+/// Applies `each` to eight elements at a time, padding the last few with zeros.
+#[inline(always)]
+pub fn by_eights<A: Pod, B: Pod>(from: &[A], to: &mut [B], each: impl Fn([A; 8]) -> [B; 8]) {
+    let len = from.len().min(to.len());
+    let (from, from_rest) = from[..len].as_chunks::<LANES>();
+    let (to, to_rest) = to[..len].as_chunks_mut::<LANES>();
+    convert(from, to, &each);
+    if !to_rest.is_empty() {
+        let mut padded = [A::zeroed(); LANES];
+        padded[..from_rest.len()].copy_from_slice(from_rest);
+        to_rest.copy_from_slice(&each(padded)[..from_rest.len()]);
+    }
+}
+
+fn load_slowly<L>(dtype: DType, bytes: &[u8], lanes: &mut [L], from: fn(Number) -> L) {
+    for (lane, element) in lanes.iter_mut().zip(bytes.chunks_exact(dtype.size())) {
+        *lane = from(Number::decode(dtype, element));
+    }
+}
+
+fn store_slowly(
+    numbers: impl Iterator<Item = Number>,
+    dtype: DType,
+    overflow: Overflow,
+    bytes: &mut [u8],
+) {
+    for (number, element) in numbers.zip(bytes.chunks_exact_mut(dtype.size())) {
+        number.encode(dtype, overflow, element);
+    }
+}
+
+impl Lane for f32 {
+    fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]) {
+        match dtype {
+            DType::F32 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
+            DType::F16 => by_eights(cast_slice(bytes), lanes, |x| simd::widen(x).to_array()),
+            DType::Bool => convert(bytes, lanes, |x| f32::from(u8::from(x != 0))),
+            _ => load_slowly(dtype, bytes, lanes, |number| number.real() as f32),
+        }
+    }
+
+    fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]) {
+        match dtype {
+            DType::F32 => {
+                by_eights(lanes, cast_slice_mut(bytes), |x| simd::quiet(f32x8::from(x)).to_array())
+            }
+            DType::F16 => {
+                by_eights(lanes, cast_slice_mut(bytes), |x| simd::narrow(f32x8::from(x), overflow))
+            }
+            DType::Bool => convert(lanes, bytes, |x| u8::from(x != 0.0)),
+            _ => store_slowly(lanes.iter().map(|&x| f64::from(x).into()), dtype, overflow, bytes),
+        }
+    }
+}
+
+impl Lane for f64 {
+    fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]) {
+        match dtype {
+            DType::F64 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
+            DType::F32 => convert(cast_slice::<u8, f32>(bytes), lanes, f64::from),
+            DType::F16 => {
+                by_eights(cast_slice(bytes), lanes, |x| simd::widen(x).to_array().map(f64::from))
+            }
+            _ => load_slowly(dtype, bytes, lanes, Number::real),
+        }
+    }
+
+    fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]) {
+        store_slowly(lanes.iter().map(|&x| x.into()), dtype, overflow, bytes);
+    }
+}
+
+impl Lane for i64 {
+    fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]) {
+        match dtype {
+            DType::I64 | DType::U64 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
+            DType::I32 => convert(cast_slice::<u8, i32>(bytes), lanes, i64::from),
+            DType::Bool => convert(bytes, lanes, |x| i64::from(x != 0)),
+            _ => load_slowly(dtype, bytes, lanes, |number| number.integer() as i64),
+        }
+    }
+
+    fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]) {
+        match dtype {
+            DType::I64 | DType::U64 => convert(lanes, cast_slice_mut(bytes), |x| x),
+            DType::I32 => convert(lanes, cast_slice_mut(bytes), |x| x as i32),
+            DType::Bool => convert(lanes, bytes, |x| u8::from(x != 0)),
+            _ => store_slowly(lanes.iter().map(|&x| x.into()), dtype, overflow, bytes),
+        }
+    }
+}

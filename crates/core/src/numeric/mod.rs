@@ -1,0 +1,15 @@
+//! Element types, arrays, and the tile's floating point.
+
+mod array;
+mod dtype;
+mod generator;
+pub mod lanes;
+mod number;
+pub mod rounding;
+pub mod simd;
+
+pub use array::{Array, Buffer, TensorType, row_major_strides};
+pub use dtype::DType;
+pub use generator::Generator;
+pub use number::Number;
+pub use rounding::Overflow;

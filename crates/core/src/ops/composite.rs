@@ -1,0 +1,167 @@
+//! Ops that are defined by simpler ones. The definition gives their reference result, their
+//! gradient and, unless they have a better one, their lowering.
+
+use crate::graph::{
+    Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId, trailing_links,
+};
+use crate::machine::{Builder, View};
+use crate::numeric::{Array, TensorType};
+use crate::prelude::*;
+use core::fmt::Debug;
+
+pub trait Composite: Debug + Send + Sync {
+    fn define(
+        &self,
+        emitter: &mut Emitter,
+        inputs: &[ValueId],
+        outputs: &[TensorType],
+    ) -> Vec<ValueId>;
+
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        trailing_links(&types.inputs[input], &types.outputs[output])
+    }
+
+    fn lower(&self, _: &mut Lowering) -> Option<Vec<View>> {
+        None
+    }
+
+    fn gradient(&self, _: &mut Backward) -> Option<Gradients> {
+        None
+    }
+
+    fn layout(&self, _: &mut Builder, _: &Types, _input: usize) -> Option<View> {
+        None
+    }
+}
+
+/// `links`, but with no link for the listed axes.
+pub fn without_axes(mut links: Links, axes: impl IntoIterator<Item = usize>) -> Links {
+    axes.into_iter().for_each(|axis| links[axis] = None);
+    links
+}
+
+#[derive(Debug)]
+pub struct Defined<T>(pub T);
+
+impl<T: Composite> Defined<T> {
+    /// The definition as a graph whose first values are the inputs, and the values that it returns.
+    fn spelled_out<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a TensorType>,
+        outputs: &[TensorType],
+    ) -> (Graph, Vec<ValueId>) {
+        let mut graph = Graph::default();
+        let inputs: Vec<_> = inputs.map(|ty| graph.add_value("", ty.into())).collect();
+        let mut results = self.0.define(
+            &mut Emitter::new(&mut graph, None, String::new(), &mut 0),
+            &inputs,
+            outputs,
+        );
+        results.truncate(outputs.len());
+        (graph, results)
+    }
+}
+
+fn pick<T: Clone>(known: &[Option<T>], ids: &[ValueId]) -> Vec<T> {
+    ids.iter().filter_map(|id| known[id.index()].clone()).collect()
+}
+
+impl<T: Composite> Op for Defined<T> {
+    fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
+        let (graph, results) = self.spelled_out(inputs.iter().map(Array::ty), outputs);
+        let mut known: Vec<_> = graph.values.iter().map(|value| value.constant.clone()).collect();
+        known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
+        for node in &graph.nodes {
+            known[node.outputs[0].index()] =
+                node.op.reference(&pick(&known, &node.inputs), &graph.types(node).outputs)?.pop();
+        }
+        Ok(pick(&known, &results))
+    }
+
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
+        if let Some(views) = self.0.lower(lowering) {
+            return Ok(views);
+        }
+        let Lowering { builder, inputs, name, .. } = lowering;
+        let (graph, results) = self.spelled_out(inputs.iter().map(View::ty), lowering.outputs);
+        let mut constant = |values: Array| {
+            let view = crate::library::layout::linear(builder, "constant", values.ty().clone());
+            builder.set_constant(&view, values);
+            view
+        };
+
+        let mut known: Vec<_> =
+            graph.values.iter().map(|value| value.constant.clone().map(&mut constant)).collect();
+        known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
+        let (consumers, producers) = (graph.consumers(), graph.producers());
+        let is_view = |node: usize| graph.nodes[node].op.as_view().is_some();
+        for (index, node) in graph.nodes.iter().enumerate() {
+            // A temporary of the definition's own can be overwritten by its last reader.
+            let is_spent = |&operand: &usize| {
+                let (id, readers) =
+                    (node.inputs[operand], &consumers[node.inputs[operand].index()]);
+                producers[id.index()].is_some_and(|producer| !is_view(producer))
+                    && !results.contains(&id)
+                    && readers.iter().all(|&(reader, at)| {
+                        (reader < index && !is_view(reader)) || (reader, at) == (index, operand)
+                    })
+            };
+            let types = graph.types(node);
+            let in_place = if is_view(index) {
+                Some(0)
+            } else {
+                node.op.overwritable(&types).into_iter().find(is_spent)
+            };
+            let (inputs, outputs) = (&pick(&known, &node.inputs), &types.outputs);
+            known[node.outputs[0].index()] =
+                node.op.lower(&mut Lowering { builder, inputs, outputs, name, in_place })?.pop();
+        }
+        // The rest of the compiler takes each output to be storage of its own.
+        let is_borrowed = |view: &View| {
+            view.blocks().iter().any(|block| {
+                let is_input = inputs
+                    .iter()
+                    .flat_map(View::blocks)
+                    .any(|input| input.variable == block.variable);
+                is_input
+                    || !matches!(
+                        builder.variables()[block.variable.index()].source,
+                        crate::machine::Source::Program
+                    )
+            })
+        };
+        let views = pick(&known, &results);
+        let borrowed: Vec<_> = views.iter().map(is_borrowed).collect();
+        let own = |(view, borrowed): (View, bool)| match borrowed {
+            true => crate::library::layout::duplicate(
+                builder,
+                name,
+                &view,
+                "The result needs storage of its own.",
+            ),
+            false => view,
+        };
+        Ok(views.into_iter().zip(borrowed).map(own).collect())
+    }
+
+    fn gradient(&self, backward: &mut Backward) -> Option<Gradients> {
+        self.0.gradient(backward)
+    }
+
+    fn definition(
+        &self,
+        emitter: &mut Emitter,
+        inputs: &[ValueId],
+        outputs: &[TensorType],
+    ) -> Option<Vec<ValueId>> {
+        Some(self.0.define(emitter, inputs, outputs))
+    }
+
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        self.0.links(types, input, output)
+    }
+
+    fn layout(&self, builder: &mut Builder, types: &Types, input: usize) -> Option<View> {
+        self.0.layout(builder, types, input)
+    }
+}

@@ -1,0 +1,55 @@
+//! The built-in ops, one file to a family. A new family is one file, and one line in the table.
+
+mod algebra;
+mod batch_norm;
+mod cast;
+mod composite;
+mod concat;
+mod constant;
+mod elementwise;
+mod gather;
+mod matmul;
+mod norm;
+mod normce;
+mod pad;
+mod reduce;
+mod remap;
+mod reshape;
+mod slice;
+mod softmax;
+mod split;
+mod trilu;
+mod view;
+
+use crate::graph::{OpDef, Registry};
+
+const GRAPHCORE: &str = "ai.graphcore";
+
+const FAMILIES: &[&[OpDef]] = &[
+    batch_norm::OPS,
+    cast::OPS,
+    concat::OPS,
+    constant::OPS,
+    elementwise::OPS,
+    gather::OPS,
+    matmul::OPS,
+    norm::OPS,
+    normce::OPS,
+    pad::OPS,
+    reduce::OPS,
+    remap::OPS,
+    reshape::OPS,
+    slice::OPS,
+    softmax::OPS,
+    split::OPS,
+    trilu::OPS,
+];
+
+/// A registry of all the built-in ops, to which more can be added.
+pub fn registry() -> Registry {
+    let mut registry = Registry::default();
+    for def in FAMILIES.iter().copied().flatten() {
+        registry.register(*def).expect("the built-in table lists each version once");
+    }
+    registry
+}

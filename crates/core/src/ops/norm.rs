@@ -1,0 +1,244 @@
+//! Layer, RMS and group norm. Statistics are kept in float, and the mean is removed before squaring.
+
+use super::GRAPHCORE;
+use super::composite::{Composite, Defined, without_axes};
+use crate::diagnostic::joined;
+use crate::graph::{
+    AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Port, Rule,
+    Site, Types, ValueId, trailing_links,
+};
+use crate::library::elementwise::cast;
+use crate::library::{Function, norm};
+use crate::machine::View;
+use crate::numeric::{DType, TensorType};
+use crate::prelude::*;
+
+pub const EPSILON: AttributeDef = AttributeDef::float("epsilon", "1e-5");
+const STASH: AttributeDef = AttributeDef::int("stash_type", "1");
+const GROUPS: AttributeDef = AttributeDef::required("num_groups", AttributeKind::Int, "1");
+const FROM_AXIS: &[AttributeDef] = &[AttributeDef::int("axis", "-1"), EPSILON, STASH];
+const X_SCALE_BIAS: &[Port] = &[Port::data("X"), Port::data("scale"), Port::data("bias")];
+const GROUP_NORM: OpDef = OpDef::new(
+    "GroupNormalization",
+    &[18],
+    X_SCALE_BIAS,
+    group,
+    "Normalises each sample over groups of adjacent channels.",
+)
+.with(&[GROUPS, EPSILON]);
+
+pub const OPS: &[OpDef] = &[
+    OpDef::new(
+        "LayerNormalization",
+        &[17],
+        &[Port::data("X"), Port::data("Scale"), Port::data("B").optional()],
+        layer,
+        "Normalises over the axes from `axis` on.",
+    )
+    .with(FROM_AXIS)
+    .with_outputs(3),
+    OpDef::new(
+        "RMSNormalization",
+        &[23],
+        X_SCALE_BIAS.split_at(2).0,
+        rms,
+        "Divides by the root mean square over the axes from `axis` on.",
+    )
+    .with(FROM_AXIS),
+    GROUP_NORM,
+    GROUP_NORM.revised(&[21], X_SCALE_BIAS).with(&[GROUPS, EPSILON, STASH]),
+    GROUP_NORM.revised(&[1], X_SCALE_BIAS).in_domain(GRAPHCORE).with_outputs(3),
+];
+
+/// Refuses an input that does not broadcast to `shape` without enlarging it.
+pub fn require_broadcast(site: &Site, input: usize, shape: &[Dim]) -> Rule<()> {
+    let dims = site.dims(input)?;
+    let clashes = |(own, other): (&Dim, &Dim)| *own != Dim::Known(1) && own.differs(other);
+    let fits = dims.len() <= shape.len() && !dims.iter().rev().zip(shape.iter().rev()).any(clashes);
+    ensure!(
+        fits,
+        "{}, which does not broadcast to [{}]",
+        site.describe(input),
+        joined(shape, ", ")
+    );
+    Ok(())
+}
+
+pub fn require_shape(site: &Site, input: usize, shape: &[Dim]) -> Rule<()> {
+    let differs =
+        Fact::new(DType::F32, site.dims(input)?).shape_differs(&Fact::new(DType::F32, shape));
+    ensure!(
+        !differs,
+        "{}, but must have the shape [{}], as {}",
+        site.describe(input),
+        joined(shape, ", "),
+        site.describe(0)
+    );
+    Ok(())
+}
+
+fn trailing_axes(site: &Site) -> Rule<(Vec<Dim>, usize)> {
+    let shape = site.dims(0)?;
+    for input in (0..3).filter(|&input| site.has(input)) {
+        site.float_dtype(input)?;
+        require_broadcast(site, input, &shape)?;
+    }
+    let axis = site.axis(site.int("axis")?, shape.len())?;
+    Ok((shape, axis))
+}
+
+fn layer(site: &mut Site) -> Rule {
+    let (shape, axis) = trailing_axes(site)?;
+    let stash = if site.int("stash_type")? == 11 { DType::F64 } else { DType::F32 };
+    let statistic =
+        Fact::new(stash, [&shape[..axis], &vec![Dim::Known(1); shape.len() - axis]].concat());
+    let op = Norm { over: Over::AxesFrom(axis), epsilon: site.float("epsilon")? };
+    Ok(Built::with_outputs(
+        Defined(op),
+        vec![Fact::new(site.dtype(0)?, shape), statistic.clone(), statistic],
+    ))
+}
+
+fn rms(site: &mut Site) -> Rule {
+    let (shape, axis) = trailing_axes(site)?;
+    Ok(Built::new(
+        Defined(RmsNorm { axis, epsilon: site.float("epsilon")? }),
+        site.dtype(1)?,
+        shape,
+    ))
+}
+
+fn group(site: &mut Site) -> Rule {
+    let (dtype, shape, groups) = (site.float_dtype(0)?, site.dims(0)?, site.int("num_groups")?);
+    ensure!(shape.len() >= 2, "{}, but must have rank 2 or more", site.describe(0));
+    let divides = groups > 0 && shape[1].known().is_none_or(|channels| channels % groups == 0);
+    ensure!(divides, "`num_groups` is {groups}, which does not divide the {} channels", shape[1]);
+    for input in 1..3 {
+        site.float_dtype(input)?;
+        // Version 18 has a scale for each group, and the others one for each channel.
+        require_shape(
+            site,
+            input,
+            &[if site.version == 18 { Dim::Known(groups) } else { shape[1].clone() }],
+        )?;
+    }
+    let statistic = Fact::new(dtype, [shape[0].times(&Dim::Known(groups))]);
+    let op = Norm { over: Over::Groups(groups as usize), epsilon: site.float("epsilon")? };
+    Ok(Built::with_outputs(
+        Defined(op),
+        vec![Fact::new(dtype, shape), statistic.clone(), statistic],
+    ))
+}
+
+#[derive(Debug)]
+pub enum Over {
+    AxesFrom(usize),
+    Groups(usize),
+}
+
+/// Its outputs are the result, the mean and the inverse deviation.
+#[derive(Debug)]
+pub struct Norm {
+    pub over: Over,
+    pub epsilon: f32,
+}
+
+impl Norm {
+    /// The shape in which it sees the data, and the axes of that which it reduces.
+    fn geometry(&self, shape: &[usize]) -> (Vec<usize>, Vec<usize>) {
+        match self.over {
+            Over::AxesFrom(axis) => (shape.to_vec(), (axis..shape.len()).collect()),
+            Over::Groups(groups) => {
+                (vec![shape[0], groups, shape[1] / groups, shape[2..].iter().product()], vec![2, 3])
+            }
+        }
+    }
+
+    fn parameter_shape(&self, ty: &TensorType) -> Vec<usize> {
+        match self.over {
+            Over::AxesFrom(_) => ty.shape.clone(),
+            Over::Groups(groups) => vec![groups, ty.elements() / groups, 1],
+        }
+    }
+}
+
+impl Composite for Norm {
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let (shape, axes) = self.geometry(&outputs[0].shape);
+        let x = e.conform(inputs[0], &TensorType::new(outputs[0].dtype.partials(), shape));
+        let mean = e.mean(x, &axes);
+        let centred = e.map(Function::Sub, &[x, mean]);
+        let variance = e.mean_square(centred, &axes);
+        let inverse_deviation = e.inverse_deviation(variance, self.epsilon);
+        let mut y = e.times(centred, inverse_deviation);
+        for (&parameter, function) in inputs[1..].iter().zip([Function::Mul, Function::Add]) {
+            let parameter = e.reshape(parameter, &self.parameter_shape(&e.ty(parameter)));
+            y = e.map(function, &[y, parameter]);
+        }
+        [y, mean, inverse_deviation]
+            .into_iter()
+            .zip(outputs)
+            .map(|(value, ty)| e.conform(value, ty))
+            .collect()
+    }
+
+    fn lower(
+        &self,
+        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
+    ) -> Option<Vec<View>> {
+        let (shape, axes) = self.geometry(inputs[0].shape());
+        let x = inputs[0].reshape(&shape);
+        let method = norm::Method {
+            epsilon: self.epsilon,
+            stable: true,
+            unbiased: false,
+            dtype: x.dtype().partials(),
+        };
+        let statistics = norm::statistics(builder, name, &x, &axes, method);
+        let whitened = norm::whiten(builder, name, &x, &statistics);
+        let parameters: Vec<_> =
+            inputs[1..].iter().map(|view| view.reshape(&self.parameter_shape(view.ty()))).collect();
+        let y = norm::scale_and_shift(builder, &whitened, &parameters[0], parameters.get(1));
+        let results = [y, statistics.mean, statistics.inverse_deviation];
+        Some(
+            results
+                .iter()
+                .zip(*outputs)
+                .map(|(view, ty)| cast(builder, name, view, ty.dtype).reshape(&ty.shape))
+                .collect(),
+        )
+    }
+
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        let (own, rank) = (&types.inputs[input], types.inputs[input].shape.len());
+        match (&self.over, input, output) {
+            (Over::AxesFrom(axis), 0, _) => {
+                without_axes(trailing_links(own, &types.outputs[output]), *axis..rank)
+            }
+            (Over::Groups(_), 0, _) => (0..rank).map(|axis| (axis == 0).then_some(0)).collect(),
+            (Over::AxesFrom(_), _, 0) => trailing_links(own, &types.outputs[0]),
+            (Over::Groups(_), _, 0) => vec![Some(1)],
+            _ => vec![None; rank],
+        }
+    }
+}
+
+#[derive(Debug)]
+struct RmsNorm {
+    axis: usize,
+    epsilon: f32,
+}
+
+impl Composite for RmsNorm {
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let x = e.widened(inputs[0]);
+        let power = e.mean_square(x, &(self.axis..outputs[0].shape.len()).collect::<Vec<_>>());
+        let inverse = e.inverse_deviation(power, self.epsilon);
+        let whitened = e.times(x, inverse);
+        vec![e.map_as(Function::Mul, &[whitened, inputs[1]], outputs[0].dtype)]
+    }
+
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        Norm { over: Over::AxesFrom(self.axis), epsilon: self.epsilon }.links(types, input, output)
+    }
+}

@@ -1,0 +1,49 @@
+//! Small rewrites that keep the later passes simple.
+
+use crate::graph::{Graph, Node};
+use crate::prelude::*;
+
+/// Removes the ops on which no output depends.
+pub fn remove_dead_ops(graph: &mut Graph) {
+    let mut needed = vec![false; graph.values.len()];
+    graph.outputs.iter().for_each(|(_, id)| needed[id.index()] = true);
+    for node in core::mem::take(&mut graph.nodes).into_iter().rev() {
+        if node.outputs.iter().any(|id| needed[id.index()]) {
+            node.inputs.iter().for_each(|id| needed[id.index()] = true);
+            graph.nodes.push(node);
+        } else {
+            graph.note(
+                &node,
+                "removed",
+                format!("No output depends on `{}`, so it is removed.", node.name),
+            );
+        }
+    }
+    graph.nodes.reverse();
+}
+
+/// Replaces an op such as Split by one op for each output, so that each can be a view or not.
+pub fn split_outputs(graph: &mut Graph) {
+    for node in core::mem::take(&mut graph.nodes) {
+        let Some((op_type, ops)) = node.op.per_output(&graph.types(&node)) else {
+            graph.nodes.push(node);
+            continue;
+        };
+        graph.note(&node, "rewritten", format!("It becomes one {op_type} for each output."));
+        for (op, &output) in ops.into_iter().zip(&node.outputs) {
+            let piece = Node::new(
+                graph[output].name.clone(),
+                op_type,
+                op,
+                node.inputs.clone(),
+                vec![output],
+            );
+            graph.nodes.push(Node {
+                origin: node.origin,
+                span: node.span,
+                shard: node.shard,
+                ..piece
+            });
+        }
+    }
+}

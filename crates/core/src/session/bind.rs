@@ -1,0 +1,213 @@
+//! Matches supplied values and dimensions to a model's inputs.
+
+use super::{Inputs, Options};
+use crate::diagnostic::joined;
+use crate::graph::model::{Declaration, Model};
+use crate::graph::{Binding, Dim, Fact, Graph, Registry, ValueId, sizing_inputs};
+use crate::numeric::{Array, DType, Generator, Number, Overflow, TensorType};
+use crate::prelude::*;
+use alloc::collections::{BTreeMap, BTreeSet};
+
+pub struct Bound<'a> {
+    pub bindings: Vec<(&'a Declaration, Binding)>,
+    pub diagnostics: Vec<Diagnostic>,
+    sizing: BTreeSet<&'a str>,
+}
+
+pub fn no_such_input(name: &str, model: &Model) -> Diagnostic {
+    let names =
+        joined(model.graph.inputs.iter().take(20).map(|input| format!("`{}`", input.name)), ", ");
+    error!("the model has no input named `{name}`").with_hint(format!("its inputs are {names}"))
+}
+
+fn symbols(input: &Declaration) -> impl Iterator<Item = (usize, &str)> {
+    input
+        .fact
+        .shape
+        .iter()
+        .flatten()
+        .enumerate()
+        .filter_map(|(axis, dim)| Some((axis, dim.as_symbol()?)))
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(model: &'a Model, registry: &Registry, options: &Options, inputs: &Inputs) -> Self {
+        let (declared, mut diagnostics) = (&model.graph.inputs, Vec::new());
+        let known: BTreeSet<_> =
+            declared.iter().flat_map(symbols).map(|(_, symbol)| symbol).collect();
+        for name in options.dims.keys().filter(|name| !known.contains(name.as_str())) {
+            let hint = if known.is_empty() {
+                "it has none".into()
+            } else {
+                format!("it has {}", joined(&known, ", "))
+            };
+            diagnostics
+                .push(error!("the model has no symbolic dimension `{name}`").with_hint(hint));
+        }
+        let names: BTreeSet<_> = declared.iter().map(|input| input.name.as_str()).collect();
+        let is_seed = |name: &str| {
+            options.gradients
+                && model
+                    .graph
+                    .outputs
+                    .iter()
+                    .any(|output| name.strip_prefix("grad:") == Some(&output.name))
+        };
+        for name in inputs.keys().filter(|name| !names.contains(name.as_str()) && !is_seed(name)) {
+            let fault = no_such_input(name, model);
+            diagnostics
+                .push(Diagnostic { severity: crate::diagnostic::Severity::Warning, ..fault });
+        }
+
+        let mut sizes: BTreeMap<&str, usize> =
+            options.dims.iter().map(|(name, &size)| (name.as_str(), size)).collect();
+        for (input, values) in
+            declared.iter().filter_map(|input| Some((input, inputs.get(&input.name)?)))
+        {
+            for (symbol, &size) in symbols(input)
+                .filter_map(|(axis, symbol)| Some((symbol, values.shape().get(axis)?)))
+            {
+                if let Some(other) = sizes.insert(symbol, size).filter(|&other| other != size) {
+                    let message = format!(
+                        "the dimension `{symbol}` is {size} in the value of `{}`, but {other} elsewhere",
+                        input.name
+                    );
+                    diagnostics.push(Diagnostic::warning(message).at(input.span));
+                }
+            }
+        }
+
+        let (sizing, mut bindings) = (sizing_inputs(model, registry), Vec::new());
+        let constants: BTreeSet<_> =
+            model.graph.constants.iter().map(|constant| &constant.name).collect();
+        // Older models list their weights as inputs too.
+        for input in declared
+            .iter()
+            .filter(|input| inputs.contains_key(&input.name) || !constants.contains(&input.name))
+        {
+            let supplied = inputs
+                .get(&input.name)
+                .map(|values| conformed(&input.name, values, &input.fact, options.overflow));
+            let binding = match supplied {
+                Some(Ok(values)) if sizing.contains(input.name.as_str()) => Binding::Fixed(values),
+                Some(Ok(values)) => Binding::Typed(values.ty().into()),
+                unusable => {
+                    diagnostics
+                        .extend(unusable.and_then(Result::err).map(|fault| fault.at(input.span)));
+                    let fixed = |dim: &Dim| {
+                        dim.as_symbol()
+                            .and_then(|name| sizes.get(name))
+                            .map_or(dim.clone(), |&size| size.into())
+                    };
+                    let shape =
+                        input.fact.shape.as_ref().map(|dims| dims.iter().map(fixed).collect());
+                    Binding::Typed(Fact { dtype: input.fact.dtype, shape })
+                }
+            };
+            bindings.push((input, binding));
+        }
+        Self { bindings, diagnostics, sizing }
+    }
+
+    /// What a plan needs that shape inference could do without.
+    pub fn gaps(&self, model: &Model, graph: &Graph) -> Vec<Diagnostic> {
+        let mut gaps = Vec::new();
+        for (input, binding) in &self.bindings {
+            let (name, Binding::Typed(fact)) = (&input.name, binding) else { continue };
+            let open = fact.shape.iter().flatten().find_map(Dim::as_symbol);
+            let gap = match open {
+                _ if self.sizing.contains(name.as_str()) => {
+                    error!("the value of the input `{name}` decides a shape, so a plan needs it")
+                }
+                Some(symbol) => {
+                    error!("the input `{name}` is {fact}, and a plan needs the size of `{symbol}`")
+                        .with_hint(format!(
+                            "give the input a value, or fix the dimension, as in --dim {symbol}=1"
+                        ))
+                }
+                None if fact.concrete().is_none() => error!(
+                    "the input `{name}` is {fact}, and a plan needs its whole type and shape"
+                )
+                .with_hint("declare them, or give the input a value"),
+                None => continue,
+            };
+            gaps.push(gap.at(input.span));
+        }
+        if let (true, Some(value)) =
+            (gaps.is_empty(), graph.values.iter().find(|value| value.fact.concrete().is_none()))
+        {
+            let node = model.graph.nodes.iter().find(|node| node.outputs.contains(&value.name));
+            gaps.push(
+                error!("the shape of `{}` cannot be known before the program runs", value.name)
+                    .at(node.and_then(|node| node.span)),
+            );
+        }
+        gaps
+    }
+
+    /// The first input, and those whose leading axis has the same symbolic name.
+    pub fn batched(&self, graph: &Graph) -> Vec<ValueId> {
+        let leading = |input: &'a Declaration| input.fact.shape.as_ref()?.first()?.as_symbol();
+        let typed =
+            self.bindings.iter().filter(|(_, binding)| matches!(binding, Binding::Typed(_)));
+        let symbols: Vec<_> = typed.map(|(input, _)| leading(input)).collect();
+        let is_batched =
+            |index: usize| index == 0 || (symbols[0].is_some() && symbols[index] == symbols[0]);
+        (0..symbols.len())
+            .filter(|&index| is_batched(index))
+            .map(|index| graph.inputs[index])
+            .collect()
+    }
+}
+
+/// The values in the input's type, if that changes nothing but a float's precision.
+fn conformed(name: &str, values: &Array, fact: &Fact, overflow: Overflow) -> Result<Array> {
+    let (given, dtype) = (values.ty(), fact.dtype.unwrap_or(values.dtype()));
+    ensure!(
+        !fact.shape_differs(&given.into()),
+        "the value of `{name}` has the wrong shape: it is {given}, but the input is {fact}"
+    );
+    if given.dtype == dtype || (given.dtype == DType::U8 && dtype.is_fp8()) {
+        return values.reinterpret(TensorType::new(dtype, given.shape.clone()));
+    }
+    let converts = match given.dtype.is_float() {
+        true => dtype.is_float(),
+        false => {
+            given.dtype.is_integer()
+                && (dtype.is_integer() || (dtype.is_float() && given.dtype.size() > dtype.size()))
+        }
+    };
+    ensure!(
+        converts,
+        "the value of `{name}` has the wrong type: it is {given}, but the input is {fact}"
+    );
+    let converted = values.cast(dtype, overflow);
+    let is_spoiled = |(old, new): &(Number, Number)| match old {
+        Number::Integer(old) => *old != new.integer(),
+        Number::Real(old) => {
+            overflow == Overflow::Nan && old.is_finite() && !new.real().is_finite()
+        }
+    };
+    let spoiled = values.numbers().zip(converted.numbers()).find(is_spoiled);
+    match spoiled {
+        Some((old, _)) => {
+            Err(error!("the value of `{name}` holds {old}, which the input's type {dtype} cannot"))
+        }
+        None => Ok(converted),
+    }
+}
+
+/// A value for each of the graph's inputs. A gradient's seed defaults to ones.
+pub fn values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Result<Vec<Array>> {
+    let value = |(index, &id): (usize, &ValueId)| {
+        let (name, ty) = (&graph[id].name, graph.ty(id));
+        let is_seed = index + graph.seeds >= graph.inputs.len();
+        let generator =
+            if is_seed { Generator::Constant(1.0) } else { Generator::default_for(ty.dtype) };
+        inputs.get(name).map_or_else(
+            || Ok(generator.generate(ty, name, 0)),
+            |values| conformed(name, values, &graph[id].fact, overflow),
+        )
+    };
+    graph.inputs.iter().enumerate().map(value).collect()
+}

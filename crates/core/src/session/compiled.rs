@@ -1,0 +1,87 @@
+use super::lower::{Lowered, lower};
+use crate::diagnostic::{byte_size, joined};
+use crate::graph::{Graph, Node, ValueId};
+use crate::machine::{Plan, Run, Target, View};
+use crate::prelude::*;
+
+/// A rewritten graph and its plan for one target. A step's or variable's owner is a node's number.
+#[non_exhaustive]
+pub struct Compiled {
+    pub graph: Graph,
+    pub plan: Arc<Plan>,
+    /// The steps of each node.
+    pub steps: Vec<Range<usize>>,
+    pub warnings: Vec<Diagnostic>,
+    views: Vec<Option<View>>,
+}
+
+impl Compiled {
+    /// Takes a graph from [`rewrite`](super::rewrite).
+    pub fn new(mut graph: Graph, target: Target) -> Result<Self> {
+        let Lowered { builder, views, nodes } = lower(&graph, target)?;
+        graph
+            .nodes
+            .iter_mut()
+            .zip(&nodes)
+            .for_each(|(node, (_, in_place))| node.in_place = *in_place);
+        let outputs =
+            graph.outputs.iter().filter_map(|(_, id)| views[id.index()].clone()).collect();
+        let (plan, steps) = (
+            Plan::new(builder, outputs).into(),
+            nodes.into_iter().map(|(steps, _)| steps).collect(),
+        );
+        let mut compiled = Self { graph, plan, steps, warnings: Vec::new(), views };
+        compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
+        Ok(compiled)
+    }
+
+    /// Where a value lies. One that was folded away or is never used lies nowhere.
+    pub fn view(&self, id: ValueId) -> Option<&View> {
+        self.views[id.index()].as_ref()
+    }
+
+    pub fn node_of_step(&self, step: usize) -> Option<&Node> {
+        self.graph.nodes.get(self.plan.steps.get(step)?.owner)
+    }
+
+    /// [`Run::advance`], with any fault placed at its op.
+    pub fn advance(&self, run: &mut Run, budget: &mut u64) -> Result<()> {
+        run.advance(budget).map_err(|fault| match self.node_of_step(run.steps_done()) {
+            Some(node) => node.blame(fault),
+            None => fault,
+        })
+    }
+
+    fn overflow_warning(&self) -> Diagnostic {
+        let (plan, tile) = (&self.plan, self.plan.memory.fullest_tile());
+        let step = plan.memory.peak_step[tile as usize];
+        let contents = plan.contents(step, tile).into_iter().take(4);
+        let mut parts: Vec<_> = contents
+            .map(|(id, bytes)| (bytes, format!("`{}`", plan.variables[id.index()].name)))
+            .collect();
+        parts.push((plan.load(step, tile).buffer_bytes, "data from other tiles".into()));
+        parts.push((
+            plan.memory.overhead_bytes[tile as usize],
+            "code and stacks, by estimate".into(),
+        ));
+        parts.sort_by_key(|&(bytes, _)| core::cmp::Reverse(bytes));
+        let parts = parts
+            .iter()
+            .filter(|(bytes, _)| *bytes > 0)
+            .map(|(bytes, name)| format!("{} of {name}", byte_size(*bytes)));
+        let (needed, room) =
+            (byte_size(plan.memory.needed(tile)), byte_size(plan.target.chip().bytes_per_tile));
+        let node = self.node_of_step(step);
+        let during =
+            node.map_or(String::new(), |node| format!(" during {} `{}`", node.op_type, node.name));
+        let message = format!(
+            "the program does not fit: tile {tile} needs {needed} of its {room}{during}, with {}",
+            joined(parts, "; ")
+        );
+        let warning = Diagnostic::warning(message)
+            .with_hint("use more tiles or IPUs, run the batch in shards, or use float16");
+        Diagnostic { op: node.map(|node| node.name.clone()), ..warning }
+            .on_tile(tile)
+            .at(node.and_then(|node| node.span))
+    }
+}

@@ -1,0 +1,174 @@
+//! Turns a graph into a tile program, op by op.
+
+use crate::graph::{Graph, Lowering, Types, ValueId};
+use crate::library::layout;
+use crate::machine::pattern::Pattern;
+use crate::machine::{Builder, Fragment, LayoutKey, Target, View};
+use crate::prelude::*;
+use hashbrown::HashMap;
+
+/// How many view ops a wish for a layout is passed back through.
+const LOOK_AHEAD: usize = 8;
+
+/// The first op that was planned with some attributes, types and layouts.
+struct Outlined {
+    node: usize,
+    fragment: Fragment,
+    in_place: Option<usize>,
+}
+
+pub struct Lowered {
+    pub builder: Builder,
+    pub views: Vec<Option<View>>,
+    /// For each node: its steps, and whether it did work in place.
+    pub nodes: Vec<(Range<usize>, Option<usize>)>,
+}
+
+struct Lowerer<'a> {
+    graph: &'a Graph,
+    consumers: Vec<Vec<(usize, usize)>>,
+    /// Each input's number.
+    inputs: HashMap<ValueId, usize>,
+    builder: Builder,
+    views: Vec<Option<View>>,
+    /// For a view op: the layout that its consumers would like for each of its inputs.
+    wishes: HashMap<usize, Vec<Option<View>>>,
+    outlined: HashMap<(String, Option<usize>, Types, LayoutKey), Outlined>,
+}
+
+pub fn lower(graph: &Graph, target: Target) -> Result<Lowered> {
+    let mut lowerer = Lowerer {
+        graph,
+        consumers: graph.consumers(),
+        inputs: graph.inputs.iter().copied().zip(0..).collect(),
+        builder: Builder::new(target),
+        views: vec![None; graph.values.len()],
+        wishes: HashMap::new(),
+        outlined: HashMap::new(),
+    };
+    let mut nodes = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let first_step = lowerer.builder.step_count();
+        lowerer.builder.owner = index;
+        let in_place = lowerer.lower_node(index).map_err(|fault| node.blame(fault))?;
+        nodes.push((first_step..lowerer.builder.step_count(), in_place));
+    }
+    lowerer.builder.owner = usize::MAX;
+    for id in graph.inputs.iter().copied().chain(graph.outputs.iter().map(|&(_, id)| id)) {
+        lowerer.view(id);
+    }
+    Ok(Lowered { builder: lowerer.builder, views: lowerer.views, nodes })
+}
+
+impl Lowerer<'_> {
+    /// A value's view. An input or constant gets its variable here, when it is first used.
+    fn view(&mut self, id: ValueId) -> View {
+        if let Some(view) = &self.views[id.index()] {
+            return view.clone();
+        }
+        let (value, ty) = (&self.graph[id], self.graph.ty(id));
+        let name = &value.name;
+        let view = match (value.sharded, self.wish(id, LOOK_AHEAD)) {
+            // Each shard is spread over all tiles, or working on one would leave most tiles idle.
+            (Some((axis, count)), _) => {
+                let mut part = ty;
+                part.shape[axis] /= count;
+                let parts: Vec<_> = (0..count)
+                    .map(|i| {
+                        layout::linear(&mut self.builder, &format!("{name}@{i}"), part.clone())
+                    })
+                    .collect();
+                View::concat(&parts, axis)
+            }
+            (None, Some(wish)) => {
+                self.builder.decide(
+                    "layout",
+                    format!("`{name}` is laid out as its first consumer wants it."),
+                );
+                self.builder.variable_like(name, ty.dtype, &wish)
+            }
+            (None, None) => layout::linear(&mut self.builder, name, ty),
+        };
+        match &value.constant {
+            Some(values) => self.builder.set_constant(&view, values.clone()),
+            None => self.builder.set_input(&view, self.inputs[&id]),
+        }
+        self.views[id.index()].insert(view).clone()
+    }
+
+    /// The layout that a value's first consumer would like, seen through any view ops between.
+    fn wish(&mut self, id: ValueId, look_ahead: usize) -> Option<View> {
+        let &(consumer, input) = self.consumers[id.index()].first()?;
+        let (graph, node) = (self.graph, &self.graph.nodes[consumer]);
+        if graph.ty(id).elements() == 0 || graph.ty(node.outputs[0]).elements() == 0 {
+            return None;
+        }
+        let Some(view_op) = node.op.as_view() else {
+            return (node.inputs.len() <= LOOK_AHEAD)
+                .then(|| node.op.layout(&mut self.builder, &graph.types(node), input))?;
+        };
+        if !self.wishes.contains_key(&consumer) {
+            let wish = self.wish(node.outputs[0], look_ahead.checked_sub(1)?);
+            let unwound = wish.map(|wish| {
+                let types = graph.types(node);
+                let sources = view_op.sources(&types).by_variable(types.inputs.len());
+                let unwind = |(sources, ty): (Pattern, crate::numeric::TensorType)| {
+                    let shows_once = sources.elements() == ty.elements() && !sources.repeats();
+                    shows_once.then(|| wish.reorder(&sources.inverse()).reshape(&ty.shape))
+                };
+                sources.into_iter().zip(types.inputs).map(unwind).collect()
+            });
+            self.wishes.insert(consumer, unwound.unwrap_or_default());
+        }
+        self.wishes[&consumer].get(input)?.clone()
+    }
+
+    fn lower_node(&mut self, index: usize) -> Result<Option<usize>> {
+        let (graph, node) = (self.graph, &self.graph.nodes[index]);
+        let (types, name) = (graph.types(node), &graph[node.outputs[0]].name);
+        let mut inputs: Vec<_> = node.inputs.iter().map(|&id| self.view(id)).collect();
+        if node.op.follows_consumers() {
+            inputs.extend(self.wish(node.outputs[0], LOOK_AHEAD));
+        }
+        let key =
+            (format!("{:?}", node.op), node.in_place, types, self.builder.layout_key(&inputs));
+        let (outputs, mut in_place) = (&key.2.outputs, node.in_place);
+        let views = if outputs.iter().all(|ty| ty.elements() == 0) {
+            outputs.iter().map(|ty| View::new(ty.clone(), Pattern::default())).collect()
+        } else if let Some(first) = self.outlined.get(&key) {
+            let original = &graph.nodes[first.node];
+            in_place = first.in_place;
+            if first.fragment.has_steps() {
+                let reason = format!(
+                    "It has the same attributes, shapes and layouts as `{}`, so it shares that op's plan and code.",
+                    original.name
+                );
+                self.builder.decide("outlining", reason);
+            }
+            self.builder.replay(&first.fragment, &inputs, &graph[original.outputs[0]].name, name)
+        } else {
+            let fragment = self.builder.record(&inputs, |builder| {
+                let mut lowering = Lowering { builder, inputs: &inputs, outputs, name, in_place };
+                let views = node.op.lower(&mut lowering)?;
+                in_place = lowering.in_place;
+                ensure!(
+                    views.iter().map(View::ty).eq(outputs),
+                    "its lowering does not give the types that its shape rule did"
+                );
+                Ok(views)
+            })?;
+            let views = fragment.outputs().to_vec();
+            self.outlined.insert(key, Outlined { node: index, fragment, in_place });
+            views
+        };
+        if let (Some(operand), None) = (in_place, node.op.as_view()) {
+            let reason = format!(
+                "It overwrites `{}`, whose old values nothing needs any more.",
+                graph[node.inputs[operand]].name
+            );
+            self.builder.decide("in place", reason);
+        }
+        node.outputs.iter().zip(views).for_each(|(id, view)| self.views[id.index()] = Some(view));
+        Ok(in_place)
+    }
+}

@@ -1,0 +1,191 @@
+//! The compiler from end to end:
+//! model → graph → shapes → passes → tile program → plan → values.
+
+mod bind;
+mod compiled;
+mod lower;
+mod reference;
+
+pub use compiled::Compiled;
+pub use reference::Reference;
+
+use crate::diagnostic::Refusal;
+use crate::graph::model::Model;
+use crate::graph::{Graph, Registry, import};
+use crate::machine::{Constants, Run, Target};
+use crate::numeric::{Array, Overflow};
+use crate::passes;
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+use bind::Bound;
+
+/// Values by name.
+pub type Inputs = BTreeMap<String, Array>;
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    pub target: Target,
+    pub overflow: Overflow,
+    /// Sizes of symbolic dimensions. The shape of a supplied value counts for more.
+    pub dims: BTreeMap<String, usize>,
+    pub in_place: bool,
+    pub gradients: bool,
+    pub shards: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (target, overflow, dims) = Default::default();
+        Self { target, overflow, dims, in_place: true, gradients: false, shards: 1 }
+    }
+}
+
+/// Every shape that can be known, and every fault. Dimensions may stay symbolic.
+pub fn infer_shapes(
+    model: &Model,
+    registry: &Registry,
+    options: &Options,
+    inputs: &Inputs,
+) -> (Graph, Vec<Diagnostic>) {
+    let bound = Bound::new(model, registry, options, inputs);
+    let (graph, diagnostics) = import(model, registry, &bound.bindings, options.overflow);
+    (graph, [bound.diagnostics, diagnostics].concat())
+}
+
+/// The graph after all passes, which do not depend on the target, and any warnings.
+pub fn rewrite(
+    model: &Model,
+    registry: &Registry,
+    options: &Options,
+    inputs: &Inputs,
+) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
+    let bound = Bound::new(model, registry, options, inputs);
+    let (mut graph, diagnostics) = import(model, registry, &bound.bindings, options.overflow);
+    let mut diagnostics = [bound.diagnostics.clone(), diagnostics].concat();
+    if !diagnostics.iter().any(Diagnostic::is_error) {
+        diagnostics.extend(bound.gaps(model, &graph));
+    }
+    if diagnostics.iter().any(Diagnostic::is_error) {
+        return Err(Refusal(diagnostics));
+    }
+    passes::remove_dead_ops(&mut graph);
+    match options.shards {
+        0 => return Err(error!("`shards` is 0, but must be 1 or more").into()),
+        1 => {}
+        shards => {
+            let batched = bound.batched(&graph);
+            passes::shard(&mut graph, &batched, shards)?;
+        }
+    }
+    if options.gradients {
+        passes::differentiate(&mut graph)?;
+    }
+    passes::split_outputs(&mut graph);
+    passes::remove_dead_ops(&mut graph);
+    if options.shards > 1 {
+        passes::shard_by_shard(&mut graph);
+    }
+    if options.in_place {
+        passes::place_in_place(&mut graph);
+    }
+    Ok((graph, diagnostics))
+}
+
+/// A model with its plan, ready to run many times.
+pub struct Session {
+    model: Arc<Model>,
+    registry: Arc<Registry>,
+    options: Options,
+    /// The values that the plan was made for. A run that gives none for an input reuses these.
+    planned_for: Inputs,
+    /// The inputs whose values, and not only shapes, the plan depends on.
+    sizing: Vec<String>,
+    compiled: Compiled,
+    constants: Option<Constants>,
+}
+
+impl Session {
+    /// Plans. `inputs` fixes symbolic dimensions, and gives any values that decide a shape.
+    pub fn new(
+        model: impl Into<Arc<Model>>,
+        registry: impl Into<Arc<Registry>>,
+        options: Options,
+        inputs: &Inputs,
+    ) -> Result<Self, Refusal> {
+        let (model, registry) = (model.into(), registry.into());
+        let (graph, warnings) = rewrite(&model, &registry, &options, inputs)?;
+        let mut compiled = Compiled::new(graph, options.target)?;
+        compiled.warnings.splice(..0, warnings);
+        let is_operand =
+            |name: &str| compiled.graph.inputs.iter().any(|&id| compiled.graph[id].name == name);
+        let names = model.graph.inputs.iter().map(|input| &input.name);
+        let sizing = names.filter(|name| !is_operand(name)).cloned().collect();
+        Ok(Self {
+            model,
+            registry,
+            options,
+            planned_for: inputs.clone(),
+            sizing,
+            compiled,
+            constants: None,
+        })
+    }
+
+    pub fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Makes a new plan if a shape, or a value that decides one, has changed. Then gives a value
+    /// for each of the graph's inputs: seeded random data for those that have none.
+    pub fn bind(&mut self, inputs: &Inputs) -> Result<Vec<Array>, Refusal> {
+        let mut all = self.planned_for.clone();
+        all.extend(inputs.clone());
+        let graph = &self.compiled.graph;
+        let reshaped = |&id| {
+            inputs
+                .get(&graph[id].name)
+                .is_some_and(|values: &Array| values.shape() != graph.ty(id).shape)
+        };
+        let resized = |name: &String| all.get(name) != self.planned_for.get(name);
+        let is_stranger = |name: &String| {
+            !self.planned_for.contains_key(name)
+                && !self.sizing.contains(name)
+                && !graph.inputs.iter().any(|&id| graph[id].name == *name)
+        };
+        if let Some(name) = inputs.keys().find(|name| is_stranger(name)) {
+            return Err(bind::no_such_input(name, &self.model).into());
+        }
+        if graph.inputs.iter().any(reshaped) || self.sizing.iter().any(resized) {
+            *self =
+                Self::new(self.model.clone(), self.registry.clone(), self.options.clone(), &all)?;
+        }
+        Ok(bind::values(&self.compiled.graph, &all, self.options.overflow)?)
+    }
+
+    /// A run that can be advanced piece by piece, on values from [`Self::bind`].
+    pub fn start(&mut self, values: &[Array]) -> Result<Run> {
+        let plan = &self.compiled.plan;
+        let constants = match &self.constants {
+            Some(constants) => constants,
+            None => self.constants.insert(Constants::pack(plan)?),
+        };
+        Ok(Run::new(plan.clone(), constants, values, self.options.overflow))
+    }
+
+    /// The graph's outputs, by name and in order.
+    pub fn run(&mut self, inputs: &Inputs) -> Result<Vec<(String, Array)>, Refusal> {
+        let values = self.bind(inputs)?;
+        let mut run = self.start(&values)?;
+        drop(values);
+        while !run.is_done() {
+            self.compiled.advance(&mut run, &mut { u64::MAX })?;
+        }
+        let names = self.compiled.graph.outputs.iter().map(|(name, _)| name.clone());
+        Ok(names.zip(run.finish()?).collect())
+    }
+}

@@ -1,0 +1,29 @@
+//! Readers and writers. They take and give bytes; the caller owns the file system.
+
+pub mod npy;
+pub mod npz;
+pub mod onnx_bytes;
+pub mod onnx_text;
+mod tensor;
+
+pub use prost::bytes::Bytes;
+pub use tensor::{Files, NoFiles};
+
+/// Bytes of a model's file, or of all the arrays in an archive once they are expanded.
+pub const FILE_LIMIT: u64 = (1 << 31) - 1;
+
+/// A text file's contents, whatever byte-order mark it has.
+pub fn decode_text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// Names the usual reasons why a file is not what its name says.
+fn refuse_impostor(bytes: &[u8]) -> tilescope_core::diagnostic::Result<()> {
+    use tilescope_core::{ensure, error};
+    ensure!(!bytes.trim_ascii().is_empty(), "the file is empty");
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err(error!("the file is a Git LFS pointer, not the data itself")
+            .with_hint("fetch it with `git lfs pull`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Writes a model in the text syntax, such that ONNX's own parser reads it too.
+
+use super::literal::is_type_name;
+use crate::tensor::External;
+use std::collections::BTreeMap;
+use tilescope_core::diagnostic::joined;
+use tilescope_core::graph::model::{AttributeValue, Constant, Declaration, Graph, Model, Node};
+use tilescope_core::graph::{Dim, Fact};
+use tilescope_core::numeric::{Array, DType, Number};
+
+type Locations<'a> = BTreeMap<&'a str, External>;
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// A name, in quotes if it needs them.
+pub fn print_name(name: &str) -> String {
+    let is_word = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_word && !is_type_name(name) { name.into() } else { quoted(name) }
+}
+
+/// Empty if the element type is not known.
+pub fn print_type(fact: &Fact) -> String {
+    let dim = |dim: &Dim| {
+        dim.known()
+            .map(|size| size.to_string())
+            .or(dim.as_symbol().map(print_name))
+            .unwrap_or("?".into())
+    };
+    match (fact.dtype, fact.shape.as_deref()) {
+        (None, _) => String::new(),
+        (Some(dtype), Some([])) => dtype.to_string(),
+        (Some(dtype), dims) => {
+            format!("{dtype}[{}]", joined(dims.unwrap_or_default().iter().map(dim), ", "))
+        }
+    }
+}
+
+fn float(value: f32) -> String {
+    format!("{value:?}").to_lowercase()
+}
+
+fn elements(values: &Array) -> String {
+    let element = |bytes: &[u8]| match values.dtype() {
+        DType::F32 => float(Number::decode(DType::F32, bytes).real() as f32),
+        DType::F16 => Number::decode(DType::U16, bytes).to_string(),
+        dtype if dtype.is_fp8() => bytes[0].to_string(),
+        dtype => Number::decode(dtype, bytes).to_string().to_lowercase(),
+    };
+    format!("{{{}}}", joined(values.bytes().chunks(values.dtype().size()).map(element), ", "))
+}
+
+pub fn print_attribute(value: &AttributeValue) -> String {
+    attribute_at(value, "")
+}
+
+fn attribute_at(value: &AttributeValue, indent: &str) -> String {
+    match value {
+        AttributeValue::Int(value) => value.to_string(),
+        AttributeValue::Float(value) => float(*value),
+        AttributeValue::Text(text) => quoted(text),
+        AttributeValue::Ints(values) => format!("[{}]", joined(values, ", ")),
+        AttributeValue::Floats(values) => {
+            format!("[{}]", joined(values.iter().copied().map(float), ", "))
+        }
+        AttributeValue::Texts(texts) => {
+            format!("[{}]", joined(texts.iter().map(|text| quoted(text)), ", "))
+        }
+        AttributeValue::Tensor(values) => {
+            format!("{} {}", print_type(&values.ty().into()), elements(values))
+        }
+        AttributeValue::Graph(body) => graph(body, &Locations::new(), indent),
+        _ => quoted("unsupported"),
+    }
+}
+
+pub(super) fn declaration(name: &str, fact: &Fact) -> String {
+    format!("{} {}", print_type(fact), print_name(name)).trim_start().into()
+}
+
+fn node(node: &Node, indent: &str) -> String {
+    let names = |names: &[String]| joined(names.iter().map(|name| print_name(name)), ", ");
+    let label =
+        if node.name.is_empty() { String::new() } else { format!("[{}] ", print_name(&node.name)) };
+    let attributes = node.attributes.iter().map(|attribute| {
+        let is_empty =
+            matches!(&attribute.value, AttributeValue::Ints(values) if values.is_empty());
+        format!(
+            "{}{} = {}",
+            print_name(&attribute.name),
+            if is_empty { ": ints" } else { "" },
+            attribute_at(&attribute.value, indent)
+        )
+    });
+    let attributes = if node.attributes.is_empty() {
+        String::new()
+    } else {
+        format!(" <{}>", joined(attributes, ", "))
+    };
+    let path =
+        node.domain.split('.').filter(|part| !part.is_empty()).chain([node.op_type.as_str()]);
+    format!(
+        "{indent}{label}{} = {}{attributes} ({})\n",
+        names(&node.outputs),
+        joined(path.map(print_name), "."),
+        names(&node.inputs)
+    )
+}
+
+fn graph(graph: &Graph, locations: &Locations, indent: &str) -> String {
+    let inner = format!("{indent}  ");
+    let declared = |list: &[Declaration]| {
+        joined(list.iter().map(|entry| declaration(&entry.name, &entry.fact)), ", ")
+    };
+    let constant = |Constant { name, values, .. }: &Constant| {
+        let data = locations.get(name.as_str()).map_or_else(
+            || elements(values),
+            |External { location, offset, .. }| {
+                format!(
+                    "[\"location\": {}, \"offset\": \"{offset}\", \"length\": \"{}\"]",
+                    quoted(location),
+                    values.bytes().len()
+                )
+            },
+        );
+        format!("{inner}{} = {data}", declaration(name, &values.ty().into()))
+    };
+    let constants = match graph.constants[..] {
+        [] => String::new(),
+        _ => format!(
+            "{indent}<\n{}\n{indent}>\n",
+            joined(graph.constants.iter().map(constant), ",\n")
+        ),
+    };
+    let nodes: String = graph.nodes.iter().map(|entry| node(entry, &inner)).collect();
+    let name = print_name(if graph.name.is_empty() { "main" } else { &graph.name });
+    format!(
+        "{name} ({}) => ({})\n{constants}{indent}{{\n{nodes}{indent}}}",
+        declared(&graph.inputs),
+        declared(&graph.outputs)
+    )
+}
+
+pub fn print_with(model: &Model, locations: &Locations) -> String {
+    let opsets = joined(
+        model.opsets.iter().map(|(domain, version)| format!("{} : {version}", quoted(domain))),
+        ", ",
+    );
+    format!("<ir_version: 10, opset_import: [{opsets}]>\n{}\n", graph(&model.graph, locations, ""))
+}

@@ -1,0 +1,108 @@
+use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
+use std::str::FromStr;
+use tilescope::Settings;
+use tilescope::report::Detail;
+
+/// An emulated Graphcore IPU: values, tile mappings, exchange, memory and estimated cycles.
+#[derive(Parser)]
+#[command(name = "tilescope", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Plan a model, and compute its outputs
+    Run {
+        #[command(flatten)]
+        job: Job,
+        /// Write the outputs, by name. FP8 values are written as their uint8 bits
+        #[arg(long, value_name = "F.npz")]
+        outputs: Option<PathBuf>,
+    },
+    /// Plan a model without computing any values
+    Plan(Job),
+    /// Infer a model's shapes
+    Shapes(Job),
+}
+
+impl Command {
+    pub fn job(&self) -> &Job {
+        let (Self::Run { job, .. } | Self::Plan(job) | Self::Shapes(job)) = self;
+        job
+    }
+}
+
+#[derive(Args)]
+pub struct Job {
+    /// An .onnx file, or ONNX's text syntax in an .onnxtxt file
+    pub model: PathBuf,
+    /// Values by input name. An input with no value gets seeded random data
+    #[arg(long, value_name = "F.npz")]
+    pub inputs: Vec<PathBuf>,
+    /// The value of one input; repeatable
+    #[arg(long, value_name = "NAME=F.npy", value_parser = named::<PathBuf>)]
+    pub input: Vec<(String, PathBuf)>,
+    /// The size of a symbolic dimension; repeatable
+    #[arg(long, value_name = "NAME=N", value_parser = named::<usize>)]
+    dim: Vec<(String, usize)>,
+    /// mk1, mk2, bow or c600
+    #[arg(long, value_name = "NAME", default_value = "mk2")]
+    target: String,
+    /// Tiles on each IPU [default: the target's]
+    #[arg(long, value_name = "N")]
+    tiles: Option<u32>,
+    /// Number of IPUs
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    ipus: u32,
+    /// What float16 and FP8 overflow gives: nan, saturate or inf
+    #[arg(long, value_name = "MODE", default_value = "nan")]
+    overflow: String,
+    /// Run the batch in this many equal pieces, in turn
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    shards: usize,
+    /// Leave every op out of place
+    #[arg(long)]
+    no_inplace: bool,
+    /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
+    #[arg(long)]
+    grad: bool,
+    /// Write the report
+    #[arg(long, value_name = "F.json")]
+    pub report: Option<PathBuf>,
+    /// Put this tensor's tile mapping in the report; repeatable
+    #[arg(long, value_name = "NAME")]
+    mapping: Vec<String>,
+    /// List every vertex in the report
+    #[arg(long)]
+    vertices: bool,
+    /// Prove the plan sound with the plan checker, element by element
+    #[arg(long)]
+    pub verify: bool,
+}
+
+fn named<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.split_once('=').ok_or("it needs a name, `=` and a value")?;
+    Ok((name.into(), value.parse().map_err(|fault| format!("`{value}`: {fault}"))?))
+}
+
+impl Job {
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        (settings.target, settings.tiles, settings.ipus) =
+            (self.target.clone(), self.tiles, self.ipus);
+        (settings.overflow, settings.dims) =
+            (self.overflow.clone(), self.dim.iter().cloned().collect());
+        (settings.no_inplace, settings.grad, settings.shards) =
+            (self.no_inplace, self.grad, self.shards);
+        settings
+    }
+
+    pub fn detail(&self) -> Detail {
+        let mut detail = Detail::default();
+        (detail.mapping, detail.vertices) = (self.mapping.clone(), self.vertices);
+        detail
+    }
+}

@@ -1,0 +1,72 @@
+//! The command's reading and writing of files.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Cursor};
+use std::path::Path;
+use tilescope::diagnostic::Result;
+use tilescope::formats::{Bytes, FILE_LIMIT, Files, decode_text};
+use tilescope::{Refusal, Source, ensure, error};
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |fault: io::Error| error!("{} cannot be read: {fault}", path.display());
+    let size = fs::metadata(path).map_err(unreadable)?.len();
+    ensure!(size <= FILE_LIMIT, "{} is past the limit of 2 GiB in one file", path.display());
+    fs::read(path).map_err(unreadable)
+}
+
+/// The files in a model's folder, each read once.
+struct Beside<'a> {
+    model: &'a Path,
+    cache: RefCell<BTreeMap<String, Bytes>>,
+}
+
+impl Files for Beside<'_> {
+    fn read(&self, name: &str) -> Result<Bytes> {
+        let mut cache = self.cache.borrow_mut();
+        if !cache.contains_key(name) {
+            cache.insert(name.into(), read(&self.model.with_file_name(name))?.into());
+        }
+        Ok(cache[name].clone())
+    }
+}
+
+/// Leaves a text model's text in `text`, for messages to quote.
+pub fn read_model(path: &Path, text: &mut String) -> Result<Source, Refusal> {
+    let beside = Beside { model: path, cache: RefCell::default() };
+    let source = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("onnx") => Source::from_bytes(read(path)?, &beside),
+        Some("onnxtxt" | "txt") => {
+            *text = decode_text(&read(path)?);
+            Source::from_text_with(text, &beside)
+        }
+        _ => Err(error!("a model's name must end in .onnx or .onnxtxt").into()),
+    };
+    let named = |fault: tilescope::Diagnostic| {
+        if fault.span.is_some() { fault } else { fault.about(path.display()) }
+    };
+    source.map_err(|refusal| Refusal(refusal.0.into_iter().map(named).collect()))
+}
+
+/// Replaces the file only once all of it is written, so that a failure leaves the old one whole.
+pub fn write(
+    path: &Path,
+    contents: impl FnOnce(&mut Cursor<Vec<u8>>) -> io::Result<()>,
+) -> Result<()> {
+    let attempt = || {
+        let mut bytes = Cursor::new(Vec::new());
+        contents(&mut bytes)?;
+        // A device, pipe or link is written through, not replaced.
+        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+            return fs::write(path, bytes.get_ref());
+        }
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let draft =
+            tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
+        fs::write(draft.path(), bytes.get_ref())?;
+        draft.persist(path).map(drop).map_err(|fault| fault.error)
+    };
+    attempt().map_err(|fault| error!("{} cannot be written: {fault}", path.display()))
+}

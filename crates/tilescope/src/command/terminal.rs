@@ -1,0 +1,130 @@
+//! What the command prints.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use tilescope::diagnostic::{byte_size, counted, joined};
+use tilescope::graph::Graph;
+use tilescope::numeric::Array;
+use tilescope::session::Compiled;
+use tilescope::{Diagnostic, Inputs};
+
+const MOST_DIAGNOSTICS: usize = 50;
+
+/// Prints lines, with any control characters from a model's names made harmless.
+pub fn print(lines: &[String]) {
+    let mut out = std::io::stdout().lock();
+    // A reader that has gone, such as `head`, is no reason to fail.
+    let _ = lines
+        .iter()
+        .try_for_each(|line| writeln!(out, "{}", line.replace(char::is_control, "\u{fffd}")));
+}
+
+pub fn print_diagnostics<'a>(
+    diagnostics: impl Iterator<Item = &'a Diagnostic>,
+    path: &Path,
+    text: &str,
+) {
+    let mut out = std::io::stderr().lock();
+    let renderer = if out.is_terminal() { Renderer::styled() } else { Renderer::plain() };
+    let mut diagnostics: Vec<_> = diagnostics.collect();
+    diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
+    for diagnostic in diagnostics.iter().take(MOST_DIAGNOSTICS) {
+        let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+        let tile = diagnostic
+            .tile
+            .filter(|_| diagnostic.is_error())
+            .map(|tile| Level::NOTE.message(format!("on tile {tile}")));
+        let source = diagnostic.span.filter(|span| text.get(span.range()).is_some()).map(|span| {
+            Snippet::source(text)
+                .path(path.display().to_string())
+                .annotation(AnnotationKind::Primary.span(span.range()))
+        });
+        let hint = diagnostic.hint.as_ref().map(|hint| Level::HELP.message(hint));
+        let group = Group::with_title(level.primary_title(&diagnostic.message))
+            .elements(source)
+            .elements(tile)
+            .elements(hint);
+        let _ = writeln!(out, "{}", renderer.render(&[group]));
+    }
+    if let Some(more @ 1..) = diagnostics.len().checked_sub(MOST_DIAGNOSTICS) {
+        let _ = writeln!(out, "and {more} more");
+    }
+}
+
+pub fn shapes(graph: &Graph) -> Vec<String> {
+    let width =
+        graph.values.iter().map(|value| value.name.chars().count()).max().unwrap_or(0).min(40);
+    graph.values.iter().map(|value| format!("{:width$}  {}", value.name, value.fact)).collect()
+}
+
+fn describe(array: &Array) -> String {
+    const SHOWN: usize = 6;
+    let shown = joined(array.numbers().take(SHOWN).map(|number| number.brief(array.dtype())), ", ");
+    let values = array.reals();
+    let count = |matches: fn(f64) -> bool, what| match values
+        .iter()
+        .filter(|&&value| matches(value))
+        .count()
+    {
+        0 => String::new(),
+        count => format!("; {count} {what}"),
+    };
+    let more = if array.len() > SHOWN { ", ..." } else { "" };
+    format!(
+        "{} = {{{shown}{more}}}{}{}",
+        array.ty(),
+        count(f64::is_nan, "NaN"),
+        count(f64::is_infinite, "infinite")
+    )
+}
+
+pub fn values(graph: &Graph, inputs: &Inputs, outputs: &[(String, Array)]) -> Vec<String> {
+    let names = graph.inputs[..graph.inputs.len() - graph.seeds].iter().map(|&id| &graph[id].name);
+    let random = joined(names.filter(|name| !inputs.contains_key(*name)), ", ");
+    let random = (!random.is_empty()).then(|| format!("inputs    seeded random data for {random}"));
+    random
+        .into_iter()
+        .chain(outputs.iter().map(|(name, array)| format!("output    {name}: {}", describe(array))))
+        .collect()
+}
+
+pub fn plan(compiled: &Compiled) -> Vec<String> {
+    let (plan, memory) = (&compiled.plan, &compiled.plan.memory);
+    let (target, tile, cycles) = (plan.target, memory.fullest_tile(), plan.cycles());
+    let mut lines = vec![
+        format!(
+            "target    {}, {} of {}",
+            target.chip().name,
+            counted(target.ipus() as usize, "IPU"),
+            counted(target.tiles_per_ipu() as usize, "tile")
+        ),
+        format!(
+            "program   {}, {}, {} exchanged",
+            counted(compiled.graph.nodes.len(), "op"),
+            counted(plan.steps.len(), "step"),
+            byte_size(plan.exchanged_bytes())
+        ),
+        format!(
+            "memory    {}: the fullest tile, {tile}, holds {} of data and an estimated {} of code and stacks, of {}",
+            if plan.fits() { "fits" } else { "DOES NOT FIT" },
+            byte_size(memory.peak_bytes[tile as usize]),
+            byte_size(memory.overhead_bytes[tile as usize]),
+            byte_size(target.chip().bytes_per_tile),
+        ),
+        format!(
+            "cycles    an estimated {} ({:.1} µs): {} compute, {} exchange, {} sync",
+            cycles.total(),
+            plan.seconds() * 1e6,
+            cycles.compute,
+            cycles.exchange,
+            cycles.sync,
+        ),
+    ];
+    let compared =
+        plan.costs.iter().filter_map(|cost| Some((cost.cycles.compute, cost.upstream_cycles?)));
+    if let Some((ours, upstream)) = compared.reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
+        lines.push(format!("          NormCE's vertices: {ours} from their instruction counts, {upstream} by upstream's own estimate"));
+    }
+    lines
+}

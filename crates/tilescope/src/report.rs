@@ -1,0 +1,290 @@
+//! What a plan comes to, as plain data. `docs/report.md` describes each field.
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::{Dim, Graph};
+use crate::machine::{self, Action};
+use crate::session::Compiled;
+use crate::{Lines, error};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    pub ops: Vec<Op>,
+    pub tensors: BTreeMap<String, Tensor>,
+    pub steps: Vec<Step>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cycles: Option<Cycles>,
+    pub decisions: Vec<Decision>,
+    pub diagnostics: Vec<Message>,
+}
+
+/// The parts of a report that are large, and left out unless asked for.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Detail {
+    /// The tensors whose mappings are wanted.
+    pub mapping: Vec<String>,
+    pub vertices: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Target {
+    pub name: &'static str,
+    pub ipus: u32,
+    pub tiles_per_ipu: u32,
+    pub bytes_per_tile: u64,
+    pub clock_hertz: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Op {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub op_type: String,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Size {
+    Known(i64),
+    Symbolic(String),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Tensor {
+    pub dtype: Option<&'static str>,
+    pub shape: Option<Vec<Option<Size>>>,
+    /// Rows of a tile, and where its elements begin and end in row-major order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mapping: Option<Vec<[usize; 3]>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    pub kind: &'static str,
+    pub name: String,
+    pub op: String,
+    pub exchanged_bytes: u64,
+    pub cycles: u64,
+    pub compute_cycles: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream_compute_cycles: Option<u64>,
+    /// The earlier step whose plan and code this one shares.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vertices: Option<Vec<Vertex>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Vertex {
+    pub tile: u32,
+    pub codelet: String,
+    pub fields: BTreeMap<&'static str, Member>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Member {
+    Count(usize),
+    Real(f64),
+    Table(Vec<usize>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Memory {
+    pub fits: bool,
+    pub fullest_tile: u32,
+    pub peak_bytes_per_tile: Vec<u64>,
+    pub estimated_overhead_bytes_per_tile: Vec<u64>,
+    pub peak_temporary_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cycles {
+    pub total: u64,
+    pub compute: u64,
+    pub exchange: u64,
+    pub sync: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Decision {
+    pub op: String,
+    pub topic: &'static str,
+    pub reason: String,
+}
+
+/// A [`Diagnostic`], placed by line and column.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Message {
+    pub severity: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub op: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tile: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<usize>,
+}
+
+/// `text` is the model's, or empty if it has none.
+pub fn messages(diagnostics: &[Diagnostic], text: &str) -> Vec<Message> {
+    let lines = Lines::new(text);
+    let message = |diagnostic: &Diagnostic| {
+        let (line, column) = diagnostic.span.and_then(|span| lines.locate(span.start)).unzip();
+        let severity = if diagnostic.is_error() { "error" } else { "warning" };
+        let Diagnostic { message, hint, op, tile, .. } = diagnostic.clone();
+        Message { severity, message, hint, op, tile, line, column }
+    };
+    diagnostics.iter().map(message).collect()
+}
+
+impl Report {
+    pub fn of_shapes(graph: &Graph) -> Self {
+        let size = |dim: &Dim| {
+            dim.known()
+                .map(Size::Known)
+                .or((*dim != Dim::Unknown).then(|| Size::Symbolic(dim.to_string())))
+        };
+        let named = graph
+            .ids()
+            .map(|id| (&graph[id].name, id))
+            .chain(graph.outputs.iter().map(|(name, id)| (name, *id)));
+        let tensors = named.map(|(name, id)| {
+            let fact = &graph[id].fact;
+            let shape = fact.shape.as_ref().map(|dims| dims.iter().map(size).collect());
+            (
+                name.clone(),
+                Tensor { dtype: fact.dtype.map(|dtype| dtype.name()), shape, mapping: None },
+            )
+        });
+        Self { version: VERSION, tensors: tensors.collect(), ..Self::default() }
+    }
+
+    /// Fails if `detail` names a tensor that does not exist. The caller adds the diagnostics.
+    pub fn of_plan(compiled: &Compiled, detail: &Detail) -> Result<Self> {
+        let Compiled { graph, plan, .. } = compiled;
+        let mut report = Self::of_shapes(graph);
+        for name in &detail.mapping {
+            let found = graph.find(name).zip(report.tensors.get_mut(name));
+            let (id, tensor) = found
+                .ok_or_else(|| error!("there is no tensor `{name}` to give the mapping of"))?;
+            let intervals =
+                compiled.view(id).map(|view| view.intervals(&plan.variables)).unwrap_or_default();
+            tensor.mapping = Some(
+                intervals.iter().map(|part| [part.tile as usize, part.begin, part.end]).collect(),
+            );
+        }
+        let names = |ids: &[_]| ids.iter().map(|&id| graph[id].name.clone()).collect();
+        let op = |node: &crate::graph::Node| Op {
+            name: node.name.clone(),
+            op_type: node.label(),
+            inputs: names(&node.inputs),
+            outputs: names(&node.outputs),
+        };
+        let notes = graph.notes.iter().map(|note| Decision {
+            op: note.op.clone(),
+            topic: note.topic,
+            reason: note.reason.clone(),
+        });
+        let choices = plan.decisions.iter().filter_map(|choice| {
+            Some(Decision {
+                op: graph.nodes.get(choice.owner)?.name.clone(),
+                topic: choice.topic,
+                reason: choice.reason.clone(),
+            })
+        });
+        let (target, chip, cycles) = (plan.target, plan.target.chip(), plan.cycles());
+        Ok(Self {
+            target: Some(Target {
+                name: chip.name,
+                ipus: target.ipus(),
+                tiles_per_ipu: target.tiles_per_ipu(),
+                bytes_per_tile: chip.bytes_per_tile,
+                clock_hertz: chip.clock_hertz,
+            }),
+            ops: graph.nodes.iter().map(op).collect(),
+            steps: (0..plan.steps.len())
+                .map(|index| Step::new(compiled, index, detail.vertices))
+                .collect(),
+            memory: Some(Memory {
+                fits: plan.fits(),
+                fullest_tile: plan.memory.fullest_tile(),
+                peak_bytes_per_tile: plan.memory.peak_bytes.clone(),
+                estimated_overhead_bytes_per_tile: plan.memory.overhead_bytes.clone(),
+                peak_temporary_bytes: plan.memory.peak_temporary_bytes,
+            }),
+            cycles: Some(Cycles {
+                total: cycles.total(),
+                compute: cycles.compute,
+                exchange: cycles.exchange,
+                sync: cycles.sync,
+            }),
+            decisions: notes.chain(choices).collect(),
+            ..report
+        })
+    }
+}
+
+impl Step {
+    fn new(compiled: &Compiled, index: usize, with_vertices: bool) -> Self {
+        let (step, cost) = (&compiled.plan.steps[index], &compiled.plan.costs[index]);
+        let vertices = match &step.action {
+            Action::Execute(set) if with_vertices => {
+                Some(set.vertices().iter().map(Vertex::new).collect())
+            }
+            _ => None,
+        };
+        Self {
+            kind: step.action.kind(),
+            name: step.action.name().into(),
+            op: compiled.node_of_step(index).map(|node| node.name.clone()).unwrap_or_default(),
+            exchanged_bytes: cost.exchanged_bytes,
+            cycles: cost.cycles.total(),
+            compute_cycles: cost.cycles.compute,
+            upstream_compute_cycles: cost.upstream_cycles,
+            same_as: Some(step.original).filter(|&original| original != index),
+            vertices,
+        }
+    }
+}
+
+impl Vertex {
+    fn new(vertex: &machine::Vertex) -> Self {
+        let members =
+            vertex.codelet.members().into_iter().filter_map(|(name, member)| match member {
+                machine::Member::Count(count) => Some((name, Member::Count(count))),
+                machine::Member::Real(value) => Some((name, Member::Real(value))),
+                machine::Member::Table(table) => Some((name, Member::Table(table))),
+                _ => None,
+            });
+        Self { tile: vertex.tile, codelet: vertex.codelet.name(), fields: members.collect() }
+    }
+}

@@ -1,0 +1,50 @@
+use crate::formats::{Bytes, Files, NoFiles, onnx_bytes, onnx_text};
+use crate::graph::model::Model;
+use crate::{Diagnostic, Refusal};
+
+/// A model that has been read without errors.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Source {
+    pub model: Model,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Source {
+    /// Reads ONNX's text syntax.
+    pub fn from_text(text: &str) -> Result<Self, Refusal> {
+        Self::from_text_with(text, &NoFiles)
+    }
+
+    pub fn from_text_with(text: &str, files: &dyn Files) -> Result<Self, Refusal> {
+        match onnx_text::read(text, files) {
+            parsed if parsed.has_errors() => Err(Refusal(parsed.diagnostics)),
+            parsed => Ok(Self { model: parsed.model, warnings: parsed.diagnostics }),
+        }
+    }
+
+    /// Reads ONNX's binary form.
+    pub fn from_bytes(bytes: impl Into<Bytes>, files: &dyn Files) -> Result<Self, Refusal> {
+        Ok(Self { model: onnx_bytes::read(bytes.into(), files)?, warnings: Vec::new() })
+    }
+}
+
+/// Turns byte offsets into a text into lines and columns, both counted from 1.
+pub struct Lines<'a> {
+    text: &'a str,
+    starts: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            starts: [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+        }
+    }
+
+    pub fn locate(&self, offset: usize) -> Option<(usize, usize)> {
+        let line = self.starts.partition_point(|&start| start <= offset);
+        Some((line, self.text.get(self.starts[line - 1]..offset)?.chars().count() + 1))
+    }
+}
