@@ -33,21 +33,12 @@ struct Importer<'a> {
     unsupported: BTreeMap<String, (usize, Option<Span>)>,
 }
 
-fn opset(model: &Model, domain: &str) -> u32 {
-    let plain = |domain| if domain == "ai.onnx" { "" } else { domain };
-    model
-        .opsets
-        .iter()
-        .find(|(listed, _)| plain(listed.as_str()) == plain(domain))
-        .map_or(u32::MAX, |&(_, version)| version)
-}
-
 fn definition<'a>(
     model: &Model,
     registry: &'a Registry,
     node: &'a model::Node,
 ) -> Option<(u32, &'a OpDef)> {
-    registry.find(&node.domain, &node.op_type, opset(model, &node.domain))
+    registry.find(&node.domain, &node.op_type, model.opset(&node.domain))
 }
 
 /// The names of the values on whose elements some shape depends.

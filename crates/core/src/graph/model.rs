@@ -12,6 +12,14 @@ pub struct Model {
     pub graph: Graph,
 }
 
+impl Model {
+    pub fn opset(&self, domain: &str) -> u32 {
+        let plain = |domain| if domain == "ai.onnx" { "" } else { domain };
+        let listed = self.opsets.iter().find(|(listed, _)| plain(listed.as_str()) == plain(domain));
+        listed.map_or(u32::MAX, |&(_, version)| version)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub name: String,

@@ -26,11 +26,11 @@ pub fn scalar(builder: &mut Builder, dtype: DType, value: impl Into<Number>) -> 
 fn leading_layout(builder: &Builder, operands: &[&View]) -> Option<Packing> {
     let len: usize =
         broadcast_shape(operands.iter().map(|operand| operand.shape())).iter().product();
-    let candidates = operands.iter().filter(|view| view.len() == len && !view.pattern().repeats());
+    let candidates = operands.iter().filter(|view| view.len() == len);
     let longest_run = |packing: &Packing| {
         packing.mapping.intervals().iter().map(|interval| interval.range().len()).max()
     };
-    candidates.map(|view| view.packing(builder.variables())).min_by_key(longest_run)
+    candidates.map(|view| layout::packing_to_follow(builder, view)).min_by_key(longest_run)
 }
 
 /// Whether a new result would lie just as one of the operands does.

@@ -2,7 +2,8 @@
 
 use super::holdings::Holdings;
 use super::regions::Split;
-use crate::machine::{Builder, Mapping, View};
+use crate::machine::pattern::Pattern;
+use crate::machine::{Builder, Mapping, Packing, View};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -21,14 +22,19 @@ pub fn linear(builder: &mut Builder, name: &str, ty: TensorType) -> View {
     builder.variable(name, ty, mapping)
 }
 
-/// A new variable laid out as `like` is. A view that repeats elements has no layout worth
-/// following, so it gives a linear one.
-pub fn following(builder: &mut Builder, name: &str, dtype: DType, like: &View) -> View {
-    if like.pattern().repeats() {
-        linear(builder, name, TensorType::new(dtype, like.shape()))
-    } else {
-        builder.variable_like(name, dtype, like)
+/// A view that repeats elements has no layout worth following, and counts as lying linearly.
+pub fn packing_to_follow(builder: &Builder, view: &View) -> Packing {
+    if !view.pattern().repeats() {
+        return view.packing(builder.variables());
     }
+    let order = Pattern::run(Default::default(), 0..view.len());
+    Packing { order, mapping: linear_mapping(builder.tiles.clone(), view.ty()) }
+}
+
+/// A new variable laid out as `like` is.
+pub fn following(builder: &mut Builder, name: &str, dtype: DType, like: &View) -> View {
+    let Packing { order, mapping } = packing_to_follow(builder, like);
+    builder.packed_variable(name, TensorType::new(dtype, like.shape()), &order, mapping)
 }
 
 /// A copy of `view` in a new variable that follows its layout.

@@ -2,6 +2,7 @@ use super::pattern::Pattern;
 use super::{Action, ComputeSet, Mapping, Program, Step, Target, VariableId, View};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use alloc::collections::BTreeMap;
 
 /// Where a variable's first values come from. The view says where each element goes.
 #[derive(Clone, Debug)]
@@ -47,6 +48,8 @@ pub struct Builder {
     pub(super) variables: Vec<Variable>,
     pub(super) steps: Vec<Step>,
     pub(super) decisions: Vec<Decision>,
+    /// Variables that have no storage, and where their elements really are.
+    aliases: BTreeMap<VariableId, Pattern>,
     /// Labels whatever is added from now on. The compiler uses the number of the op.
     pub owner: usize,
     /// The tiles that planners may use.
@@ -55,8 +58,8 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(target: Target) -> Self {
-        let (variables, steps, decisions) = Default::default();
-        Self { target, variables, steps, decisions, owner: 0, tiles: 0..target.tiles() }
+        let (variables, steps, decisions, aliases) = Default::default();
+        Self { target, variables, steps, decisions, aliases, owner: 0, tiles: 0..target.tiles() }
     }
 
     pub fn target(&self) -> &Target {
@@ -139,6 +142,27 @@ impl Builder {
         view
     }
 
+    /// Makes a view of one whole, new variable stand for another view. Planners still see the
+    /// variable's layout, but the steps that they add are connected to the other view's elements.
+    pub fn alias(&mut self, stand_in: &View, real: &View) {
+        let real = self.resolve(real).reorder(&stand_in.pattern().inverse());
+        self.aliases.extend(
+            stand_in.blocks().first().map(|block| (block.variable, real.pattern().clone())),
+        );
+    }
+
+    /// The elements that a view really is.
+    pub fn resolve(&self, view: &View) -> View {
+        let mut blocks = Vec::new();
+        for block in view.blocks() {
+            match self.aliases.get(&block.variable) {
+                Some(real) => real.look_up(block, &mut blocks),
+                None => blocks.push(block.clone()),
+            }
+        }
+        View::new(view.ty().clone(), blocks.into_iter().collect())
+    }
+
     pub fn add(&mut self, program: Program) {
         let action = match program {
             Program::Sequence(parts) => return parts.into_iter().for_each(|part| self.add(part)),
@@ -150,6 +174,7 @@ impl Builder {
             Program::Copy { name, source, target } => Action::Copy { name, source, target },
             Program::WriteUndef(view) => Action::WriteUndef(view),
         };
+        let action = action.with_views(|view| self.resolve(view));
         self.steps.push(Step { action, owner: self.owner, original: self.steps.len() });
     }
 

@@ -46,6 +46,8 @@ impl Usage {
 pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
     let mut usages = Vec::new();
     match action {
+        // The checker refuses such a copy.
+        Action::Copy { source, target, .. } if source.len() != target.len() => {}
         Action::Copy { source, target, .. } => {
             let packing = target.packing(variables);
             let mut users = BTreeMap::<u32, Vec<Range<usize>>>::new();

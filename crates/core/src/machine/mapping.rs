@@ -105,7 +105,10 @@ impl View {
     /// An element that the view repeats may be listed fewer times than it occurs.
     pub fn packing(&self, variables: &[Variable]) -> Packing {
         let mut parts: Vec<Block> = self.blocks().iter().flat_map(Block::inverse).collect();
-        parts.sort_by_key(|part| (part.variable, part.position));
+        // Variables come in the view's order, not their own, which depends on the schedule.
+        let mut first_seen = hashbrown::HashMap::<VariableId, usize>::new();
+        parts.iter().enumerate().for_each(|(index, part)| _ = first_seen.entry(part.variable).or_insert(index));
+        parts.sort_by_key(|part| (first_seen[&part.variable], part.position));
         if let Some(first) = parts.first() {
             let mapping = &variables[first.variable.index()].mapping;
             let in_one = parts.iter().all(|part| part.variable == first.variable);

@@ -104,7 +104,7 @@ impl Builder {
             self.variables.push(variable);
         }
         for original in fragment.steps.clone() {
-            let action = self.steps[original].action.with_variables(rename);
+            let action = self.steps[original].action.with_views(|view| view.with_variables(rename));
             self.steps.push(Step { action, owner, original });
         }
         for index in fragment.decisions.clone() {

@@ -1,5 +1,5 @@
 use super::mapping::merge_ranges;
-use super::{Access, Chip, Codelet, Cost, VariableId, View, WORKERS};
+use super::{Access, Chip, Codelet, Cost, View, WORKERS};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use smallvec::SmallVec;
@@ -194,8 +194,7 @@ impl Action {
         }
     }
 
-    pub(super) fn with_variables(&self, rename: impl Fn(VariableId) -> VariableId) -> Self {
-        let renamed = |view: &View| view.with_variables(&rename);
+    pub(super) fn with_views(&self, renamed: impl Fn(&View) -> View) -> Self {
         match self {
             Self::Execute(set) => Self::Execute(ComputeSet {
                 name: set.name.clone(),

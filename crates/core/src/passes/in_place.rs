@@ -45,13 +45,6 @@ pub fn place_in_place(graph: &mut Graph) {
         let node = &mut nodes[index];
         node.in_place = in_place;
         refusals.into_iter().for_each(|reason| graph.note(node, "in place", reason));
-        if in_place.is_some() && node.op.as_view().is_some() {
-            graph.note(
-                node,
-                "in place",
-                "It is a view: each element stays where it is, at no cost in steps or memory.",
-            );
-        }
     }
     graph.nodes = nodes;
     reorder(graph, &order);

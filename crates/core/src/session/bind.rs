@@ -198,7 +198,7 @@ fn conformed(name: &str, values: &Array, fact: &Fact, overflow: Overflow) -> Res
 }
 
 /// A value for each of the graph's inputs. A gradient's seed defaults to ones.
-pub fn values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Result<Vec<Array>> {
+pub fn input_values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Result<Vec<Array>> {
     let value = |(index, &id): (usize, &ValueId)| {
         let (name, ty) = (&graph[id].name, graph.ty(id));
         let is_seed = index + graph.seeds >= graph.inputs.len();

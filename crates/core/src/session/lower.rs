@@ -57,7 +57,9 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Lowered> {
     for id in graph.inputs.iter().copied().chain(graph.outputs.iter().map(|&(_, id)| id)) {
         lowerer.view(id);
     }
-    Ok(Lowered { builder: lowerer.builder, views: lowerer.views, nodes })
+    let views =
+        lowerer.views.iter().map(|view| Some(lowerer.builder.resolve(view.as_ref()?))).collect();
+    Ok(Lowered { builder: lowerer.builder, views, nodes })
 }
 
 impl Lowerer<'_> {
@@ -98,7 +100,8 @@ impl Lowerer<'_> {
 
     /// The layout that a value's first consumer would like, seen through any view ops between.
     fn wish(&mut self, id: ValueId, look_ahead: usize) -> Option<View> {
-        let &(consumer, input) = self.consumers[id.index()].first()?;
+        // First as written, which in-placing does not change.
+        let &(consumer, input) = self.consumers[id.index()].iter().min_by_key(|&&(node, _)| self.graph.nodes[node].outputs[0])?;
         let (graph, node) = (self.graph, &self.graph.nodes[consumer]);
         if graph.ty(id).elements() == 0 || graph.ty(node.outputs[0]).elements() == 0 {
             return None;
@@ -130,11 +133,21 @@ impl Lowerer<'_> {
         if node.op.follows_consumers() {
             inputs.extend(self.wish(node.outputs[0], LOOK_AHEAD));
         }
-        let key =
-            (format!("{:?}", node.op), node.in_place, types, self.builder.layout_key(&inputs));
-        let (outputs, mut in_place) = (&key.2.outputs, node.in_place);
+        let mut in_place = node.in_place;
+        // Two ops share a plan only if their operands really lie alike, as well as seem to.
+        let layouts: Vec<_> =
+            inputs.iter().flat_map(|view| [view.clone(), self.builder.resolve(view)]).collect();
+        let key = (format!("{:?}", node.op), in_place, types, self.builder.layout_key(&layouts));
+        let outputs = &key.2.outputs;
         let views = if outputs.iter().all(|ty| ty.elements() == 0) {
             outputs.iter().map(|ty| View::new(ty.clone(), Pattern::default())).collect()
+        } else if let Some(op) = node.op.as_view().filter(|_| in_place.is_some()) {
+            // Later ops are planned on the copy that it would have made, so their vertices, and with
+            // them the bits, are the same whether or not it is in place.
+            let view = op.view(&inputs, &outputs[0].shape);
+            let stand_in = layout::following(&mut self.builder, name, view.dtype(), &view);
+            self.builder.alias(&stand_in, &view);
+            vec![stand_in]
         } else if let Some(first) = self.outlined.get(&key) {
             let original = &graph.nodes[first.node];
             in_place = first.in_place;
@@ -145,9 +158,9 @@ impl Lowerer<'_> {
                 );
                 self.builder.decide("outlining", reason);
             }
-            self.builder.replay(&first.fragment, &inputs, &graph[original.outputs[0]].name, name)
+            self.builder.replay(&first.fragment, &layouts, &graph[original.outputs[0]].name, name)
         } else {
-            let fragment = self.builder.record(&inputs, |builder| {
+            let fragment = self.builder.record(&layouts, |builder| {
                 let mut lowering = Lowering { builder, inputs: &inputs, outputs, name, in_place };
                 let views = node.op.lower(&mut lowering)?;
                 in_place = lowering.in_place;
@@ -161,11 +174,17 @@ impl Lowerer<'_> {
             self.outlined.insert(key, Outlined { node: index, fragment, in_place });
             views
         };
-        if let (Some(operand), None) = (in_place, node.op.as_view()) {
-            let reason = format!(
-                "It overwrites `{}`, whose old values nothing needs any more.",
-                graph[node.inputs[operand]].name
-            );
+        if let Some(operand) = in_place {
+            let reason = match node.op.as_view() {
+                Some(_) => {
+                    "It is a view: each element stays where it is, at no cost in steps or memory."
+                        .into()
+                }
+                None => format!(
+                    "It overwrites `{}`, whose old values nothing needs any more.",
+                    graph[node.inputs[operand]].name
+                ),
+            };
             self.builder.decide("in place", reason);
         }
         node.outputs.iter().zip(views).for_each(|(id, view)| self.views[id.index()] = Some(view));

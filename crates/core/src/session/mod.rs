@@ -6,6 +6,7 @@ mod compiled;
 mod lower;
 mod reference;
 
+pub use bind::input_values;
 pub use compiled::Compiled;
 pub use reference::Reference;
 
@@ -164,7 +165,7 @@ impl Session {
             *self =
                 Self::new(self.model.clone(), self.registry.clone(), self.options.clone(), &all)?;
         }
-        Ok(bind::values(&self.compiled.graph, &all, self.options.overflow)?)
+        Ok(input_values(&self.compiled.graph, &all, self.options.overflow)?)
     }
 
     /// A run that can be advanced piece by piece, on values from [`Self::bind`].

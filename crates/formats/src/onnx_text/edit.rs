@@ -4,7 +4,6 @@ use super::printer::{declaration, print_name};
 use super::{Parsed, read_outline};
 use tilescope_core::diagnostic::{Result, Span, joined};
 use tilescope_core::error;
-use tilescope_core::graph::Fact;
 
 /// Nodes are given by their number in the text. Values and types are given as text.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,10 +44,10 @@ pub enum Edit {
     },
     /// Removes an input or a constant, and leaves its readers unconnected.
     RemoveSource(String),
-    /// Adds an output, or changes its declared type.
+    /// Adds an output, or changes its declared type, which may be empty.
     SetOutput {
         name: String,
-        fact: Fact,
+        ty: String,
     },
     RemoveOutput(String),
 }
@@ -236,7 +235,7 @@ impl Editor {
                 places.inputs,
                 &inputs,
                 input_named(name),
-                Some(format!("{ty} {}", print_name(name))),
+                Some(declaration(name, ty)),
             ),
             Edit::SetConstant { name, ty, elements } => {
                 let new = format!("{ty} {} = {{{elements}}}", print_name(name));
@@ -261,11 +260,11 @@ impl Editor {
                 self.set_item(places.inputs, &inputs, input_named(name), None)?;
                 self.forget(name)
             }
-            Edit::SetOutput { name, fact } => self.set_item(
+            Edit::SetOutput { name, ty } => self.set_item(
                 places.outputs,
                 &outputs,
                 output_named(name),
-                Some(declaration(name, fact)),
+                Some(declaration(name, ty)),
             ),
             Edit::RemoveOutput(name) => {
                 self.set_item(places.outputs, &outputs, output_named(name), None)

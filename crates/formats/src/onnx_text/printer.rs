@@ -76,8 +76,8 @@ fn attribute_at(value: &AttributeValue, indent: &str) -> String {
     }
 }
 
-pub(super) fn declaration(name: &str, fact: &Fact) -> String {
-    format!("{} {}", print_type(fact), print_name(name)).trim_start().into()
+pub(super) fn declaration(name: &str, ty: &str) -> String {
+    format!("{ty} {}", print_name(name)).trim_start().into()
 }
 
 fn node(node: &Node, indent: &str) -> String {
@@ -112,7 +112,7 @@ fn node(node: &Node, indent: &str) -> String {
 fn graph(graph: &Graph, locations: &Locations, indent: &str) -> String {
     let inner = format!("{indent}  ");
     let declared = |list: &[Declaration]| {
-        joined(list.iter().map(|entry| declaration(&entry.name, &entry.fact)), ", ")
+        joined(list.iter().map(|entry| declaration(&entry.name, &print_type(&entry.fact))), ", ")
     };
     let constant = |Constant { name, values, .. }: &Constant| {
         let data = locations.get(name.as_str()).map_or_else(
@@ -125,7 +125,7 @@ fn graph(graph: &Graph, locations: &Locations, indent: &str) -> String {
                 )
             },
         );
-        format!("{inner}{} = {data}", declaration(name, &values.ty().into()))
+        format!("{inner}{} = {data}", declaration(name, &print_type(&values.ty().into())))
     };
     let constants = match graph.constants[..] {
         [] => String::new(),

@@ -1,0 +1,31 @@
+mod checker;
+mod engine;
+mod kernels;
+mod library;
+mod views;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests are seeded, so that a failure repeats. `SEED=n` tries other cases.
+fn cases(cases: u32) -> Config {
+    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
+}
+
+fn builder(tiles: u32) -> tilescope_core::machine::Builder {
+    tilescope_core::machine::Builder::new(
+        tilescope_core::machine::Target::new("mk2", 1, Some(tiles)).unwrap(),
+    )
+}
+
+/// Checks a program, runs it, and returns one view's values.
+fn run(
+    builder: tilescope_core::machine::Builder,
+    output: tilescope_core::machine::View,
+) -> Vec<f64> {
+    use tilescope_core::machine::{Constants, Plan, Run, check};
+    let plan = Plan::new(builder, vec![output]);
+    check(&plan).unwrap();
+    let constants = Constants::pack(&plan).unwrap();
+    Run::new(plan.into(), &constants, &[], Default::default()).finish().unwrap()[0].reals()
+}

@@ -1,0 +1,100 @@
+//! What the page tells the engine: the project, and what the user is looking at.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use tilescope::Settings;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    /// Rises with each change to the project.
+    pub revision: u32,
+    pub project: Project,
+    pub focus: Focus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    pub text: String,
+    pub settings: Settings,
+    /// An input that is not listed gets the engine's default, as it does in the command.
+    pub inputs: BTreeMap<String, Feed>,
+    /// The attachments that it uses: the name under which each is known here, and its key.
+    pub files: BTreeMap<String, String>,
+}
+
+/// Where an input's values come from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Feed {
+    Normal {
+        mean: f64,
+        deviation: f64,
+        seed: u32,
+    },
+    Uniform {
+        low: f64,
+        high: f64,
+        seed: u32,
+    },
+    Range {
+        start: f64,
+        step: f64,
+    },
+    Constant(f64),
+    Typed(String),
+    /// An `.npy` file, or the array of the input's name in an `.npz` file.
+    File(String),
+}
+
+/// The one selection that every pane answers to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Focus {
+    pub op: Option<String>,
+    pub tile: Option<u32>,
+    /// The last step that has run. With none, the whole program has.
+    pub step: Option<usize>,
+    pub selection: Option<Selection>,
+    pub sight: Sight,
+    pub shows_rewritten: bool,
+    pub wants_sweep: bool,
+    /// Rises each time that the user pins a result.
+    pub pin: Option<u32>,
+}
+
+/// How a tensor is looked at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sight {
+    /// With no name, or one that does not exist, the first output is shown.
+    pub tensor: String,
+    pub colour: Colour,
+    /// An index for each axis before the last two. An axis with none is stacked into the rows.
+    pub slice: Vec<Option<usize>>,
+    /// With none, all of it.
+    pub window: Option<Rect>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Colour {
+    #[default]
+    Value,
+    Tile,
+    Worker,
+    /// Against the float64 reference.
+    Error,
+    /// Against the pinned result.
+    Change,
+}
+
+/// Rows and columns of a tensor as it is drawn.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rect {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub tensor: String,
+    pub slice: Vec<Option<usize>>,
+    pub rect: Rect,
+}

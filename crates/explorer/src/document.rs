@@ -1,0 +1,278 @@
+//! A project as far as it goes without a target: its model, inputs, shapes and rewritten graph.
+
+use crate::answer::{
+    AttributeForm, Declared, NodeForm, Outline, Picture, PortForm, Problem, Signature,
+};
+use crate::ask::{Feed, Project};
+use crate::opening::read_arrays;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use tilescope::diagnostic::{Result, counted};
+use tilescope::formats::onnx_text::{self, print_attribute, print_type};
+use tilescope::formats::{Bytes, Files};
+use tilescope::graph::model::{AttributeValue, Model, ONNX_TYPE_NAMES};
+use tilescope::graph::{AttributeDef, AttributeKind, Fact, Graph, OpDef, Presence, Registry};
+use tilescope::numeric::{Array, DType, Generator, Number, TensorType};
+use tilescope::{Diagnostic, Inputs, Lines, Options, Refusal, ensure, error, session};
+
+const MOST_EDITABLE_ELEMENTS: usize = 64;
+
+pub struct Document {
+    pub model: Model,
+    pub options: Options,
+    pub inputs: Inputs,
+    /// Every shape that can be known, even with faults.
+    pub shapes: Graph,
+    /// With a value for each of its inputs. Absent if there is an error.
+    pub rewritten: Option<(Graph, Vec<Array>)>,
+    pub diagnostics: Vec<Diagnostic>,
+    picture: OnceCell<Picture>,
+}
+
+impl Document {
+    pub fn read(
+        project: &Project,
+        options: &Options,
+        registry: &Registry,
+        files: &BTreeMap<String, Bytes>,
+    ) -> Self {
+        let onnx_text::Parsed { model, mut diagnostics, .. } =
+            onnx_text::read(&project.text, files);
+        let is_readable = !diagnostics.iter().any(Diagnostic::is_error);
+        let mut options = options.clone();
+        let symbols = symbols(&model);
+        options.dims.retain(|name, _| symbols.contains(name));
+
+        // Files come first, as their shapes fix the dimensions that generators then need.
+        let mut inputs = Inputs::new();
+        let mut shapes = Graph::default();
+        for from_files in [true, false] {
+            for (name, feed) in project
+                .inputs
+                .iter()
+                .filter(|(_, feed)| matches!(feed, Feed::File(_)) == from_files)
+            {
+                let seeded = name.strip_prefix("grad:").filter(|_| options.gradients);
+                let declared = model.graph.inputs.iter().find(|input| input.name == *name);
+                let Some(declared) = declared.or_else(|| {
+                    model.graph.outputs.iter().find(|output| Some(output.name.as_str()) == seeded)
+                }) else {
+                    continue;
+                };
+                match feed.values(
+                    name,
+                    shapes.find(&declared.name).and_then(|id| shapes[id].fact.concrete()),
+                    files,
+                ) {
+                    Ok(values) => inputs.extend(values.map(|values| (name.clone(), values))),
+                    Err(fault) => diagnostics
+                        .push(fault.about(format!("the value of `{name}`")).at(declared.span)),
+                }
+            }
+            shapes = session::infer_shapes(&model, registry, &options, &inputs).0;
+        }
+
+        // What follows from a text that cannot be read would only mislead.
+        let rewritten = is_readable.then(|| {
+            let (graph, warnings) = session::rewrite(&model, registry, &options, &inputs)?;
+            let values = session::input_values(&graph, &inputs, options.overflow)?;
+            diagnostics.extend(warnings);
+            Ok::<_, Refusal>((graph, values))
+        });
+        let rewritten = rewritten
+            .and_then(|outcome| outcome.map_err(|refusal| diagnostics.extend(refusal.0)).ok());
+        let rewritten = rewritten.filter(|_| !diagnostics.iter().any(Diagnostic::is_error));
+        Self { model, options, inputs, shapes, rewritten, diagnostics, picture: OnceCell::new() }
+    }
+
+    pub fn picture(&self, registry: &Registry) -> &Picture {
+        self.picture.get_or_init(|| crate::picture::of_model(&self.outline(registry), &self.shapes))
+    }
+
+    pub fn outline(&self, registry: &Registry) -> Outline {
+        let graph = &self.model.graph;
+        let declared = |name: &String, fact: &Fact, elements| {
+            let written = print_type(fact);
+            let (dtype, shape) =
+                written.trim_end_matches(']').split_once('[').unwrap_or((&written, ""));
+            Declared { name: name.clone(), dtype: dtype.into(), shape: shape.into(), elements }
+        };
+        let elements = |values: &Array| {
+            let number = |number: Number| {
+                if values.dtype().is_float() {
+                    number.brief(values.dtype()).parse().map_or(number, Number::Real)
+                } else {
+                    number
+                }
+            };
+            (values.len() <= MOST_EDITABLE_ELEMENTS)
+                .then(|| tilescope::diagnostic::joined(values.numbers().map(number), ", "))
+        };
+        let constants: BTreeSet<_> =
+            graph.constants.iter().map(|constant| &constant.name).collect();
+        let outdated = graph.outputs.iter().filter_map(|output| {
+            let found = &self.shapes[self.shapes.find(&output.name)?].fact;
+            let differs = output.fact.dtype? != found.dtype? || output.fact.shape_differs(found);
+            differs.then(|| (output.name.clone(), print_type(found)))
+        });
+        let offered: BTreeSet<_> =
+            registry.entries().map(|(_, def)| (def.op_type, def.domain)).collect();
+        let catalog = offered.into_iter().filter_map(|(op_type, domain)| {
+            registry.find(domain, op_type, self.model.opset(domain))
+        });
+        let node = |node: &tilescope::graph::model::Node| {
+            NodeForm {
+            name: node.display_name().into(),
+            domain: node.domain.replace("ai.onnx", ""),
+            op_type: node.op_type.clone(),
+            inputs: node.inputs.clone(),
+            outputs: node.outputs.clone(),
+            attributes: (node.attributes.iter())
+                .filter(|given| !matches!(&given.value, AttributeValue::Tensor(values) if values.len() > MOST_EDITABLE_ELEMENTS))
+                .map(|given| (given.name.clone(), print_attribute(&given.value)))
+                .collect(),
+        }
+        };
+        Outline {
+            inputs: graph
+                .inputs
+                .iter()
+                .filter(|input| !constants.contains(&input.name))
+                .map(|input| declared(&input.name, &input.fact, None))
+                .collect(),
+            constants: graph
+                .constants
+                .iter()
+                .map(|c| declared(&c.name, &c.values.ty().into(), elements(&c.values)))
+                .collect(),
+            nodes: graph.nodes.iter().map(node).collect(),
+            outputs: graph.outputs.iter().map(|output| output.name.clone()).collect(),
+            outdated: outdated.collect(),
+            dims: symbols(&self.model).into_iter().collect(),
+            catalog: catalog.map(|(_, def)| signature(def)).collect(),
+        }
+    }
+}
+
+fn symbols(model: &Model) -> BTreeSet<String> {
+    let dims = model.graph.inputs.iter().flat_map(|input| input.fact.shape.iter().flatten());
+    dims.filter_map(|dim| dim.as_symbol().map(String::from)).collect()
+}
+
+fn signature(def: &OpDef) -> Signature {
+    let port = |port: &tilescope::graph::Port| PortForm {
+        name: port.name.into(),
+        is_optional: port.is_optional,
+        is_repeated: port.is_repeated,
+        is_sizing: port.is_sizing,
+    };
+    Signature {
+        domain: def.domain.into(),
+        op_type: def.op_type.into(),
+        summary: def.summary.into(),
+        ports: def.inputs.iter().map(port).collect(),
+        attributes: def.attributes.iter().map(attribute_form).collect(),
+        most_outputs: u32::try_from(def.outputs).unwrap_or(u32::MAX),
+    }
+}
+
+fn attribute_form(def: &AttributeDef) -> AttributeForm {
+    let quoted = |text: &str| format!("\"{text}\"");
+    let codes =
+        ONNX_TYPE_NAMES.iter().enumerate().filter(|(_, name)| DType::from_name(name).is_some());
+    let (kind, choices) = match def.kind {
+        AttributeKind::Int => ("integer", Vec::new()),
+        AttributeKind::Float => ("number", Vec::new()),
+        AttributeKind::Ints | AttributeKind::Floats => ("list", Vec::new()),
+        AttributeKind::Text(choices) => {
+            ("text", choices.iter().map(|&choice| (choice.into(), quoted(choice))).collect())
+        }
+        AttributeKind::Type => {
+            ("type", codes.map(|(code, &name)| (name.into(), code.to_string())).collect())
+        }
+        _ => ("tensor", Vec::new()),
+    };
+    let suggestion = match def.presence {
+        Presence::Required(value) | Presence::Default(value) if kind == "text" => quoted(value),
+        Presence::Required(value) | Presence::Default(value) => value.into(),
+        Presence::Optional => String::new(),
+    };
+    AttributeForm {
+        name: def.name.into(),
+        kind: kind.into(),
+        choices,
+        is_required: matches!(def.presence, Presence::Required(_)),
+        suggestion,
+    }
+}
+
+impl Feed {
+    /// Nothing, if the values need a type and shape that are not known.
+    fn values(
+        &self,
+        name: &str,
+        ty: Option<TensorType>,
+        files: &dyn Files,
+    ) -> Result<Option<Array>> {
+        let (generator, seed) = match *self {
+            Self::Normal { mean, deviation, seed } => (Generator::Normal { mean, deviation }, seed),
+            Self::Uniform { low, high, seed } => (Generator::Uniform { low, high }, seed),
+            Self::Range { start, step } => (Generator::Range { start, step }, 0),
+            Self::Constant(value) => (Generator::Constant(value), 0),
+            Self::Typed(ref text) => return ty.map(|ty| typed(text, ty)).transpose(),
+            Self::File(ref file) => {
+                let found = read_arrays(file, &files.read(file)?)?
+                    .into_iter()
+                    .find(|(own, _)| own.is_empty() || own == name);
+                return Ok(Some(
+                    found.ok_or_else(|| error!("{file} has no array of that name"))?.1,
+                ));
+            }
+        };
+        Ok(ty.map(|ty| generator.generate(ty, name, seed.into())))
+    }
+}
+
+/// Numbers with commas, spaces or brackets between them, as NumPy or a spreadsheet prints them.
+fn typed(text: &str, ty: TensorType) -> Result<Array> {
+    let words = text
+        .split(|letter: char| letter.is_whitespace() || ",;[]{}()".contains(letter))
+        .filter(|word| !word.is_empty());
+    let number = |word: &str| {
+        let plain =
+            word.to_lowercase().replace('−', "-").replace("true", "1").replace("false", "0");
+        let (low, high) = ty.dtype.integer_range();
+        let whole =
+            || plain.parse().ok().filter(|value| (low..=high).contains(value)).map(Number::Integer);
+        let number =
+            if ty.dtype.is_float() { plain.parse().ok().map(Number::Real) } else { whole() };
+        number.ok_or_else(|| error!("`{word}` is not a value of type {}", ty.dtype))
+    };
+    let numbers = words.map(number).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        numbers.len() == ty.elements(),
+        "{ty} has {}, but {} are typed",
+        counted(ty.elements(), "element"),
+        numbers.len()
+    );
+    Ok(Array::from_numbers(ty, numbers))
+}
+
+pub fn problems<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic>, text: &str) -> Vec<Problem> {
+    const MOST_SHOWN: usize = 100;
+    let (lines, units) =
+        (Lines::new(text), |offset: usize| Some(text.get(..offset)?.encode_utf16().count()));
+    let mut diagnostics: Vec<_> = diagnostics.collect();
+    diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
+    let problem = |diagnostic: &Diagnostic| Problem {
+        is_error: diagnostic.is_error(),
+        message: diagnostic.message.clone(),
+        hint: diagnostic.hint.clone(),
+        span: diagnostic.span.and_then(|span| Some(units(span.start)?..units(span.end)?)),
+        line: diagnostic.span.and_then(|span| Some(lines.locate(span.start)?.0)),
+        op: diagnostic.op.clone(),
+        tile: diagnostic.tile,
+        tensor: None,
+    };
+    diagnostics.into_iter().take(MOST_SHOWN).map(problem).collect()
+}

@@ -1,0 +1,158 @@
+//! The gallery. Each model's text is in `static/examples`.
+
+use crate::ask::{Colour, Feed, Project};
+use crate::state::Drawer;
+use tilescope::Settings;
+
+pub struct Example {
+    pub title: &'static str,
+    /// What to look at, and what to try.
+    pub guide: &'static str,
+    text: &'static str,
+    tiles: u32,
+    prepare: fn(&mut Project),
+    pub tensor: &'static str,
+    pub colour: Colour,
+    pub drawer: Drawer,
+}
+
+impl Example {
+    /// Its attachments' keys are their paths on the site.
+    pub fn project(&self) -> Project {
+        let mut settings = Settings::default();
+        settings.tiles = Some(self.tiles);
+        let mut project = Project { text: self.text.into(), settings, ..Project::default() };
+        (self.prepare)(&mut project);
+        project
+    }
+}
+
+fn feed(project: &mut Project, name: &str, feed: Feed) {
+    project.inputs.insert(name.into(), feed);
+}
+
+fn plain_norm(project: &mut Project) {
+    feed(project, "scale", Feed::Constant(1.0));
+    feed(project, "bias", Feed::Constant(0.0));
+}
+
+macro_rules! model {
+    ($name:literal) => {
+        include_str!(concat!("../../../static/examples/", $name, ".onnxtxt"))
+    };
+}
+
+const BLANK: Example = Example {
+    title: "Start from nothing",
+    guide: "Choose Add op, and drag from the dot under one box to a dot above another to connect them. Or write the same graph in the Text tab.",
+    text: model!("blank"),
+    tiles: 8,
+    prepare: |_| {},
+    tensor: "",
+    colour: Colour::Value,
+    drawer: Drawer::Timeline,
+};
+
+pub const EXAMPLES: &[Example] = &[
+    Example {
+        title: "NormCE over many rows",
+        guide: "An IPU is many small processors, called tiles, and each sees only its own memory. Here 32 real GPT-2 activations are dealt to tiles, row by row, and normalised there. Drag the Tiles slider, colour the tensor by tile, and step through the timeline.",
+        text: model!("normce-rows"),
+        tiles: 12,
+        prepare: |project| {
+            project.files.insert("gpt2_ln1.npz".into(), "examples/gpt2_ln1.npz".into());
+            ["x", "scale", "bias"]
+                .into_iter()
+                .for_each(|name| feed(project, name, Feed::File("gpt2_ln1.npz".into())));
+        },
+        ..BLANK
+    },
+    Example {
+        title: "NormCE over one row",
+        guide: "A single row stays spread over the tiles: each sums its own part, and only the partial sums travel. The Sweep compares this with the other two strategies. Select the op and change its strategy to see the layout change.",
+        text: model!("normce-one-row"),
+        tiles: 16,
+        prepare: plain_norm,
+        colour: Colour::Tile,
+        drawer: Drawer::Sweep,
+        ..BLANK
+    },
+    Example {
+        title: "NormCE after a matmul",
+        guide: "The matmul leaves h in blocks, but the norm needs whole rows, so nearly everything is exchanged. Compare the tiles of h and y, and read Why. Pin the result, then set fwd_after_matmul to 0 to see what the remap costs.",
+        text: model!("normce-after-matmul"),
+        tiles: 256,
+        prepare: plain_norm,
+        tensor: "h",
+        colour: Colour::Tile,
+        drawer: Drawer::Why,
+    },
+    Example {
+        title: "NormCE with a large mean",
+        guide: "NormCE squares a mean that it has rounded to float16, so a mean of 100 ruins the variance of many rows. Compare the errors of y and stable. In Inputs, lower the mean of x to 10, then to 1.",
+        text: model!("normce-large-mean"),
+        tiles: 16,
+        prepare: |project| {
+            plain_norm(project);
+            feed(project, "x", Feed::Normal { mean: 100.0, deviation: 1.0, seed: 0 });
+        },
+        colour: Colour::Error,
+        drawer: Drawer::Problems,
+        ..BLANK
+    },
+    Example {
+        title: "Concat in place",
+        guide: "In place, Concat is only a view: every element stays on its tile, and the timeline has no step for it. Drag across joined to see where its parts come from. Then turn In place off, and a copy appears.",
+        text: model!("concat"),
+        tensor: "joined",
+        colour: Colour::Tile,
+        ..BLANK
+    },
+    Example {
+        title: "Concat that must copy",
+        guide: "Add wants to overwrite joined, but joined shows each element of x twice, so Concat has to copy. Why gives the refusal. Select a region of x, and both of its places light up.",
+        text: model!("concat-copy"),
+        tensor: "x",
+        drawer: Drawer::Why,
+        ..BLANK
+    },
+    Example {
+        title: "Split",
+        guide: "Split becomes two slices, both views of x. Each tile holds whole rows, so it has both halves and nothing is exchanged. Change the axis to 0, and half of the data must travel.",
+        text: model!("split"),
+        tensor: "gate",
+        colour: Colour::Tile,
+        ..BLANK
+    },
+    Example {
+        title: "FP8",
+        guide: "Eight bits keep about one decimal digit, so the error grows with each value. Zoom into q to see how few numbers there are. Raise up to 7 and lower down to -7 until values overflow, then try the overflow modes.",
+        text: model!("fp8"),
+        prepare: |project| project.settings.target = "c600".into(),
+        colour: Colour::Error,
+        ..BLANK
+    },
+    Example {
+        title: "A gradient",
+        guide: "With Gradients on, the compiler adds the backward pass, and each input gets a gradient. Tick After rewrites to see it, with a ConcatGrad for each part. Set Shards to 4, and watch memory over time.",
+        text: model!("gradient"),
+        prepare: |project| {
+            project.settings.grad = true;
+            project.settings.dims.insert("batch".into(), 128);
+            feed(project, "w", Feed::Normal { mean: 0.0, deviation: 0.2, seed: 0 });
+        },
+        tensor: "grad:w",
+        ..BLANK
+    },
+    Example {
+        title: "A tile that overflows",
+        guide: "The scores do not fit in four tiles, and Problems says what fills the worst one. The Sweep marks the least count that fits: click it. Or keep four tiles, and set Shards to 4.",
+        text: model!("overflow"),
+        tiles: 4,
+        prepare: |project| project.settings.dims.extend([("batch".into(), 512)]),
+        tensor: "s",
+        drawer: Drawer::Problems,
+        ..BLANK
+    },
+    BLANK,
+];

@@ -1,0 +1,400 @@
+//! Decides what is due after each ask, and does it in order of urgency.
+
+use crate::answer::{Answer, Problem, Reply, TensorView};
+use crate::ask::{Ask, Colour, Focus, Project};
+use crate::document::{Document, problems};
+use crate::scene::{Moment, Scene};
+use crate::sweep::Sweeper;
+use crate::tensor::Layers;
+use crate::{accuracy, chip, picture, selection, summary};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use tilescope::formats::Bytes;
+use tilescope::graph::{Graph, Region, Registry, ValueId};
+use tilescope::numeric::Array;
+use tilescope::session::{Compiled, Reference};
+use tilescope::{Diagnostic, Options, ops};
+
+/// The most cells, down and across, in the main window and in a neighbour's.
+const WINDOW: (usize, usize) = (384, 768);
+const THUMBNAIL: (usize, usize) = (48, 128);
+const MOST_NEIGHBOURS: usize = 6;
+
+/// In order of urgency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    Read,
+    Plan,
+    Problems,
+    Chip,
+    Tensor,
+    Picture,
+    Accuracy,
+    Sweep,
+    Rest,
+}
+
+pub struct Explorer {
+    registry: Registry,
+    /// Attachments, by key.
+    files: BTreeMap<String, Bytes>,
+    ask: Option<Ask>,
+    due: BTreeSet<Task>,
+    document: Option<Rc<Document>>,
+    /// Faults of the settings, the plan or the run.
+    faults: Vec<Diagnostic>,
+    spoiled: Option<Problem>,
+    /// The last good plan, which can still be explored while the project has errors.
+    scene: Option<Scene>,
+    is_current: bool,
+    reference: Option<Reference>,
+    layers: BTreeMap<(Moment, Option<bool>), Layers>,
+    lit: BTreeMap<ValueId, Vec<Region>>,
+    pinned: BTreeMap<String, Array>,
+    sweeper: Option<Sweeper>,
+}
+
+impl Default for Explorer {
+    fn default() -> Self {
+        let (files, due, faults, layers, lit, pinned) = Default::default();
+        let (ask, document, spoiled, scene, reference, sweeper) = Default::default();
+        Self {
+            registry: ops::registry(),
+            files,
+            ask,
+            due,
+            document,
+            faults,
+            spoiled,
+            scene,
+            is_current: false,
+            reference,
+            layers,
+            lit,
+            pinned,
+            sweeper,
+        }
+    }
+}
+
+/// The project without the settings that only a plan depends on.
+fn before_target(project: &Project) -> Project {
+    let mut project = project.clone();
+    (project.settings.target, project.settings.tiles, project.settings.ipus) =
+        ("mk2".into(), None, 1);
+    project
+}
+
+impl Explorer {
+    pub fn attach(&mut self, key: String, bytes: Bytes) {
+        self.files.insert(key, bytes);
+    }
+
+    /// Replaces the last ask. Work that it makes pointless is dropped.
+    pub fn submit(&mut self, ask: Ask) {
+        let old = self.ask.take();
+        type Differs = fn(&Focus, &Focus) -> bool;
+        let changed = |part: Differs| old.as_ref().is_none_or(|old| part(&old.focus, &ask.focus));
+        if changed(|old, new| old.pin != new.pin) {
+            self.pinned = self
+                .scene
+                .as_ref()
+                .filter(|_| ask.focus.pin.is_some())
+                .map(Scene::snapshot)
+                .unwrap_or_default();
+            self.layers.clear();
+            self.due.insert(Task::Tensor);
+        }
+        if old.as_ref().is_none_or(|old| old.revision != ask.revision) {
+            let same_graph = old
+                .as_ref()
+                .is_some_and(|old| before_target(&old.project) == before_target(&ask.project));
+            let machine =
+                |ask: &Ask| (ask.project.settings.target.clone(), ask.project.settings.ipus);
+            if !same_graph || old.as_ref().map(machine) != Some(machine(&ask)) {
+                self.sweeper = None;
+            }
+            self.document = self.document.take().filter(|_| same_graph);
+            // Answers to the old ask are dropped by the page, so all of them are due again.
+            self.due.extend([
+                Task::Read,
+                Task::Plan,
+                Task::Problems,
+                Task::Chip,
+                Task::Tensor,
+                Task::Picture,
+                Task::Accuracy,
+                Task::Sweep,
+            ]);
+        }
+        let triggers: [(Task, Differs); 4] = [
+            (Task::Chip, |a, b| {
+                (&a.op, a.tile, a.step, &a.selection) != (&b.op, b.tile, b.step, &b.selection)
+            }),
+            (Task::Tensor, |a, b| {
+                (&a.sight, a.step, &a.selection) != (&b.sight, b.step, &b.selection)
+            }),
+            (Task::Picture, |a, b| a.shows_rewritten != b.shows_rewritten),
+            (Task::Sweep, |a, b| a.wants_sweep != b.wants_sweep),
+        ];
+        self.due.extend(
+            triggers
+                .into_iter()
+                .filter(|&(_, part)| changed(part))
+                .map(|(task, _)| task)
+                .chain([Task::Rest]),
+        );
+        let reselected = changed(|old, new| old.selection != new.selection);
+        self.ask = Some(ask);
+        if reselected {
+            self.follow_selection();
+        }
+    }
+
+    /// Does a little work. `None` means that there is none left.
+    pub fn work(&mut self) -> Option<Reply> {
+        loop {
+            let (task, ask) = (self.due.pop_first()?, self.ask.take()?);
+            let answer = self.perform(task, &ask);
+            let revision = self.ask.insert(ask).revision;
+            if task == Task::Plan {
+                self.follow_selection();
+            }
+            if let Some(answer) = answer {
+                return Some(Reply { revision, answer });
+            }
+        }
+    }
+
+    fn follow_selection(&mut self) {
+        let selected =
+            self.scene.as_ref().zip(self.ask.as_ref().and_then(|ask| ask.focus.selection.as_ref()));
+        self.lit = selected
+            .map(|(scene, selection)| selection::follow(&scene.compiled.graph, selection))
+            .unwrap_or_default();
+    }
+
+    fn unfinished(&mut self, task: Task, doing: &str, share: f32) -> Option<Answer> {
+        self.due.insert(task);
+        Some(Answer::Progress(doing.into(), share))
+    }
+
+    fn perform(&mut self, task: Task, Ask { project, focus, .. }: &Ask) -> Option<Answer> {
+        match task {
+            Task::Read => {
+                if self.document.is_none() {
+                    let files = project
+                        .files
+                        .iter()
+                        .filter_map(|(name, key)| {
+                            Some((name.clone(), self.files.get(key)?.clone()))
+                        })
+                        .collect();
+                    let options = before_target(project).settings.options().unwrap_or_default();
+                    self.document =
+                        Some(Document::read(project, &options, &self.registry, &files).into());
+                }
+                Some(Answer::Outline(self.document.as_ref()?.outline(&self.registry)))
+            }
+            Task::Plan => self.plan(project),
+            Task::Problems => {
+                let warnings = self
+                    .scene
+                    .iter()
+                    .filter(|_| self.is_current)
+                    .flat_map(|scene| &scene.compiled.warnings);
+                let diagnostics =
+                    self.document.as_ref()?.diagnostics.iter().chain(&self.faults).chain(warnings);
+                Some(Answer::Problems(
+                    [problems(diagnostics, &project.text), self.spoiled.iter().cloned().collect()]
+                        .concat(),
+                ))
+            }
+            Task::Chip => {
+                let scene = self.scene.as_ref()?;
+                let shown = shown_tensor(scene, focus)
+                    .and_then(|(_, id)| Some((id, &self.lit.get(&id)?[..])));
+                Some(Answer::Chip(chip::view(scene, focus, shown)))
+            }
+            Task::Tensor => self.tensor(focus),
+            Task::Picture => {
+                let document = self.document.as_ref()?;
+                let rewritten = self.scene.as_ref().filter(|_| focus.shows_rewritten);
+                Some(Answer::Picture(match rewritten {
+                    Some(scene) => {
+                        picture::of_rewritten(&scene.compiled.graph, &scene.document.model)
+                    }
+                    None => document.picture(&self.registry).clone(),
+                }))
+            }
+            Task::Accuracy => {
+                let is_checkable = |scene: &&Scene| {
+                    scene.keeps_all && accuracy::has_narrow_floats(&scene.compiled.graph)
+                };
+                self.scene
+                    .as_ref()
+                    .filter(is_checkable)
+                    .filter(|_| self.is_current && self.faults.is_empty())?;
+                if self.advance_reference()? {
+                    return self.unfinished(task, "Checking against float64", 0.5);
+                }
+                self.spoiled =
+                    accuracy::first_spoiled(self.scene.as_ref()?, self.reference.as_ref()?);
+                self.due.insert(Task::Problems);
+                None
+            }
+            Task::Sweep => {
+                let (scene, options) = (
+                    self.scene.as_ref().filter(|_| focus.wants_sweep && self.is_current)?,
+                    project.settings.options().ok()?,
+                );
+                let (document, graph) = (&scene.document, &scene.document.rewritten.as_ref()?.0);
+                let sweeper = self.sweeper.get_or_insert_with(|| {
+                    Sweeper::new(document, graph, &self.registry, options.target)
+                });
+                if !sweeper.sweep.is_done {
+                    sweeper.advance();
+                    self.due.insert(task);
+                }
+                Some(Answer::Sweep(sweeper.sweep.clone()))
+            }
+            Task::Rest => Some(Answer::Idle),
+        }
+    }
+
+    fn plan(&mut self, project: &Project) -> Option<Answer> {
+        (self.is_current, self.spoiled) = (false, None);
+        self.faults.clear();
+        let options: Options =
+            project.settings.options().map_err(|fault| self.faults.push(fault)).ok()?;
+        let document = self.document.clone()?;
+        let compiled = Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target)
+            .map_err(|fault| self.faults.push(fault))
+            .ok()?;
+        if !self.scene.take().is_some_and(|old| Rc::ptr_eq(&old.document, &document)) {
+            self.reference = None;
+        }
+        self.layers.clear();
+        self.is_current = true;
+        let scene = self.scene.insert(Scene::new(document, compiled, options.overflow));
+        Some(Answer::Plan(summary::summarise(&scene.compiled, &scene.document.model)))
+    }
+
+    /// Evaluates one more node in float64, and says whether there was one. `None` if it cannot.
+    fn advance_reference(&mut self) -> Option<bool> {
+        let scene = self
+            .scene
+            .as_ref()
+            .filter(|scene| accuracy::can_afford_reference(&scene.compiled.graph))?;
+        let graph = &scene.compiled.graph;
+        self.reference
+            .get_or_insert_with(|| Reference::new(graph, scene.inputs()))
+            .advance(graph)
+            .ok()
+    }
+
+    fn tensor(&mut self, focus: &Focus) -> Option<Answer> {
+        let (scene, sight) = (self.scene.as_mut()?, &focus.sight);
+        let (name, id) = shown_tensor(scene, focus)?;
+        let (sources, results) = neighbours(scene, id);
+        let moments: Vec<_> = [id]
+            .iter()
+            .chain(&sources)
+            .chain(&results)
+            .map(|&id| scene.moment(id, focus.step))
+            .collect();
+        match scene.advance(&moments) {
+            Ok(Some(share)) => return self.unfinished(Task::Tensor, "Running", share),
+            Ok(None) => {}
+            Err(fault) if self.is_current && self.faults.is_empty() => {
+                self.faults.push(fault);
+                self.due.insert(Task::Problems);
+                return None;
+            }
+            Err(_) => return None,
+        }
+        // Whether it is compared with the reference, if with anything.
+        let against = matches!(sight.colour, Colour::Error | Colour::Change)
+            .then_some(sight.colour == Colour::Error);
+        if against == Some(true) && self.advance_reference() == Some(true) {
+            return self.unfinished(Task::Tensor, "Computing in float64", 0.5);
+        }
+
+        let (scene, graph) = self.scene.as_ref().map(|scene| (scene, &scene.compiled.graph))?;
+        self.layers.retain(|(moment, _), _| moments.contains(moment));
+        for &moment @ (_, id) in &moments {
+            let other = || match against? {
+                true => self.reference.as_ref()?.get(id),
+                false => self.pinned.get(&graph[id].name).cloned(),
+            };
+            if let std::collections::btree_map::Entry::Vacant(entry) =
+                self.layers.entry((moment, against))
+            {
+                entry.insert(Layers::new(scene, moment, &graph[id].name, other().as_ref())?);
+            }
+        }
+        let layers = |id| &self.layers[&(scene.moment(id, focus.step), against)];
+        let lit = |id| self.lit.get(&id).map_or(&[][..], Vec::as_slice);
+        let thumbnails = |ids: &[ValueId]| {
+            ids.iter().map(|&id| layers(id).sheet(&[], None, THUMBNAIL, lit(id))).collect()
+        };
+        let remark = match against.filter(|_| !layers(id).has_differences()) {
+            Some(true) => Some(
+                "The float64 reference is not available for this graph: it is too large, or fails.",
+            ),
+            Some(false) => Some("The pinned result has no tensor of this name and shape."),
+            None => scene
+                .compiled
+                .view(id)
+                .is_none()
+                .then_some("This constant is used only while planning, so no tile holds it."),
+        };
+        Some(Answer::Tensor(TensorView {
+            sheet: crate::answer::Sheet {
+                name,
+                ..layers(id).sheet(&sight.slice, sight.window.as_ref(), WINDOW, lit(id))
+            },
+            colour: sight.colour,
+            slice: sight.slice.clone(),
+            tile_count: scene.compiled.plan.target.tiles() as usize,
+            sources: thumbnails(&sources),
+            results: thumbnails(&results),
+            linked: self.lit.keys().map(|&id| graph[id].name.clone()).collect(),
+            remark: remark.map(String::from),
+        }))
+    }
+}
+
+/// The tensor that was asked for, if it has values, or else the first that has.
+fn shown_tensor(scene: &Scene, focus: &Focus) -> Option<(String, ValueId)> {
+    let graph: &Graph = &scene.compiled.graph;
+    let has_values =
+        |&id: &ValueId| scene.compiled.view(id).is_some() || graph[id].constant.is_some();
+    let named = |name: String| graph.find(&name).filter(has_values).map(|id| (name, id));
+    let asked =
+        named(focus.sight.tensor.clone()).or_else(|| named(format!("{}@0", focus.sight.tensor)));
+    asked
+        .or_else(|| graph.outputs.first().cloned())
+        .or_else(|| graph.inputs.first().map(|&id| (graph[id].name.clone(), id)))
+}
+
+/// What a tensor is made from, and what is made from it.
+fn neighbours(scene: &Scene, id: ValueId) -> (Vec<ValueId>, Vec<ValueId>) {
+    let nodes = &scene.compiled.graph.nodes;
+    let distinct = |ids: Vec<&ValueId>| {
+        let mut seen = BTreeSet::new();
+        ids.into_iter().copied().filter(|&id| seen.insert(id)).take(MOST_NEIGHBOURS).collect()
+    };
+    let sources =
+        scene.producers[id.index()].iter().flat_map(|&node| &nodes[node].inputs).collect();
+    (
+        distinct(sources),
+        distinct(
+            nodes
+                .iter()
+                .filter(|node| node.inputs.contains(&id))
+                .flat_map(|node| &node.outputs)
+                .collect(),
+        ),
+    )
+}

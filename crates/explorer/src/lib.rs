@@ -1,0 +1,23 @@
+//! The playground without its drawing, so that it can be tested without a browser.
+//!
+//! The page holds a [`state::State`], and sends an [`ask::Ask`] whenever that changes. In the
+//! worker, an [`Explorer`] works out the [`answer::Answer`]s that are due, in small pieces.
+
+mod accuracy;
+pub mod answer;
+pub mod ask;
+mod chip;
+mod document;
+pub mod examples;
+mod explorer;
+mod opening;
+mod picture;
+mod scene;
+mod selection;
+pub mod state;
+mod summary;
+mod sweep;
+mod tensor;
+
+pub use explorer::Explorer;
+pub use opening::open;

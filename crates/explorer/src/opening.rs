@@ -1,0 +1,45 @@
+//! Finds out what dropped files are.
+
+use crate::answer::Opened;
+use std::collections::BTreeMap;
+use tilescope::diagnostic::Result;
+use tilescope::formats::{Bytes, decode_text, npy, npz, onnx_bytes};
+use tilescope::numeric::Array;
+
+fn extension(name: &str) -> String {
+    name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
+}
+
+pub(crate) fn read_arrays(name: &str, bytes: &[u8]) -> Result<Vec<(String, Array)>> {
+    let arrays = if extension(name) == "npy" {
+        npy::read(bytes).map(|array| vec![(String::new(), array)])
+    } else {
+        npz::read(bytes)
+    };
+    arrays.map_err(|fault| fault.about(name))
+}
+
+/// Looks at each of some files that were dropped together.
+pub fn open(files: &BTreeMap<String, Bytes>) -> Result<Vec<(String, Opened)>> {
+    let look = |(name, bytes): (&String, &Bytes)| {
+        let opened = match extension(name).as_str() {
+            "onnx" => Opened::Model(
+                onnx_bytes::to_text(bytes.clone(), name, files)
+                    .map_err(|fault| fault.about(name))?,
+            ),
+            // The editor has one kind of line end, and places must agree with it.
+            "onnxtxt" | "txt" => {
+                Opened::Model(decode_text(bytes).replace("\r\n", "\n").replace('\r', "\n"))
+            }
+            "npy" | "npz" => Opened::Arrays(
+                read_arrays(name, bytes)?
+                    .into_iter()
+                    .map(|(name, array)| (name, array.shape().to_vec()))
+                    .collect(),
+            ),
+            _ => Opened::Other,
+        };
+        Ok((name.clone(), opened))
+    };
+    files.iter().map(look).collect()
+}

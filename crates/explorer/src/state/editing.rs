@@ -1,0 +1,155 @@
+//! Changes that come from the canvas, its forms, and dropped files.
+
+use super::State;
+use crate::answer::{Opened, Outline, Signature};
+use crate::ask::{Feed, Project};
+use tilescope::diagnostic::{Result, joined};
+use tilescope::formats::onnx_text::edit::{Edit, apply};
+
+/// `stem`, or `stem` with the first number that makes it unused.
+pub fn fresh_name(outline: &Outline, stem: &str) -> String {
+    let numbered = (2..).map(|number| format!("{stem}{number}"));
+    std::iter::once(stem.to_string())
+        .chain(numbered)
+        .find(|name| outline.values().all(|used| used != name))
+        .unwrap_or_default()
+}
+
+/// The edits that add an op, and its name. It reads `operand`, and its results are outputs, so
+/// that there is something to see at once.
+pub fn new_op(
+    outline: &Outline,
+    signature: &Signature,
+    operand: Option<&str>,
+) -> (Vec<Edit>, String) {
+    let stem = signature.op_type.to_lowercase();
+    let is_split = signature.most_outputs == u32::MAX;
+    let outputs = if is_split {
+        vec![fresh_name(outline, "first"), fresh_name(outline, "second")]
+    } else {
+        vec![fresh_name(outline, &stem)]
+    };
+    let required = signature.attributes.iter().filter(|attribute| attribute.is_required);
+    let mut attributes: Vec<_> =
+        required.map(|attribute| (attribute.name.clone(), attribute.suggestion.clone())).collect();
+    attributes.extend(signature.ports.is_empty().then(|| ("value".into(), "float {1.0}".into())));
+    let (domain, op_type) = (signature.domain.clone(), signature.op_type.clone());
+    let inputs = signature.ports.iter().filter(|port| !port.is_optional).count();
+    let mut edits =
+        vec![Edit::AddNode { domain, op_type, attributes, inputs, outputs: outputs.clone() }];
+    let takes_data = signature.ports.first().is_some_and(|port| !port.is_sizing);
+    let operand =
+        operand.filter(|operand| takes_data && outline.values().any(|name| name == operand));
+    edits.extend(operand.map(|value| Edit::Connect {
+        node: outline.nodes.len(),
+        input: 0,
+        value: value.into(),
+    }));
+    edits.extend(
+        outputs.iter().map(|name| Edit::SetOutput { name: name.clone(), ty: String::new() }),
+    );
+    (edits, outputs[0].clone())
+}
+
+fn edited(text: &str, edits: &[Edit]) -> Result<String> {
+    edits.iter().try_fold(text.to_string(), |text, edit| apply(&text, edit))
+}
+
+impl State {
+    pub(super) fn edit(&mut self, edits: &[Edit]) {
+        // Edits name nodes by number, which only holds for the text that was drawn.
+        if *self.outlined_text != self.project.text {
+            self.notice = Some(
+                "That change was not made, as the graph was still being read. Please try again."
+                    .into(),
+            );
+            return;
+        }
+        match edited(&self.project.text, edits) {
+            Ok(text) => {
+                self.change(None, Project { text, ..(*self.project).clone() });
+                self.was_drawn = true;
+            }
+            Err(fault) => self.notice = Some(format!("That change was not made: {fault}.")),
+        }
+    }
+
+    /// Fills in what the last change left open, as part of that change: a size for each new
+    /// symbolic dimension, and the outputs' types after an edit on the canvas.
+    pub(super) fn complete_project(&mut self) {
+        self.outlined_text = self.project.text.as_str().into();
+        let mut project = (*self.project).clone();
+        let has_no_files = !project.inputs.values().any(|feed| matches!(feed, Feed::File(_)));
+        for dim in self.outline.dims.iter().filter(|_| has_no_files) {
+            project.settings.dims.entry(dim.clone()).or_insert(1);
+        }
+        let outdated = self.outline.outdated.iter().filter(|_| self.was_drawn);
+        let edits: Vec<_> = outdated
+            .map(|(name, ty)| Edit::SetOutput { name: name.clone(), ty: ty.clone() })
+            .collect();
+        project.text = edited(&project.text, &edits).unwrap_or(project.text);
+        if project != *self.project {
+            self.set_project(project.into());
+        }
+    }
+
+    pub(super) fn take_files(
+        &mut self,
+        files: Vec<(String, String, Opened)>,
+        input: Option<String>,
+    ) {
+        let model = files.iter().find_map(|(_, _, opened)| {
+            if let Opened::Model(text) = opened { Some(text.clone()) } else { None }
+        });
+        let mut project = (*self.project).clone();
+        if let Some(text) = &model {
+            let mut settings = tilescope::Settings::default();
+            settings.target = project.settings.target;
+            project = Project { text: text.clone(), settings, ..Project::default() };
+        }
+        let inputs = tilescope::formats::onnx_text::read_outline(&project.text).model.graph.inputs;
+        let mut strays = Vec::new();
+        for (file, key, opened) in files {
+            let arrays = match &opened {
+                Opened::Arrays(arrays) => &arrays[..],
+                Opened::Other if model.is_none() && !project.text.contains(&file) => {
+                    strays.push(format!("{file} is not an .onnx, .onnxtxt, .npy or .npz file"));
+                    continue;
+                }
+                _ => &[],
+            };
+            for (array, shape) in arrays {
+                let stem = file.rsplit_once('.').map_or(file.as_str(), |(stem, _)| stem);
+                let named = |name: &str| {
+                    inputs.iter().any(|input| input.name == name) || name.starts_with("grad:")
+                };
+                let fact = (&tilescope::numeric::TensorType::new(
+                    tilescope::numeric::DType::F32,
+                    shape.clone(),
+                ))
+                    .into();
+                let fitting: Vec<_> =
+                    inputs.iter().filter(|input| !input.fact.shape_differs(&fact)).collect();
+                let target = match (&input, &fitting[..]) {
+                    _ if !array.is_empty() => Some(array.clone()).filter(|name| named(name)),
+                    (Some(input), _) => Some(input.clone()),
+                    _ if named(stem) => Some(stem.into()),
+                    (None, [only]) => Some(only.name.clone()),
+                    _ => None,
+                };
+                match target {
+                    Some(name) => project.inputs.extend([(name, Feed::File(file.clone()))]),
+                    None if array.is_empty() => strays.push(format!("it is not clear which input {file}, of shape {shape:?}, is for: choose it under Inputs")),
+                    None => strays.push(format!("the model has no input `{array}` for that array of {file}")),
+                }
+            }
+            project.files.insert(file, key);
+        }
+        if model.is_some() {
+            self.open(project, None)
+        } else {
+            self.change(None, project)
+        }
+        self.notice = (!strays.is_empty()).then(|| format!("Not used: {}.", joined(strays, "; ")));
+    }
+}

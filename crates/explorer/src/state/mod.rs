@@ -1,0 +1,255 @@
+//! The page's one state, and the one function that changes it.
+
+mod editing;
+mod history;
+
+use crate::answer::{
+    Answer, ChipView, Headline, Opened, Outline, Picture, Problem, Reply, Summary, Sweep,
+    TensorView,
+};
+use crate::ask::{Ask, Focus, Project, Sight};
+use crate::examples::EXAMPLES;
+pub use editing::{fresh_name, new_op};
+use history::History;
+use std::rc::Rc;
+use tilescope::formats::onnx_text::edit::Edit;
+
+pub use crate::picture::shortened;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Editor {
+    #[default]
+    Graph,
+    Text,
+    Inputs,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Drawer {
+    #[default]
+    Timeline,
+    Why,
+    Sweep,
+    Problems,
+}
+
+/// The latest answer of one kind, and the revision that it was for.
+#[derive(Debug, Default)]
+pub struct Latest<T> {
+    pub value: Rc<T>,
+    revision: Option<u32>,
+}
+
+impl<T> Clone for Latest<T> {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), revision: self.revision }
+    }
+}
+
+impl<T> std::ops::Deref for Latest<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: PartialEq> Latest<T> {
+    pub fn exists(&self) -> bool {
+        self.revision.is_some()
+    }
+
+    /// An equal answer keeps the old allocation, so that nothing is drawn again for it.
+    fn set(&mut self, value: T, revision: u32) {
+        self.revision = Some(revision);
+        if *self.value != value {
+            self.value = value.into();
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub project: Rc<Project>,
+    pub revision: u32,
+    pub focus: Focus,
+    pub editor: Editor,
+    pub drawer: Drawer,
+    /// The example whose guide is shown.
+    pub example: Option<usize>,
+    /// Rises when another model is opened, so that views start afresh.
+    pub generation: u32,
+    /// The input or constant that is selected on the canvas.
+    pub source: Option<String>,
+    /// How often the text's cursor has been sent somewhere, and where last.
+    pub revealed: (u32, Option<usize>),
+    pub pinned: Option<Headline>,
+    /// A message about the last thing that the user did.
+    pub notice: Option<String>,
+    /// What the engine is doing, and how much of it is done.
+    pub progress: Option<(String, f32)>,
+    pub is_stopped: bool,
+    pub outline: Latest<Outline>,
+    pub picture: Latest<Picture>,
+    pub plan: Latest<Summary>,
+    pub chip: Latest<ChipView>,
+    pub tensor: Latest<TensorView>,
+    pub problems: Latest<Vec<Problem>>,
+    pub sweep: Latest<Sweep>,
+    history: History,
+    /// The text that the outline is of.
+    outlined_text: Rc<str>,
+    /// Whether the last change was made on the canvas, which then keeps declared types true.
+    was_drawn: bool,
+}
+
+pub enum Action {
+    /// Changes the project. Consecutive changes with the same tag are undone as one.
+    Change(Option<&'static str>, Box<dyn FnOnce(&mut Project)>),
+    Edit(Vec<Edit>),
+    /// Changes what is looked at, and not the project.
+    Look(Box<dyn FnOnce(&mut State)>),
+    Example(usize),
+    /// Each file's name, its key, and what it is. A lone array goes to the input, if one is named.
+    Opened(Vec<(String, String, Opened)>, Option<String>),
+    Undo,
+    Redo,
+    TogglePin,
+    Reply(Box<Reply>),
+    /// The engine has been replaced, and waits until it is asked to go on.
+    Stopped(String),
+    Resume,
+}
+
+impl State {
+    pub fn ask(&self) -> Ask {
+        let focus = Focus { wants_sweep: self.drawer == Drawer::Sweep, ..self.focus.clone() };
+        Ask { revision: self.revision, project: (*self.project).clone(), focus }
+    }
+
+    /// Whether an answer is for the project as it is now.
+    pub fn is_fresh<T>(&self, answer: &Latest<T>) -> bool {
+        answer.revision == Some(self.revision)
+    }
+
+    /// Whether a picture shows the project as it is now, and not the last one that could be planned.
+    pub fn shows_present<T>(&self, answer: &Latest<T>) -> bool {
+        self.is_fresh(&self.plan) && self.is_fresh(answer)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.is_error)
+    }
+
+    pub fn can_undo(&self) -> bool {
+        self.history.can_undo()
+    }
+
+    pub fn can_redo(&self) -> bool {
+        self.history.can_redo()
+    }
+
+    pub fn show_tensor(&mut self, name: &str) {
+        if self.focus.sight.tensor != name {
+            self.focus.sight =
+                Sight { tensor: name.into(), colour: self.focus.sight.colour, ..Sight::default() };
+        }
+    }
+
+    /// Selects an op, or none, and shows its result.
+    pub fn select_op(&mut self, op: Option<&str>, result: Option<&str>) {
+        (self.focus.op, self.focus.step, self.source) = (op.map(String::from), None, None);
+        result.into_iter().for_each(|name| self.show_tensor(name));
+    }
+
+    /// Stops the program after a step, and shows the tensor that is being made there.
+    pub fn select_step(&mut self, step: Option<usize>) {
+        let row = step.and_then(|step| self.plan.steps.get(step)).cloned();
+        self.focus.step = step.filter(|_| row.is_some());
+        row.iter().for_each(|row| self.show_tensor(&row.tensor));
+    }
+
+    fn set_project(&mut self, project: Rc<Project>) {
+        (self.project, self.revision) = (project, self.revision + 1);
+        (self.notice, self.is_stopped, self.was_drawn) = (None, false, false);
+        self.progress = Some(("Planning".into(), 0.0));
+    }
+
+    fn change(&mut self, tag: Option<&'static str>, project: Project) {
+        if project != *self.project {
+            if self.revision > 0 {
+                self.history.record(self.project.clone(), tag);
+            }
+            self.set_project(project.into());
+        }
+    }
+
+    fn open(&mut self, project: Project, example: Option<usize>) {
+        self.change(None, project);
+        self.focus = Focus { pin: self.focus.pin, ..Focus::default() };
+        (self.example, self.source, self.generation) = (example, None, self.generation + 1);
+    }
+
+    pub fn apply(&mut self, action: Action) {
+        match action {
+            Action::Change(tag, change) => {
+                let mut project = (*self.project).clone();
+                change(&mut project);
+                self.change(tag, project);
+            }
+            Action::Edit(edits) => self.edit(&edits),
+            Action::Look(look) => look(self),
+            Action::Example(index) => {
+                let example = &EXAMPLES[index];
+                self.open(example.project(), Some(index));
+                (self.focus.sight.tensor, self.focus.sight.colour, self.drawer) =
+                    (example.tensor.into(), example.colour, example.drawer);
+            }
+            Action::Opened(files, input) => self.take_files(files, input),
+            Action::Undo | Action::Redo => {
+                let restored =
+                    self.history.travel(self.project.clone(), matches!(action, Action::Undo));
+                restored.into_iter().for_each(|project| self.set_project(project));
+            }
+            Action::TogglePin => {
+                self.pinned = self.pinned.is_none().then(|| self.plan.headline.clone());
+                self.focus.pin = self.pinned.as_ref().map(|_| self.revision);
+                if self.focus.sight.colour == crate::ask::Colour::Change {
+                    self.focus.sight.colour = Default::default();
+                }
+            }
+            Action::Reply(reply) if reply.revision == self.revision && !self.is_stopped => {
+                self.receive(reply.answer)
+            }
+            Action::Reply(_) => {}
+            Action::Stopped(notice) => {
+                (self.notice, self.is_stopped, self.progress) = (Some(notice), true, None)
+            }
+            Action::Resume => self.set_project(self.project.clone()),
+        }
+    }
+
+    fn receive(&mut self, answer: Answer) {
+        let revision = self.revision;
+        match answer {
+            Answer::Outline(outline) => {
+                self.outline.set(outline, revision);
+                self.complete_project();
+            }
+            Answer::Picture(picture) => self.picture.set(picture, revision),
+            Answer::Plan(plan) => {
+                self.focus.step = self.focus.step.filter(|&step| step < plan.steps.len());
+                self.plan.set(plan, revision);
+            }
+            Answer::Chip(chip) => self.chip.set(chip, revision),
+            Answer::Tensor(tensor) => self.tensor.set(tensor, revision),
+            Answer::Problems(problems) => self.problems.set(problems, revision),
+            Answer::Sweep(sweep) => {
+                self.progress = (!sweep.is_done).then(|| ("Sweeping".into(), sweep.share));
+                self.sweep.set(sweep, revision);
+            }
+            Answer::Progress(doing, share) => self.progress = Some((doing, share)),
+            Answer::Idle => self.progress = None,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The page's state and the engine, joined without a browser.
+
+use tilescope_explorer::Explorer;
+use tilescope_explorer::answer::{Answer, Reply};
+use tilescope_explorer::ask::Colour;
+use tilescope_explorer::examples::EXAMPLES;
+use tilescope_explorer::state::{Action, Drawer, State, new_op};
+
+#[derive(Default)]
+struct Playground {
+    state: State,
+    explorer: Explorer,
+}
+
+impl Playground {
+    fn on_example(title: &str) -> Self {
+        let mut playground = Self::default();
+        let activations = include_bytes!("../../../static/examples/gpt2_ln1.npz");
+        playground.explorer.attach("examples/gpt2_ln1.npz".into(), activations[..].into());
+        playground.act(Action::Example(EXAMPLES.iter().position(|example| example.title == title).unwrap()));
+        playground
+    }
+
+    fn act(&mut self, action: Action) {
+        self.state.apply(action);
+        let mut asked = None;
+        while asked != Some(self.state.ask()) {
+            self.explorer.submit(asked.insert(self.state.ask()).clone());
+            while let Some(reply) = self.explorer.work() {
+                self.state.apply(Action::Reply(reply.into()));
+            }
+        }
+    }
+
+    fn look(&mut self, look: impl FnOnce(&mut State) + 'static) {
+        self.act(Action::Look(Box::new(look)));
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut tilescope_explorer::ask::Project) + 'static) {
+        self.act(Action::Change(None, Box::new(change)));
+    }
+
+    fn replace(&mut self, old: &'static str, new: &'static str) {
+        self.change(move |project| project.text = project.text.replace(old, new));
+    }
+}
+
+#[test]
+fn every_example_runs_and_shows_each_tensor_at_each_step() {
+    for example in EXAMPLES {
+        let mut playground = Playground::on_example(example.title);
+        let state = playground.state.clone();
+        assert_eq!(state.problems.len(), usize::from(example.drawer == Drawer::Problems), "{}: {:?}", example.title, state.problems);
+        assert!(!state.has_errors() && state.tensor.sheet.name.contains(example.tensor), "{}", example.title);
+        for name in state.plan.tensors.clone() {
+            let asked = name.clone();
+            playground.look(move |state| state.show_tensor(&asked));
+            assert_eq!(playground.state.tensor.sheet.name, name);
+        }
+        for step in 0..state.plan.steps.len() {
+            playground.look(move |state| state.select_step(Some(step)));
+            assert_eq!(playground.state.chip.traffic.iter().sum::<u64>(), state.plan.steps[step].exchanged_bytes);
+        }
+    }
+}
+
+#[test]
+fn the_guides_tell_the_truth() {
+    let mut split = Playground::on_example("Split");
+    assert_eq!(split.state.plan.headline.exchanged_bytes, 0);
+    split.replace("axis = 1", "axis = 0");
+    assert_eq!(split.state.plan.headline.exchanged_bytes, 16 * 48 * 4 / 2);
+
+    let mut overflowing = Playground::on_example("A tile that overflows");
+    overflowing.change(|project| project.settings.shards = 4);
+    assert!(overflowing.state.plan.headline.fits && !overflowing.state.has_errors());
+
+    let mut fp8 = Playground::on_example("FP8");
+    fp8.replace("3}", "7}");
+    assert!(fp8.state.problems[0].message.starts_with("Pow2ScaleThenCast `q` is the first op to overflow"));
+
+    let matmul = Playground::on_example("NormCE after a matmul");
+    assert!(matmul.state.plan.steps.iter().any(|step| step.name == "remap after matmul"));
+
+    let mut gradient = Playground::on_example("A gradient");
+    gradient.change(|project| project.settings.shards = 4);
+    assert!(gradient.state.shows_present(&gradient.state.tensor) && gradient.state.problems.is_empty());
+}
+
+#[test]
+fn every_op_of_the_palette_can_be_added_and_undone() {
+    let mut playground = Playground::on_example("Start from nothing");
+    let start = playground.state.clone();
+    for signature in &start.outline.catalog {
+        playground.act(Action::Edit(new_op(&start.outline, signature, Some("x")).0));
+        assert_eq!((&playground.state.notice, playground.state.picture.boxes.len()), (&None, 2), "{}", signature.op_type);
+        playground.act(Action::Undo);
+        assert_eq!(playground.state.project, start.project);
+    }
+}
+
+#[test]
+fn an_answer_to_an_older_project_is_dropped() {
+    let mut playground = Playground::on_example("Split");
+    let (revision, plan) = (playground.state.revision, playground.state.plan.value.clone());
+    playground.change(|project| project.settings.tiles = Some(2));
+    playground.state.apply(Action::Reply(Reply { revision, answer: Answer::Plan((*plan).clone()) }.into()));
+    assert_eq!(playground.state.plan.headline.machine, "mk2, 2 tiles");
+}
+
+#[test]
+fn a_lone_nan_or_error_shows_however_far_out_the_view_is() {
+    let mut playground = Playground::on_example("Start from nothing");
+    playground.change(|project| {
+        project.text = "g (float[999, 999] x) => (y) <float odd = {500501}> { d = Sub (x, odd) y = Div (d, d) }".into();
+        project.inputs.insert("x".into(), tilescope_explorer::ask::Feed::Range { start: 0.0, step: 1.0 });
+    });
+    let window = playground.state.tensor.sheet.window.clone();
+    assert_eq!((window.steps, window.cells().filter(|cell| cell.value.is_nan()).count()), ((3, 2), 1));
+    playground.look(|state| state.focus.sight.colour = Colour::Error);
+    assert_eq!(playground.state.tensor.sheet.statistics.differences, Some((0, 0.0, 0.0)));
+}

@@ -1,0 +1,52 @@
+//! `docs/ops.md` is made from the registry. `UPDATE=1 cargo test docs` writes it.
+
+use std::collections::BTreeMap;
+use tilescope::diagnostic::joined;
+use tilescope::graph::{OpDef, Presence};
+
+const MARK: &str = "<!-- The table is made from the registry: UPDATE=1 cargo test docs -->\n";
+
+fn row(versions: &[u32], def: &OpDef) -> String {
+    let flag = |holds, mark| if holds { mark } else { "" };
+    let inputs = def.inputs.iter().map(|port| {
+        format!(
+            "{}{}{}{}",
+            port.name,
+            flag(port.is_optional, "?"),
+            flag(port.is_repeated, "…"),
+            flag(port.is_sizing, "†")
+        )
+    });
+    let attributes = def.attributes.iter().map(|attribute| match attribute.presence {
+        Presence::Default(default) => format!("{} = {default}", attribute.name),
+        Presence::Required(_) => attribute.name.into(),
+        Presence::Optional => format!("{}?", attribute.name),
+    });
+    let name = format!("{}.{}", def.domain, def.op_type);
+    let cells = [
+        name.trim_start_matches('.').into(),
+        joined(versions, ", "),
+        joined(inputs, ", "),
+        joined(attributes, ", "),
+    ];
+    format!("| {} | {} |\n", cells.join(" | "), def.summary)
+}
+
+#[test]
+fn the_list_of_ops_is_current() {
+    let (registry, mut ops) = (tilescope::ops::registry(), BTreeMap::new());
+    for (version, def) in registry.entries() {
+        let (versions, newest) = ops.entry((def.domain, def.op_type)).or_insert((Vec::new(), def));
+        versions.push(version);
+        *newest = def;
+    }
+    let rows: String = ops.values().map(|(versions, def)| row(versions, def)).collect();
+    let path = crate::repository().join("docs/ops.md");
+    let old = std::fs::read_to_string(&path).unwrap();
+    let head = "\n| op | versions | inputs | attributes | what it gives |\n| --- | --- | --- | --- | --- |\n";
+    let new = [old.split_once(MARK).unwrap().0, MARK, head, &rows].concat();
+    if std::env::var_os("UPDATE").is_some() {
+        return std::fs::write(path, new).unwrap();
+    }
+    assert_eq!(old, new);
+}

@@ -1,0 +1,55 @@
+mod cases;
+mod command;
+mod docs;
+mod edits;
+mod formats;
+mod gradients;
+mod normce;
+mod passes;
+mod random_graphs;
+mod shapes;
+
+use proptest::test_runner::{Config, RngSeed};
+use std::path::PathBuf;
+use tilescope::numeric::Array;
+use tilescope::{Inputs, Options, Refusal, Session, Source, machine, ops};
+
+/// Property tests are seeded, so that a failure repeats. `SEED=n` tries other cases.
+fn cases(cases: u32) -> Config {
+    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
+}
+
+fn repository() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn on_tiles(tiles: u32) -> Options {
+    let mut options = Options::default();
+    options.target = machine::Target::new("mk2", 1, Some(tiles)).unwrap();
+    options
+}
+
+/// Plans a text, and holds the plan to the checker.
+fn plan(text: &str, options: Options, inputs: &Inputs) -> Result<Session, Refusal> {
+    let session = Session::new(Source::from_text(text)?.model, ops::registry(), options, inputs)?;
+    machine::check(&session.compiled().plan).unwrap_or_else(|fault| panic!("{fault} in\n{text}"));
+    Ok(session)
+}
+
+fn run(text: &str, options: Options, inputs: &Inputs) -> Vec<(String, Array)> {
+    plan(text, options, inputs)
+        .and_then(|mut session| session.run(inputs))
+        .unwrap_or_else(|refusal| panic!("{refusal} in\n{text}"))
+}
+
+#[track_caller]
+fn assert_close(got: &[f64], want: &[f64], relative: f64, absolute: f64, context: &str) {
+    assert_eq!(got.len(), want.len(), "{context}");
+    for (index, (got, want)) in got.iter().zip(want).enumerate() {
+        let is_close = got == want
+            || (got.is_nan() && want.is_nan())
+            || (got - want).abs() <= absolute + relative * want.abs();
+        assert!(is_close, "element {index} is {got}, not {want}: {context}");
+    }
+}

@@ -1,0 +1,144 @@
+//! Random valid graphs, through the checker and against the reference.
+
+use proptest::prelude::*;
+use tilescope::Inputs;
+use tilescope::graph::Region;
+use tilescope::numeric::{Array, row_major_strides};
+use tilescope::session::Reference;
+
+struct Draft {
+    shapes: Vec<[usize; 2]>,
+    body: String,
+}
+
+impl Draft {
+    /// Adds the node that the numbers choose. Every value is a matrix.
+    fn add(&mut self, [kind, first, second, option]: [usize; 4]) {
+        let (name, a) =
+            (self.shapes.len(), self.shapes.len() - 1 - first % self.shapes.len().min(4));
+        let ([rows, columns], axis) = (self.shapes[a], option % 2);
+        let partner = |fits: &dyn Fn([usize; 2]) -> bool| {
+            (0..name).cycle().skip(second).take(name).find(|&b| fits(self.shapes[b]))
+        };
+        let mut ints = |role: &str, values: &[i64]| {
+            self.body += &format!("{role}{name} = Constant <value_ints = {values:?}> ()\n");
+            format!("{role}{name}")
+        };
+        let with = |size: usize| if axis == 0 { [size, columns] } else { [rows, size] };
+        let length = self.shapes[a][axis];
+        let (node, shape) =
+            match (kind % 12, partner(&|[r, c]| (r == rows || r == 1) && (c == columns || c == 1)))
+            {
+                (0 | 1, Some(b)) => {
+                    (format!("{} (v{a}, v{b})", ["Add", "Sub", "Mul"][option % 3]), [rows, columns])
+                }
+                (2, Some(b)) => (format!("Add (v{b}, v{a})"), [rows, columns]),
+                (3, _) => (format!("Transpose (v{a})"), [columns, rows]),
+                (4, _) => (
+                    format!("Reshape (v{a}, {})", ints("s", &[columns as i64, -1])),
+                    [columns, rows],
+                ),
+                (5, _) => {
+                    let b = partner(&|shape| shape[1 - axis] == self.shapes[a][1 - axis]).unwrap();
+                    (
+                        format!("Concat <axis = {axis}> (v{a}, v{b})"),
+                        with(length + self.shapes[b][axis]),
+                    )
+                }
+                (6, _) => {
+                    let (start, step) = (second % length / 2, 1 + option / 2 % 2);
+                    let bounds = [("s", start), ("e", length), ("a", axis), ("t", step)]
+                        .map(|(role, value)| ints(role, &[value as i64]));
+                    (
+                        format!("Slice (v{a}, {})", bounds.join(", ")),
+                        with((length - start).div_ceil(step)),
+                    )
+                }
+                (7, _) => (format!("ReduceMean (v{a}, {})", ints("a", &[axis as i64])), with(1)),
+                (8, _) => (format!("Softmax <axis = {axis}> (v{a})"), [rows, columns]),
+                (9, _) if let Some(b) = partner(&|shape| shape[0] == columns) => {
+                    (format!("MatMul (v{a}, v{b})"), [rows, self.shapes[b][1]])
+                }
+                (10, _) if length == 1 => (
+                    format!("Expand (v{a}, {})", ints("s", &with(12).map(|size| size as i64))),
+                    with(12),
+                ),
+                _ => {
+                    (format!("{} (v{a})", ["Neg", "Tanh", "Identity"][option % 3]), [rows, columns])
+                }
+            };
+        self.body += &format!("v{name} = {node}\n");
+        self.shapes.push(shape);
+    }
+}
+
+fn graphs() -> impl Strategy<Value = String> {
+    let nodes =
+        prop::collection::vec([0..120_usize, 0..120_usize, 0..120_usize, 0..120_usize], 2..14);
+    ([1..14_usize, 1..24_usize], nodes, any::<prop::sample::Index>()).prop_map(
+        |([rows, columns], nodes, also)| {
+            let mut draft = Draft {
+                shapes: vec![[columns, rows], [rows, columns], [rows, columns]],
+                body: String::new(),
+            };
+            nodes.into_iter().for_each(|numbers| draft.add(numbers));
+            let inputs: Vec<_> =
+                (0..3).map(|index| format!("float{:?} v{index}", draft.shapes[index])).collect();
+            let last = draft.shapes.len() - 1;
+            format!(
+                "g ({}) => (v{last}, v{}) {{\n{}}}",
+                inputs.join(", "),
+                also.index(last),
+                draft.body
+            )
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(crate::cases(300))]
+
+    #[test]
+    fn values_match_the_reference_and_never_depend_on_in_placing(text in graphs(), gradients: bool) {
+        for tiles in [1, 5, 64] {
+            let [with, without] = [true, false].map(|in_place| {
+                let mut options = crate::on_tiles(tiles);
+                (options.in_place, options.gradients) = (in_place, gradients);
+                let mut session = crate::plan(&text, options, &Inputs::new()).unwrap_or_else(|refusal| panic!("{refusal} in {text}"));
+                let (values, outputs) = (session.bind(&Inputs::new()).unwrap(), session.run(&Inputs::new()).unwrap());
+                let graph = &session.compiled().graph;
+                let mut reference = Reference::new(graph, &values);
+                for ((name, got), &(_, id)) in outputs.iter().zip(&graph.outputs) {
+                    let want = reference.compute(graph, id).unwrap().reals();
+                    let scale = want.iter().fold(1.0_f64, |most, value| most.max(value.abs()));
+                    crate::assert_close(&got.reals(), &want, 0.0, 1e-3 * scale, &format!("{name} on {tiles} tiles in {text}"));
+                }
+                outputs
+            });
+            prop_assert!(with == without, "in-placing changed the bits on {tiles} tiles in {text}");
+        }
+    }
+
+    /// Spoils one input element, and sees which results that reaches.
+    #[test]
+    fn region_maps_hold_every_true_dependence(text in graphs(), pick: prop::sample::Index) {
+        let graph = crate::plan(&text, crate::on_tiles(1), &Inputs::new()).unwrap().compiled().graph.clone();
+        let point = |shape: &[usize], at: usize| Region(row_major_strides(shape).iter().zip(shape).map(|(step, size)| at / step % size).map(|i| i..i + 1).collect());
+        for (node, input) in graph.nodes.iter().flat_map(|node| (0..node.inputs.len()).map(move |input| (node, input))) {
+            let types = graph.types(node);
+            let at = pick.index(types.inputs[input].elements());
+            let values = |(index, ty): (usize, &tilescope::numeric::TensorType)| {
+                Array::from_numbers(ty.clone(), (0..).map(|element| if (index, element) == (input, at) { f64::NAN } else { 1.0 }))
+            };
+            let result = node.op.reference(&types.inputs.iter().enumerate().map(values).collect::<Vec<_>>(), &types.outputs).unwrap().remove(0);
+            let source = point(&types.inputs[input].shape, at);
+            let forward = node.op.forward(&types, input, 0, &source);
+            for (index, value) in result.reals().into_iter().enumerate() {
+                let target = point(result.shape(), index);
+                prop_assert_eq!(forward.iter().any(|region| region.contains(&target)), value.is_nan(), "{} forward", node.name);
+                let backward = node.op.backward(&types, input, 0, &target);
+                prop_assert_eq!(backward.iter().any(|region| region.contains(&source)), value.is_nan(), "{} backward", node.name);
+            }
+        }
+    }
+}

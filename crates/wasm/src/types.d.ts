@@ -1,0 +1,78 @@
+export type ElementType =
+  | "float" | "float16" | "double" | "float8e4m3fnuz" | "float8e5m2fnuz" | "bool"
+  | "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64";
+
+/** float16 is taken as a Float16Array or as Uint16Array bits, and given as bits. FP8 and bool are Uint8Array. */
+export interface Tensor {
+  dtype: ElementType;
+  shape: number[];
+  data: ArrayBufferView & ArrayLike<number | bigint>;
+}
+
+export type Tensors = Record<string, Tensor>;
+
+export interface ReportOptions {
+  /** The tensors whose tile mappings the report should hold. */
+  mapping?: string[];
+  vertices?: boolean;
+}
+
+export interface SessionOptions extends ReportOptions {
+  target?: "mk1" | "mk2" | "bow" | "c600";
+  /** For each IPU. */
+  tiles?: number;
+  ipus?: number;
+  overflow?: "nan" | "saturate" | "inf";
+  dims?: Record<string, number>;
+  noInplace?: boolean;
+  grad?: boolean;
+  shards?: number;
+  /** Values that the plan needs: those that fix a dimension or decide a shape. */
+  inputs?: Tensors;
+  /** The files in which the model keeps external data, by name. */
+  files?: Record<string, Uint8Array>;
+}
+
+export interface Diagnostic {
+  severity: "error" | "warning";
+  message: string;
+  hint?: string;
+  op?: string;
+  tile?: number;
+  line?: number;
+  column?: number;
+}
+
+/** What a Session throws when it refuses a model, an option or a value. */
+export interface Refusal extends Error {
+  diagnostics: Diagnostic[];
+}
+
+export interface Report {
+  version: number;
+  target: { name: string; ipus: number; tiles_per_ipu: number; bytes_per_tile: number; clock_hertz: number };
+  ops: { name: string; type: string; inputs: string[]; outputs: string[] }[];
+  tensors: Record<string, { dtype: ElementType; shape: number[]; mapping?: [tile: number, begin: number, end: number][] }>;
+  steps: {
+    kind: string;
+    name: string;
+    op: string;
+    exchanged_bytes: number;
+    cycles: number;
+    compute_cycles: number;
+    upstream_compute_cycles?: number;
+    same_as?: number;
+    vertices?: { tile: number; codelet: string; fields: Record<string, number | number[]> }[];
+  }[];
+  memory: {
+    fits: boolean;
+    fullest_tile: number;
+    peak_bytes_per_tile: number[];
+    estimated_overhead_bytes_per_tile: number[];
+    peak_temporary_bytes: number;
+  };
+  /** Estimates. */
+  cycles: { total: number; compute: number; exchange: number; sync: number };
+  decisions: { op: string; topic: string; reason: string }[];
+  diagnostics: Diagnostic[];
+}

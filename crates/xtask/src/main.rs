@@ -1,0 +1,114 @@
+//! The project's chores. Each installs the tools that it lacks.
+
+mod server;
+mod site;
+mod tools;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use std::path::Path;
+use tools::Tools;
+use xshell::{Shell, cmd};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build the page, and serve it on this machine
+    Serve {
+        #[arg(long, default_value_t = 8080)]
+        port: u16,
+    },
+    /// Build the static site in dist/, with the JavaScript package in dist/pkg/
+    Dist,
+    /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium
+    Test,
+    /// Measure speed and memory, beside onnxruntime-web
+    Bench,
+}
+
+fn main() -> Result<()> {
+    let (task, shell) = (Task::parse(), Shell::new()?);
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?);
+    let tools = Tools::install(&shell)?;
+    match task {
+        Task::Dist => site::build(&tools),
+        Task::Serve { port } => {
+            site::build(&tools)?;
+            let server = server::start(port, vec![("/", shell.current_dir().join("dist"))])?;
+            println!("Tilescope is at {}/", server.address);
+            server.wait()
+        }
+        Task::Test => {
+            lint(&shell, &tools)?;
+            test(&shell, &tools)
+        }
+        Task::Bench => {
+            site::build(&tools)?;
+            Ok(with_site(&tools, |web| cmd!(web, "node tests/bench/run.js").run())??)
+        }
+    }
+}
+
+/// Serves the site under a sub-path, as a host may, and tells the browser tests where it is.
+fn with_site<T>(tools: &Tools, work: impl FnOnce(&Shell) -> T) -> Result<T> {
+    let (web, root) = (tools.web.clone(), tools.web.current_dir());
+    let peer = root.join("node_modules/onnxruntime-web/dist");
+    let server = server::start(
+        0,
+        vec![
+            ("/some/path/", root.join("dist")),
+            ("/bench/", root.join("tests/bench")),
+            ("/peer/", peer),
+        ],
+    )?;
+    web.set_var("TILESCOPE_URL", format!("{}/some/path/", server.address));
+    web.set_var("CHROMIUM", tools::browser()?);
+    Ok(work(&web))
+}
+
+fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
+    cmd!(web, "cargo fmt --all --check").run()?;
+    cmd!(
+        native,
+        "cargo clippy --workspace --exclude tilescope-web --all-targets -- --deny warnings"
+    )
+    .run()?;
+    let packages = ["--package", "tilescope-wasm", "--package", "tilescope-web"];
+    cmd!(web, "cargo clippy {packages...} --target wasm32-unknown-unknown --all-targets -- --deny warnings").run()?;
+    cmd!(web, "npx oxlint --deny-warnings web/glue tests").run()?;
+
+    // The core is `#![no_std]`, so it can reach `std` only through a dependency's feature.
+    cmd!(native, "cargo check --package tilescope-core --no-default-features").run()?;
+    let features = cmd!(native, "cargo tree --package tilescope-core --edges normal,no-proc-macro --prefix none --format '{p} [{f}]'").read()?;
+    let uses_std = |line: &&str| line.split(['[', ']', ',']).any(|feature| feature == "std");
+    let offenders: Vec<_> = features.lines().filter(uses_std).collect();
+    ensure!(
+        offenders.is_empty(),
+        "the core must not need std, but these turn it on: {offenders:?}"
+    );
+    Ok(())
+}
+
+fn test(native: &Shell, tools: &Tools) -> Result<()> {
+    let web = &tools.web;
+    cmd!(
+        native,
+        "cargo test --workspace --exclude tilescope-web --exclude tilescope-wasm --exclude xtask"
+    )
+    .run()?;
+    cmd!(native, "cargo run --quiet --package tilescope --example custom_op").run()?;
+    let driver = tools::browser_driver()?;
+    cmd!(
+        web,
+        "wasm-pack test --headless --chrome --chromedriver {driver} --mode no-install crates/wasm"
+    )
+    .run()?;
+
+    site::build(tools)?;
+    cmd!(web, "npx tsc").run()?;
+    let command =
+        tools.target.join("debug").join(format!("tilescope{}", std::env::consts::EXE_SUFFIX));
+    Ok(with_site(tools, |web| {
+        cmd!(web, "node --test --test-concurrency=1 tests/page/").env("TILESCOPE", command).run()
+    })??)
+}

@@ -1,0 +1,50 @@
+//! A file server for this machine alone.
+
+use anyhow::{Result, anyhow};
+use std::fs::File;
+use std::path::PathBuf;
+use std::thread::{self, JoinHandle};
+use tiny_http::{Header, Request, Response};
+
+pub struct Server {
+    pub address: String,
+    thread: JoinHandle<()>,
+}
+
+impl Server {
+    pub fn wait(self) -> Result<()> {
+        self.thread.join().map_err(|_| anyhow!("the server stopped"))
+    }
+}
+
+/// Serves each folder under its path. Port 0 picks a free one.
+pub fn start(port: u16, folders: Vec<(&'static str, PathBuf)>) -> Result<Server> {
+    let listener = tiny_http::Server::http(("127.0.0.1", port))
+        .map_err(|fault| anyhow!("port {port} cannot be used: {fault}; try --port"))?;
+    let address = format!("http://{}", listener.server_addr());
+    // A browser that hangs up is no reason to stop.
+    let thread = thread::spawn(move || {
+        listener.incoming_requests().for_each(|request| drop(respond(request, &folders)))
+    });
+    Ok(Server { address, thread })
+}
+
+fn respond(request: Request, folders: &[(&str, PathBuf)]) -> std::io::Result<()> {
+    let url = request.url().split('?').next().unwrap_or("");
+    let path = folders.iter().find_map(|(prefix, folder)| {
+        let parts = url.strip_prefix(prefix)?.split('/');
+        let path = parts
+            .filter(|part| *part != ".." && !part.contains(['\\', ':']))
+            .fold(folder.clone(), |path, part| path.join(part));
+        Some(if path.is_dir() { path.join("index.html") } else { path })
+    });
+    let Some((file, path)) = path.and_then(|path| Some((File::open(&path).ok()?, path))) else {
+        return request.respond(Response::empty(404));
+    };
+    let mut response = Response::from_file(file);
+    let kind = mime_guess::from_path(path).first_or_octet_stream();
+    for (name, value) in [("Content-Type", kind.as_ref()), ("Cache-Control", "no-cache")] {
+        Header::from_bytes(name, value).into_iter().for_each(|header| response.add_header(header));
+    }
+    request.respond(response)
+}

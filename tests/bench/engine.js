@@ -1,0 +1,69 @@
+// Runs in the page: the engine and its peer, on one thread.
+import * as ort from "/peer/ort.wasm.min.mjs";
+
+const WIDTH = 768;
+
+/** The median time of each piece of work. They take turns, so that they meet the same conditions. */
+async function medians(rounds, ...works) {
+  const times = works.map(() => []);
+  for (let round = -3; round < rounds; round++) {
+    for (const [index, work] of works.entries()) {
+      const start = performance.now();
+      await work();
+      if (round >= 0) times[index].push(performance.now() - start);
+    }
+  }
+  return times.map((own) => own.toSorted((a, b) => a - b)[rounds >> 1]);
+}
+
+function halves(shape) {
+  let state = shape.length;
+  const random = () => (state = (state * 48271) % 2147483647) / 2147483647 - 0.5;
+  return { dtype: "float16", shape, data: Float16Array.from({ length: shape.reduce((a, b) => a * b) }, () => 2 * (random() + random() + random())) };
+}
+
+/** The peer reads only protobuf, so its one-node model is spelled out by field number. */
+function peerModel() {
+  const field = (number, ...parts) => {
+    const bytes = parts.flatMap((part) => (typeof part === "string" ? [...new TextEncoder().encode(part)] : part));
+    return [(number << 3) | 2, bytes.length, ...bytes];
+  };
+  const float16 = (name) => [...field(1, name), ...field(2, field(1, [8, 10]))];
+  const inputs = ["x", "scale", "bias"];
+  const node = field(1, ...inputs.map((name) => field(1, name)), field(2, "y"), field(4, "LayerNormalization"));
+  const graph = field(7, node, field(2, "g"), ...inputs.map((name) => field(11, float16(name))), field(12, float16("y")));
+  return new Uint8Array([8, 9, ...graph, ...field(8, [16, 17])]);
+}
+
+const normce = (rows) => `g (float16[${rows}, ${WIDTH}] x, float16[${WIDTH}] scale, float16[${WIDTH}] bias) => (y) {
+  y = ai.graphcore.NormCE <num_groups = ${rows}, stable_algo = 0> (x, scale, bias) }`;
+const numbered = (count, item) => Array.from({ length: count }, (_, index) => item(index));
+const chain = (count, op) => `g (float[128, 768] v0, float[768] b) => (v${count}) { ${numbered(count, (i) => `v${i + 1} = ${op(i)}`).join("\n")} }`;
+const mixed = (i) => [`Add (v${i}, b)`, `Tanh (v${i})`, `Softmax (v${i})`, `Identity (v${i})`][i % 4];
+const concat = (count) => `g (${numbered(count, (i) => `float[4, 8] v${i}`)}) => (y) { c = Concat <axis = 1> (${numbered(count, (i) => `v${i}`)}) y = Relu (c) }`;
+
+export async function measure(site) {
+  const { default: init, Session } = await import(`${site}pkg/tilescope.js`);
+  const { memory } = await init();
+  const plan = (text) => new Session(text, { tiles: 1472 });
+  const inputs = { x: halves([4096, WIDTH]), scale: halves([WIDTH]), bias: halves([WIDTH]) };
+  const session = plan(normce(4096));
+
+  ort.env.wasm.numThreads = 1;
+  const peerSession = await ort.InferenceSession.create(peerModel());
+  const feeds = Object.fromEntries(Object.entries(inputs).map(([name, { data, shape }]) => [name, new ort.Tensor("float16", data, shape)]));
+  const [run, peer, planning] = await medians(31, () => session.run(inputs), () => peerSession.run(feeds), () => plan(normce(4096)).free());
+  const [ours, theirs] = [session.run(inputs), await peerSession.run(feeds)].map(({ y }) => new Float16Array(y.data.buffer));
+  const difference = ours.reduce((most, value, index) => Math.max(most, Math.abs(value - theirs[index])), 0);
+  // All of the module's memory, and the one result that JavaScript holds.
+  const used = (memory.buffer.byteLength + ours.byteLength) / inputs.x.data.byteLength;
+
+  const [tall, tallInputs] = [plan(normce(40960)), { ...inputs, x: halves([40960, WIDTH]) }];
+  const [tenfold] = await medians(9, () => tall.run(tallInputs));
+  const grown = (...texts) => medians(5, ...texts.map((text) => () => plan(text).free()));
+  const growth = {
+    "a chain of 800 ops, and of 8,000": await grown(chain(800, mixed), chain(8000, mixed)),
+    "a Concat of 1,000 inputs, and of 10,000": await grown(concat(1000), concat(10000)),
+  };
+  return { run, peer, plan: planning, difference, memory: used, tenfold, growth, peerVersion: ort.env.versions.web };
+}

@@ -1,0 +1,113 @@
+import assert from "node:assert/strict";
+import { settle } from "../browser.js";
+import { button, command, drag, fill, modelText, openExample, pageTest, point, setModelText } from "./support.js";
+
+const box = (page, name) => page.locator(`.box[data-name="${name}"]`);
+
+async function add(page, name) {
+  await button(page, "Add op").click();
+  await page.locator(".palette button", { has: page.getByText(name, { exact: true }) }).click();
+  await settle(page);
+}
+
+async function connect(page, from, to, port) {
+  await drag(page, await point(box(page, from).locator(".port.out")), await point(box(page, to).locator(".port.in").nth(port)));
+}
+
+async function assertAgreesWithCommand(page, tiles, tensor) {
+  const { printed, report } = command(await modelText(page), ["--tiles", String(tiles), "--mapping", tensor]);
+  const headline = await page.locator(".verdict").innerText();
+  assert.ok(headline.includes(`${report.cycles.total.toLocaleString("en")} cycles`), headline);
+  assert.ok(headline.includes(`tile ${report.memory.fullest_tile}:`), headline);
+
+  await page.getByLabel("Shown tensor").selectOption(tensor);
+  await settle(page);
+  await page.locator(".heat-map").focus();
+  const values = printed.match(new RegExp(`output +${tensor}: .* = \\{(.*)\\}`))[1].split(", ");
+  for (const [column, key] of ["ArrowLeft", "ArrowRight", "ArrowRight"].entries()) {
+    await page.keyboard.press(key);
+    const reading = await page.getByLabel("Element under the cursor").innerText();
+    assert.ok(reading.includes(`${column}] = ${values[column]} · tile ${report.tensors[tensor].mapping[0][0]} `), `${reading} against ${values}`);
+  }
+}
+
+pageTest("a graph built with the mouse, then edited as text, shows the command's numbers", async (page) => {
+  await openExample(page, "Start from nothing");
+  await box(page, "x").locator(".face").click();
+  await add(page, "Tanh");
+  await add(page, "Input");
+  await button(page, "Close the form").click();
+  await add(page, "Mul");
+  await connect(page, "tanh", "mul", 1);
+  await connect(page, "input", "mul", 0);
+  assert.deepEqual(await page.locator(".edge .label").allTextContents(), Array(3).fill("float[16, 32]"));
+  const text = await modelText(page);
+  assert.match(text, /mul = Mul \(input, tanh\)/);
+  await assertAgreesWithCommand(page, 8, "mul");
+
+  await setModelText(page, text.replace("Mul (input, tanh)", "Sub (tanh, input)  # kept"));
+  await fill(page, "Tile count", 3);
+  await assertAgreesWithCommand(page, 3, "mul");
+
+  await page.getByRole("tab", { name: "Graph" }).click();
+  await page.getByRole("button", { name: "Tanh tanh" }).click();
+  await button(page, "Delete").click();
+  assert.match(await modelText(page), /Sub \("", input\) {2}# kept/);
+  await button(page, "Undo").click();
+  assert.match(await modelText(page), /tanh = Tanh \(x\)/);
+  await button(page, "Redo").click();
+  assert.doesNotMatch(await modelText(page), /Tanh/);
+});
+
+pageTest("a graph can be built and changed with the keyboard alone", async (page) => {
+  await openExample(page, "Start from nothing");
+  await page.getByRole("button", { name: "Tensor x" }).press("Enter");
+  await button(page, "Add op").press("Enter");
+  await page.keyboard.type("resh");
+  await page.keyboard.press("Enter");
+  await settle(page);
+  await fill(page, "Numbers for shape", "4, 2, -1");
+  assert.equal(await page.locator(".tensor .type").innerText(), "float[4, 2, 64]");
+  await page.getByLabel("Index along the axis").press("ArrowRight");
+  await page.getByLabel("Index along the axis").press("ArrowRight");
+  await settle(page);
+  await page.locator(".heat-map").press("ArrowDown");
+  assert.match(await page.getByLabel("Element under the cursor").innerText(), /^reshape\[1, 1, 0\] = /);
+  await page.getByLabel("Tiles", { exact: true }).press("ArrowRight");
+  assert.equal(await page.getByLabel("Tile count").inputValue(), "9");
+});
+
+pageTest("a form sets an attribute and leaves the comments", async (page) => {
+  await page.getByRole("button", { name: "NormCE y" }).click();
+  await page.getByLabel("strategy").selectOption("group_norm");
+  await page.getByRole("tab", { name: "Why" }).click();
+  await page.getByText("Group norm, because").waitFor();
+  assert.match(await modelText(page), /# the number of rows[^]*strategy = "group_norm"/);
+});
+
+pageTest("the editor completes ops and attributes", async (page) => {
+  await setModelText(page, "g (float[2, 4] x) => (y) {\n}");
+  await page.keyboard.press("ArrowLeft");
+  await page.keyboard.type("y = LogSo");
+  await page.getByRole("option", { name: "LogSoftmax" }).click();
+  await page.keyboard.type(" <ax");
+  await page.getByRole("option", { name: "axis" }).click();
+  assert.match(await modelText(page), /y = LogSoftmax <axis = -1/);
+});
+
+pageTest("inputs come from generators, typed values and files", async (page) => {
+  await setModelText(page, "g (float[2, 4] x) => (y) { y = Neg (x) }");
+  await page.getByRole("tab", { name: "Inputs" }).click();
+  await page.getByLabel("Values", { exact: true }).selectOption("range");
+  await fill(page, "step", 2);
+  assert.equal(await page.locator(".tensor .summary").innerText(), "min -14, mean -7, max 0");
+  await page.getByLabel("Values", { exact: true }).selectOption("typed in");
+  await fill(page, "Typed values", "[[1 2 3 4], [5, 6, 7, nan]]");
+  assert.match(await page.locator(".tensor .legend").innerText(), /1 NaN[^]*min -7/);
+
+  const folder = "tests/cases/input/external_data";
+  await page.getByLabel("Open", { exact: true }).setInputFiles(["model.onnx", "weights.bin", "inputs.npz"].map((name) => `${folder}/${name}`));
+  await page.locator(".tensor .type", { hasText: "float[4]" }).waitFor();
+  assert.equal(await page.getByLabel("Values", { exact: true }).inputValue(), "inputs.npz");
+  assert.match(await modelText(page), /"location": "weights.bin"/);
+});

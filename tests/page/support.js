@@ -1,0 +1,85 @@
+// Drives the built page in Chromium. `cargo xtask test` sets the three variables.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { launch, settle, SITE } from "../browser.js";
+
+let browser;
+before(async () => (browser = await launch()));
+after(() => browser.close());
+
+/** A test on a fresh page, which must end with no console error and no request to another host. */
+export function pageTest(name, body, options = {}) {
+  test(name, async () => {
+    const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
+    const [page, faults] = [await context.newPage(), []];
+    page.setDefaultTimeout(20_000);
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on("pageerror", (error) => faults.push(error.message));
+    context.on("request", (request) => request.url().startsWith(SITE) || faults.push(request.url()));
+    try {
+      await page.goto(SITE);
+      await settle(page);
+      await body(page);
+      assert.deepEqual(faults.filter((fault) => !fault.includes("on purpose")), []);
+    } finally {
+      await context.close();
+    }
+  });
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+export async function openExample(page, title) {
+  await button(page, "Examples").click();
+  await page.locator(".gallery button", { has: page.getByText(title, { exact: true }) }).click();
+  await settle(page);
+}
+
+export async function fill(scope, label, value) {
+  const field = scope.getByLabel(label, { exact: true });
+  await field.fill(String(value));
+  await field.press("Enter");
+  await settle(field.page());
+}
+
+export async function modelText(page) {
+  await page.getByRole("tab", { name: "Text" }).click();
+  return (await page.locator(".cm-line").allTextContents()).join("\n");
+}
+
+export async function setModelText(page, text) {
+  await page.getByRole("tab", { name: "Text" }).click();
+  await page.getByLabel("The model's text").click();
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.insertText(text);
+  await settle(page);
+}
+
+export async function drag(page, from, to) {
+  await page.mouse.move(from.x, from.y);
+  await page.mouse.down();
+  await page.mouse.move(to.x, to.y, { steps: 4 });
+  await page.mouse.up();
+  await settle(page);
+}
+
+/** A point within an element, given as shares of its width and height. */
+export async function point(locator, across = 0.5, down = 0.5) {
+  const { x, y, width, height } = await locator.boundingBox();
+  return { x: x + across * width, y: y + down * height };
+}
+
+/** What the command prints for a model, and its report. */
+export function command(text, options) {
+  const folder = mkdtempSync(join(tmpdir(), "tilescope-"));
+  const [model, report] = [join(folder, "model.onnxtxt"), join(folder, "report.json")];
+  writeFileSync(model, text);
+  const printed = execFileSync(process.env.TILESCOPE, ["run", model, "--report", report, ...options], { encoding: "utf8" });
+  const result = { printed, report: JSON.parse(readFileSync(report, "utf8")) };
+  rmSync(folder, { recursive: true });
+  return result;
+}

@@ -1,0 +1,158 @@
+//! The chip pane: a cell for each tile, and one tile opened.
+
+mod grid;
+mod tile;
+
+use crate::colours;
+use crate::header::count_from;
+use crate::paint::{Painter, Theme, place_in, use_size};
+use crate::store::{Pointed, Pointer, Store, use_provided};
+use crate::widgets::Sift;
+use crate::widgets::{Field, ramp, segments, stale_mark, swatch};
+use crate::words::{byte_size, counted, grouped};
+use grid::{Grid, Marks};
+use tilescope_explorer::answer::ChipView;
+use tilescope_explorer::ask::Colour;
+use yew::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Memory,
+    Cycles,
+    Traffic,
+}
+
+impl Measure {
+    fn amounts(self, chip: &ChipView) -> &[u64] {
+        match self {
+            Self::Memory => &chip.memory,
+            Self::Cycles => &chip.cycles,
+            Self::Traffic => &chip.traffic,
+        }
+    }
+
+    fn text(self, amount: u64) -> String {
+        if self == Self::Cycles { grouped(amount) } else { byte_size(amount) }
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Memory => "Memory",
+            Self::Cycles => "Estimated compute cycles",
+            Self::Traffic => "Bytes received",
+        }
+    }
+}
+
+#[component]
+pub fn ChipPane() -> Html {
+    let (store, theme, (pointed, set_pointed)) = (
+        use_provided::<Store>(),
+        use_provided::<Theme>(),
+        use_provided::<Pointer>(),
+    );
+    let (node, measure, chip) =
+        (use_node_ref(), use_state_eq(|| Measure::Memory), store.chip.value.clone());
+    let (size, tiles, selected) = (use_size(&node), chip.memory.len() as u32, store.focus.tile);
+    let grid = Grid::new(tiles, chip.tiles_per_ipu, size);
+    let hovered = match pointed {
+        Pointed::ElementOn(tile) | Pointed::Tile(tile) => Some(tile).filter(|&tile| tile < tiles),
+        Pointed::Nothing => None,
+    };
+    let marks = Marks {
+        measure: *measure,
+        selected,
+        hovered,
+        shows_tile_colours: store.tensor.colour == Colour::Tile,
+    };
+    let canvas = node.clone();
+    use_effect_with((chip.clone(), size, marks, theme), move |(chip, size, marks, theme)| {
+        Painter::new(&canvas, *size)
+            .into_iter()
+            .for_each(|painter| grid.draw(&painter, theme, chip, marks));
+    });
+
+    let pick = store.on_look(|state, tile| state.focus.tile = tile);
+    let tile_at = {
+        let node = node.clone();
+        move |event: &MouseEvent| grid.tile_at(place_in(&node, event))
+    };
+    let (over, away, point, unpoint) =
+        (tile_at.clone(), tile_at, set_pointed.clone(), set_pointed.clone());
+    let onkeydown = pick.sift(move |event: KeyboardEvent| {
+        let step = match event.key().as_str() {
+            "ArrowLeft" => -1,
+            "ArrowRight" => 1,
+            "ArrowUp" => -(grid.columns as i32),
+            "ArrowDown" => grid.columns as i32,
+            "Escape" => return Some(None),
+            _ => return None,
+        };
+        event.prevent_default();
+        Some(Some(
+            selected
+                .map_or(0, |tile| tile.saturating_add_signed(step).min(tiles.saturating_sub(1))),
+        ))
+    });
+
+    let (amounts, is_stale) =
+        (measure.amounts(&chip), store.chip.exists() && !store.shows_present(&store.chip));
+    let (most, used) = (
+        amounts.iter().copied().max().unwrap_or(0),
+        amounts.iter().filter(|&&amount| amount > 0).count(),
+    );
+    let reading = match hovered.map(|tile| (tile, tile as usize)) {
+        Some((tile, at)) => format!(
+            "tile {tile} · {} · ≈ {} cycles · receives {}",
+            byte_size(chip.memory[at]),
+            grouped(chip.cycles[at]),
+            byte_size(chip.traffic[at])
+        ),
+        None if chip.transfer_count > chip.transfers.len() => format!(
+            "The largest {} of {} are drawn.",
+            chip.transfers.len(),
+            counted(chip.transfer_count, "transfer")
+        ),
+        None if chip.transfer_count > 0 => {
+            format!("{}, each ending at a dot.", counted(chip.transfer_count, "transfer"))
+        }
+        None => "Click a tile to open it.".into(),
+    };
+    let (measures, set_measure) = (
+        [(Measure::Memory, "Memory"), (Measure::Cycles, "Cycles"), (Measure::Traffic, "Traffic")],
+        measure.setter(),
+    );
+    let over_limit = chip.memory.iter().filter(|&&bytes| bytes > chip.bytes_per_tile).count();
+    html! {
+        <section class={classes!("pane", "chip", is_stale.then_some("stale"))} aria-label="Chip">
+            <div class="bar">
+                <h2>{"Chip"}</h2>
+                {stale_mark(is_stale)}
+                <span class="end">{segments("Colour the tiles by", &measures, *measure, Callback::from(move |measure| set_measure.set(measure)))}</span>
+            </div>
+            <div class="stage">
+                <canvas ref={node} class="tiles" role="img" tabindex="0" {onkeydown}
+                    aria-label={format!("{}, {used} in use, at most {}. Arrow keys open tiles.", counted(tiles as usize, "tile"), measure.text(most))}
+                    onclick={pick.reform(move |event: MouseEvent| away(&event).filter(|&tile| Some(tile) != selected))}
+                    onpointermove={move |event: PointerEvent| point.set(over(&event).map_or(Pointed::Nothing, Pointed::Tile))}
+                    onpointerleave={move |_| unpoint.set(Pointed::Nothing)} />
+            </div>
+            <div class="bar tools">
+                <output class="reading" aria-label="Tile under the cursor">{reading}</output>
+                <Field label="Open tile number" class="small" placeholder="tile no." value={selected.map(|tile| tile.to_string()).unwrap_or_default()}
+                    on_commit={pick.reform(move |text: String| (!text.trim().is_empty()).then(|| count_from(&text).min(tiles.saturating_sub(1))))} />
+            </div>
+            if let Some(tile) = chip.tile.as_ref().filter(|_| selected.is_some()) {
+                {tile::details(&store, tile, chip.bytes_per_tile)}
+            } else if store.chip.exists() {
+                <div class="legend"><div class="keys">
+                    <div>
+                        {ramp(colours::amount, measure.text(0), measure.text(most))}
+                        if over_limit > 0 && *measure == Measure::Memory { {swatch(colours::css(grid::OVER_LIMIT), format!("{over_limit} over the limit"))} }
+                    </div>
+                    <div class="summary">{format!("{}: {}", measure.meaning(), chip.scope)}</div>
+                </div></div>
+            }
+        </section>
+    }
+}

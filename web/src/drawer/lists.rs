@@ -1,0 +1,95 @@
+//! The reasons that the compiler recorded, and the problems that it found.
+
+use crate::store::Store;
+use crate::words::prose;
+use tilescope_explorer::answer::{Problem, Reason};
+use tilescope_explorer::ask::Colour;
+use tilescope_explorer::state::Editor;
+use yew::prelude::*;
+
+const MOST_REASONS: usize = 200;
+
+pub fn reasons(store: &Store) -> Html {
+    let op = store.focus.op.as_deref();
+    let reasons: Vec<_> = store
+        .plan
+        .reasons
+        .iter()
+        .filter(|reason| op.is_none_or(|op| reason.owner.is(op)))
+        .collect();
+    let row = |(index, Reason { owner, topic, text }): (usize, &&Reason)| {
+        let (name, is_first) =
+            (owner.name.clone(), index == 0 || reasons[index - 1].owner.name != owner.name);
+        html! {
+            <tr class={is_first.then_some("first")}>
+                <td>if is_first {
+                    <button class="link" onclick={store.on_look(move |state, _| state.select_op(Some(&name), Some(&name)))}>{&owner.op_type}{" "}<code>{&owner.name}</code></button>
+                }</td>
+                <th scope="row">{topic}</th>
+                <td>{prose(text)}</td>
+            </tr>
+        }
+    };
+    html! {
+        <div class="scroll" tabindex="0">
+            <table class="reasons" aria-label="Reasons">{for reasons.iter().enumerate().take(MOST_REASONS).map(row)}</table>
+            <p class="muted">
+                {reasons.is_empty().then_some("There was nothing to decide. ")}
+                {(reasons.len() > MOST_REASONS).then(|| format!("There are {} more. Select an op to see its own. ", reasons.len() - MOST_REASONS))}
+                if op.is_some() { <button class="link" onclick={store.on_look(|state, _| state.select_op(None, None))}>{"Show every op"}</button> }
+            </p>
+        </div>
+    }
+}
+
+fn problem_row(store: &Store, problem: &Problem) -> Html {
+    let link = |text: String, onclick: Callback<MouseEvent>| html! { <button class="link" {onclick}>{text}</button> };
+    let line = problem.line.zip(problem.span.clone()).map(|(line, span)| {
+        link(
+            format!("line {line}"),
+            store.on_look(move |state, _| {
+                (state.editor, state.revealed) =
+                    (Editor::Text, (state.revealed.0 + 1, Some(span.start)))
+            }),
+        )
+    });
+    let op = problem.op.clone().map(|op| {
+        link(
+            "select the op".into(),
+            store.on_look(move |state, _| state.select_op(Some(&op), None)),
+        )
+    });
+    let tile = problem.tile.map(|tile| {
+        link(
+            format!("open tile {tile}"),
+            store.on_look(move |state, _| state.focus.tile = Some(tile)),
+        )
+    });
+    let tensor = problem.tensor.clone().map(|name| {
+        let show = store.on_look(move |state, _| {
+            state.show_tensor(&name);
+            state.focus.sight.colour = Colour::Error;
+        });
+        link("show the error".into(), show)
+    });
+    html! {
+        <li>
+            <b class={if problem.is_error { "worse" } else { "caution" }}>{if problem.is_error { "Error" } else { "Warning" }}</b>
+            <div>
+                <p>{prose(&problem.message)}</p>
+                if let Some(hint) = &problem.hint { <p class="muted">{prose(hint)}</p> }
+                <p class="links">{line}{op}{tile}{tensor}</p>
+            </div>
+        </li>
+    }
+}
+
+pub fn problems(store: &Store) -> Html {
+    html! {
+        <div class="scroll" tabindex="0">
+            <ul class="problems">{for store.problems.iter().map(|problem| problem_row(store, problem))}</ul>
+            if store.problems.is_empty() { <p class="muted">{"No problems found."}</p> }
+            <p class="muted">{"Values, mappings and data bytes are exact under the documented rules. Cycles, and memory for code and stacks, are estimates. Nothing here has been compared with a real chip."}</p>
+        </div>
+    }
+}

@@ -1,0 +1,49 @@
+//! The bottom pane: the timeline, the reasons, the sweep and the problems.
+
+mod lists;
+mod sweep;
+mod timeline;
+
+use crate::store::{Store, use_provided};
+use crate::widgets::{stale_mark, tabs};
+use tilescope_explorer::state::Drawer;
+use yew::prelude::*;
+
+#[component]
+pub fn DrawerPane() -> Html {
+    let store = use_provided::<Store>();
+    let problems = html! {
+        <>{"Problems"}if !store.problems.is_empty() { <span class={classes!("count", store.has_errors().then_some("bad"))}>{store.problems.len()}</span> }</>
+    };
+    let names = vec![
+        (Drawer::Timeline, "Timeline".into()),
+        (Drawer::Why, "Why".into()),
+        (Drawer::Sweep, "Sweep".into()),
+        (Drawer::Problems, problems),
+    ];
+    let (is_stale, tools, body) = match store.drawer {
+        Drawer::Timeline => (
+            !store.is_fresh(&store.plan),
+            html! { <timeline::Controls /> },
+            html! { <timeline::Timeline /> },
+        ),
+        Drawer::Why => (!store.is_fresh(&store.plan), Html::default(), lists::reasons(&store)),
+        Drawer::Sweep => (
+            !store.shows_present(&store.sweep),
+            sweep::key(&store),
+            html! { <sweep::SweepCharts /> },
+        ),
+        Drawer::Problems => (false, Html::default(), lists::problems(&store)),
+    };
+    let is_stale = is_stale && store.plan.exists();
+    html! {
+        <section class={classes!("pane", "drawer", is_stale.then_some("stale"))} aria-label="Program">
+            <div class="bar">
+                {tabs("Views of the program", names, store.drawer, store.on_look(|state, drawer| state.drawer = drawer))}
+                {stale_mark(is_stale)}
+                {tools}
+            </div>
+            <div class="body" role="tabpanel" aria-label="The program">{body}</div>
+        </section>
+    }
+}

@@ -1,0 +1,200 @@
+//! Each step's sync, exchange and compute, and memory over time.
+
+use crate::paint::{Painter, Size, Theme, place_in, use_size};
+use crate::store::{Store, use_provided};
+use crate::widgets::slider;
+use crate::words::{byte_size, counted, grouped};
+use gloo_timers::callback::Timeout;
+use tilescope_explorer::answer::StepRow;
+use yew::prelude::*;
+
+const LEFT: f64 = 74.0;
+const PLAY_MILLISECONDS: u32 = 800;
+const MOST_TABLE_ROWS: usize = 300;
+
+#[component]
+pub fn Controls() -> Html {
+    let (store, is_playing) = (use_provided::<Store>(), use_state_eq(|| false));
+    let (step, count) = (store.focus.step, store.plan.steps.len());
+    // The place after the last step is the whole program.
+    let (place, go) =
+        (step.unwrap_or(count), store.on_look(|state, place| state.select_step(Some(place))));
+    let (advance, stop, toggle, start) =
+        (go.clone(), is_playing.setter(), is_playing.clone(), go.clone());
+    use_effect_with((*is_playing, step), move |&(is_playing, step)| {
+        step.is_none().then(|| stop.set(false));
+        let timer = step
+            .filter(|_| is_playing)
+            .map(|step| Timeout::new(PLAY_MILLISECONDS, move || advance.emit(step + 1)));
+        move || drop(timer)
+    });
+    let play = move |_| {
+        step.is_none().then(|| start.emit(0));
+        toggle.set(!*toggle);
+    };
+    let text = step.map_or(format!("all {}", counted(count, "step")), |step| {
+        format!("step {} of {count}", step + 1)
+    });
+    html! {
+        <span class="row end stepper">
+            <button class="quiet" aria-label="Previous step" disabled={place == 0} onclick={go.reform(move |_| place.saturating_sub(1))}>{"‹"}</button>
+            <button disabled={count == 0} onclick={play}>{if *is_playing { "Pause" } else { "Play" }}</button>
+            <button class="quiet" aria-label="Next step" disabled={count == 0} onclick={go.reform(move |_| step.map_or(0, |step| step + 1))}>{"›"}</button>
+            {slider("Step", place, count, text.clone(), go)}
+            <output>{text}</output>
+        </span>
+    }
+}
+
+fn cycles(step: &StepRow) -> u64 {
+    step.sync + step.exchange + step.compute
+}
+
+/// Where each step begins, and the last one ends. A step of no cycles still gets a sliver.
+fn edges(steps: &[StepRow], width: f64) -> Vec<f64> {
+    let room = (width - LEFT - 12.0).max(1.0);
+    let sliver = (room / 4.0 / steps.len() as f64).min(5.0);
+    let per_cycle =
+        (room - sliver * steps.len() as f64) / steps.iter().map(cycles).sum::<u64>().max(1) as f64;
+    let ends = steps.iter().scan(LEFT, |edge, step| {
+        *edge += sliver + per_cycle * cycles(step) as f64;
+        Some(*edge)
+    });
+    [LEFT].into_iter().chain(ends).collect()
+}
+
+fn describe(step: &StepRow) -> String {
+    let upstream = step
+        .upstream_compute
+        .map_or(String::new(), |cycles| format!(" (upstream estimates {})", grouped(cycles)));
+    let work = if step.vertices == 1 {
+        "1 vertex · ".into()
+    } else if step.vertices > 0 {
+        format!("{} vertices · ", grouped(step.vertices as u64))
+    } else {
+        String::new()
+    };
+    format!(
+        "{} {}: {} · {work}{} exchanged · estimated cycles: {} sync, {} exchange, {} compute{upstream}",
+        step.owner.op_type,
+        step.owner.name,
+        step.name,
+        byte_size(step.exchanged_bytes),
+        grouped(step.sync),
+        grouped(step.exchange),
+        grouped(step.compute),
+    )
+}
+
+#[component]
+pub fn Timeline() -> Html {
+    let (store, theme, node, hovered) = (
+        use_provided::<Store>(),
+        use_provided::<Theme>(),
+        use_node_ref(),
+        use_state_eq(|| None::<usize>),
+    );
+    let (size, plan, selected, canvas) =
+        (use_size(&node), store.plan.value.clone(), store.focus.step, node.clone());
+    use_effect_with(
+        (plan.clone(), size, theme, selected, store.focus.op.clone()),
+        move |(plan, size, theme, selected, op)| {
+            Painter::new(&canvas, *size).filter(|_| !plan.steps.is_empty()).into_iter().for_each(
+                |painter| draw(&painter, theme, *size, &plan.steps, *selected, op.as_deref()),
+            );
+        },
+    );
+    let step_at = {
+        let (node, edges) = (node.clone(), edges(&plan.steps, size.0));
+        move |event: &MouseEvent| {
+            edges
+                .partition_point(|&edge| edge < place_in(&node, event).0)
+                .checked_sub(1)
+                .filter(|&step| step + 1 < edges.len())
+        }
+    };
+    let total = |part: fn(&StepRow) -> u64| grouped(plan.steps.iter().map(part).sum());
+    let reading = hovered.or(selected).and_then(|step| plan.steps.get(step)).map_or_else(|| {
+        format!(
+            "{} exchanged · estimated cycles: {} sync, {} exchange, {} compute. Click a step to stop the program there.",
+            byte_size(plan.headline.exchanged_bytes), total(|step| step.sync), total(|step| step.exchange), total(|step| step.compute),
+        )
+    }, describe);
+    let (over, point, unpoint) = (step_at.clone(), hovered.setter(), hovered.setter());
+    html! {
+        <>
+        <div class="stage">
+            <canvas ref={node} class="timeline" role="img" aria-label="The steps over time. The table after it lists them."
+                onclick={store.on_look(move |state, event: MouseEvent| state.select_step(step_at(&event).filter(|&step| Some(step) != selected)))}
+                onpointermove={move |event: PointerEvent| point.set(over(&event))} onpointerleave={move |_| unpoint.set(None)} />
+            if store.plan.exists() && plan.steps.is_empty() { <p class="excuse">{"The program has no steps: every output is a view or a constant."}</p> }
+        </div>
+        <div class="bar tools"><output class="reading" aria-label="The step">{reading}</output></div>
+        <div class="unseen"><table aria-label="Steps">
+            for (index, step) in plan.steps.iter().enumerate().take(MOST_TABLE_ROWS) { <tr><th scope="row">{index + 1}</th><td>{describe(step)}</td></tr> }
+        </table></div>
+        </>
+    }
+}
+
+fn draw(
+    painter: &Painter,
+    theme: &Theme,
+    (width, height): Size,
+    steps: &[StepRow],
+    selected: Option<usize>,
+    op: Option<&str>,
+) {
+    let (edges, muted, text) = (edges(steps, width), theme.colour("muted"), theme.colour("text"));
+    let (lanes_top, lane) = (26.0, ((height - 34.0) / 6.0).min(20.0));
+    let (memory_top, memory_bottom) = (lanes_top + 3.0 * lane + 8.0, height - 3.0);
+    let peak = steps.iter().map(|step| step.fullest_bytes).max().unwrap_or(0);
+    let lanes = ["sync", "exchange", "compute"].map(|name| (name, theme.colour(name)));
+    for (row, (name, _)) in lanes.iter().enumerate() {
+        painter.write(name, &muted, "right", (LEFT - 8.0, lanes_top + lane * (row as f64 + 0.5)));
+    }
+    painter.write("fullest tile", &muted, "right", (LEFT - 8.0, memory_top + 8.0));
+    painter.write(&byte_size(peak), &text, "right", (LEFT - 8.0, memory_top + 22.0));
+
+    let (sunken, memory, line) =
+        (theme.colour("sunken"), theme.colour("memory"), theme.colour("line"));
+    for (index, step) in steps.iter().enumerate() {
+        let (left, span) = (edges[index], edges[index + 1] - edges[index]);
+        let is_faded = selected.is_some_and(|selected| index > selected)
+            || op.is_some_and(|op| !step.owner.is(op));
+        painter.set_global_alpha(if is_faded { 0.25 } else { 1.0 });
+        if span > 3.0 {
+            painter.fill(&sunken, [left, 4.0, span - 1.0, 18.0]);
+            painter.fill(&line, [left - 1.0, lanes_top, 1.0, 3.0 * lane]);
+        }
+        let labels = [format!("{}: {}", step.owner.name, step.name), step.name.clone()];
+        if let Some(label) =
+            labels.iter().find(|label| span > 24.0 && painter.width_of(label) + 10.0 < span)
+        {
+            painter.write(label, &text, "left", (left + 5.0, 13.5));
+        }
+        let mut at = left;
+        for (row, part) in [step.sync, step.exchange, step.compute]
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, part)| part > 0)
+        {
+            let length = span * part as f64 / cycles(step) as f64;
+            painter.fill(
+                &lanes[row].1,
+                [at, lanes_top + lane * row as f64 + 1.0, length.max(0.6), lane - 2.0],
+            );
+            at += length;
+        }
+        let level = (memory_bottom - memory_top) * step.fullest_bytes as f64 / peak.max(1) as f64;
+        painter.fill(&memory, [left, memory_bottom - level, span + 0.3, level]);
+    }
+    painter.set_global_alpha(1.0);
+    if let Some(step) = selected.filter(|&step| step < steps.len()) {
+        painter.frame(
+            &theme.colour("accent"),
+            2.0,
+            [edges[step], 3.0, edges[step + 1] - edges[step], height - 5.0],
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! The boxes and wires of a graph. It is a component of its own so that panning need not redo it.
+
+use crate::widgets::Sift;
+use std::rc::Rc;
+use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
+use tilescope_explorer::state::shortened;
+use yew::prelude::*;
+
+pub enum Gesture {
+    Pick(NodeBox),
+    PickTensor(String),
+    StartWire(String, (f32, f32)),
+    /// Over this input of this node.
+    EndWire(usize, usize),
+}
+
+/// The names of what is to stand out.
+#[derive(PartialEq)]
+pub struct Marks {
+    pub selected: Option<String>,
+    pub tensor: String,
+    pub linked: Vec<String>,
+    pub faulty: Vec<String>,
+    pub found: Vec<String>,
+}
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    pub picture: Rc<Picture>,
+    pub marks: Marks,
+    pub on_gesture: Callback<Gesture>,
+}
+
+/// A smooth path that leaves and enters each point going down.
+pub fn curve(points: &[(f32, f32)]) -> String {
+    let bends = points.windows(2).map(|pair| {
+        let ((x0, y0), (x1, y1)) = (pair[0], pair[1]);
+        format!("C{x0} {middle} {x1} {middle} {x1} {y1}", middle = (y0 + y1) / 2.0)
+    });
+    points.first().map(|(x, y)| format!("M{x} {y}")).into_iter().chain(bends).collect()
+}
+
+fn at((x, y): (f32, f32)) -> String {
+    format!("translate({x} {y})")
+}
+
+/// Keeps a press from reaching the canvas, which would start to pan.
+fn pressed(
+    on_gesture: &Callback<Gesture>,
+    gesture: impl Fn() -> Gesture + 'static,
+) -> Callback<PointerEvent> {
+    on_gesture.reform(move |event: PointerEvent| {
+        event.stop_propagation();
+        // A finger is captured by what it first touches, and a wire must be able to end elsewhere.
+        let _ = event
+            .target_unchecked_into::<web_sys::Element>()
+            .release_pointer_capture(event.pointer_id());
+        gesture()
+    })
+}
+
+fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Html {
+    let is_selected =
+        marks.selected.as_ref().is_some_and(|name| *name == drawn.name || *name == drawn.origin);
+    let flags = [
+        (drawn.kind == BoxKind::Input, "input"),
+        (drawn.kind == BoxKind::Constant, "constant"),
+        (drawn.is_output, "output"),
+        (is_selected, "selected"),
+        (marks.faulty.contains(&drawn.name), "faulty"),
+        (marks.found.contains(&drawn.name), "found"),
+    ];
+    let class = classes!(
+        "box",
+        flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1).collect::<Vec<_>>()
+    );
+    let (pick, by_key, (width, height)) = (drawn.clone(), drawn.clone(), drawn.size);
+    let onkeydown = on_gesture.sift(move |event: KeyboardEvent| {
+        matches!(event.key().as_str(), "Enter" | " ").then(|| Gesture::Pick(by_key.clone()))
+    });
+    let end_wire = |input: Option<usize>| {
+        let place = drawn.node.zip(input);
+        on_gesture
+            .sift(move |_: PointerEvent| place.map(|(node, input)| Gesture::EndWire(node, input)))
+    };
+    let free_port =
+        drawn.ports.iter().position(|port| !port.1).or((drawn.ports.len() == 1).then_some(0));
+    let is_op = drawn.kind == BoxKind::Op;
+    html! {
+        <g {class} data-name={drawn.name.clone()}>
+            <g class="face" transform={at(drawn.centre)} role="button" tabindex="0" aria-pressed={is_selected.to_string()} {onkeydown}
+                aria-label={format!("{} {}", if is_op { &drawn.title } else { "Tensor" }, drawn.name)}
+                onpointerdown={pressed(on_gesture, move || Gesture::Pick(pick.clone()))} onpointerup={end_wire(free_port)}>
+                <title>{&drawn.name}</title>
+                <rect x={(-width / 2.0).to_string()} y={(-height / 2.0).to_string()} width={width.to_string()} height={height.to_string()} rx={if is_op { "6" } else { "13" }} />
+                if is_op { <text class="title" y="-4">{shortened(&drawn.title)}</text> }
+                <text class="name" y={if is_op { "12" } else { "4" }}>{shortened(&drawn.name)}</text>
+            </g>
+            for (input, (name, is_connected)) in drawn.ports.iter().enumerate().filter(|_| !picture.is_rewritten) {
+                <circle class={classes!("port", "in", is_connected.then_some("connected"))} r="4" transform={at(drawn.port(input, drawn.ports.len(), true))}
+                    onpointerup={end_wire(Some(input))}><title>{name}</title></circle>
+            }
+            for (index, (name, label)) in drawn.results.iter().enumerate() {
+                <g transform={at(drawn.port(index, drawn.results.len(), false))}>
+                    if picture.wires.iter().all(|wire| wire.tensor != *name) {
+                        <text class="label" y={(19 + 13 * index).to_string()}>{shortened(label)}</text>
+                    }
+                    if !picture.is_rewritten {
+                        <circle class="port out connected" r="4" onpointerdown={
+                            let (name, from) = (name.clone(), drawn.port(index, drawn.results.len(), false));
+                            pressed(on_gesture, move || Gesture::StartWire(name.clone(), from))
+                        }><title>{format!("Drag to connect {name}")}</title></circle>
+                    }
+                </g>
+            }
+        </g>
+    }
+}
+
+#[component]
+pub fn Drawing(props @ Props { picture, marks, on_gesture }: &Props) -> Html {
+    let wires = picture.wires.iter().map(|wire| {
+        let (name, is_linked) = (wire.tensor.clone(), marks.linked.contains(&wire.tensor));
+        html! {
+            <g class={classes!("edge", (marks.tensor == name).then_some("shown"), is_linked.then_some("linked"))}
+                onpointerdown={pressed(on_gesture, move || Gesture::PickTensor(name.clone()))}>
+                <title>{format!("{}: {}", wire.tensor, wire.label)}</title>
+                <path class="wire" d={curve(&wire.points)} />
+                <text class="label" transform={at(wire.label_at)} y="4">{shortened(&wire.label)}</text>
+            </g>
+        }
+    });
+    html! { <><g>{for wires}</g><g>{for picture.boxes.iter().map(|drawn| draw_box(drawn, props))}</g></> }
+}

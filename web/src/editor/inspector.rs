@@ -1,0 +1,208 @@
+//! The form for what is selected on the canvas. An op's is made from its signature in the registry.
+
+use super::inputs::{input_card, type_fields};
+use crate::glue::Glue;
+use crate::store::{Store, use_provided};
+use crate::widgets::{Field, Select, checkbox, plain};
+use crate::words::prose;
+use tilescope::formats::onnx_text::edit::Edit;
+use tilescope_explorer::answer::{AttributeForm, Declared, NodeForm, PortForm};
+use tilescope_explorer::state::{Action, State, fresh_name};
+use yew::prelude::*;
+
+fn selected_node(state: &State) -> Option<(usize, &NodeForm)> {
+    state
+        .outline
+        .nodes
+        .iter()
+        .enumerate()
+        .find(|(_, node)| Some(&node.name) == state.focus.op.as_ref())
+}
+
+/// The edit that deletes what is selected.
+pub fn removal(state: &State) -> Option<Edit> {
+    selected_node(state)
+        .map(|(index, _)| Edit::RemoveNode(index))
+        .or(state.source.clone().map(Edit::RemoveSource))
+}
+
+#[component]
+pub fn Inspector() -> Html {
+    let (store, glue) = (use_provided::<Store>(), use_provided::<Glue>());
+    let named = |list: &[Declared]| {
+        list.iter().find(|entry| Some(&entry.name) == store.source.as_ref()).cloned()
+    };
+    let (title, form) = match (
+        selected_node(&store),
+        named(&store.outline.inputs),
+        named(&store.outline.constants),
+    ) {
+        _ if store.focus.shows_rewritten => return Html::default(),
+        (Some((index, node)), ..) => {
+            (format!("{} `{}`", node.op_type, node.name), op_form(&store, index, node))
+        }
+        (_, Some(input), _) => (
+            format!("Input `{}`", input.name),
+            input_card(&store, &glue, &input.name, Some(&input)),
+        ),
+        (.., Some(constant)) => {
+            (format!("Weight `{}`", constant.name), constant_form(&store, constant))
+        }
+        _ => return Html::default(),
+    };
+    let remove = removal(&store);
+    html! {
+        <div class="inspector" role="group" aria-label="Selected box">
+            <div class="bar">
+                <h3>{prose(&title)}</h3>
+                <button class="end" onclick={store.on(move |_| Action::Edit(remove.iter().cloned().collect()))}>{"Delete"}</button>
+                <button class="quiet" aria-label="Close the form" onclick={store.on_look(|state, _| state.select_op(None, None))}>{"✕"}</button>
+            </div>
+            <div class="scroll">{form}</div>
+        </div>
+    }
+}
+
+fn constant_form(store: &Store, constant: Declared) -> Html {
+    let Some(elements) = constant.elements.clone() else {
+        return html! { <p class="muted">{format!("{}[{}]: too large to edit here.", constant.dtype, constant.shape)}</p> };
+    };
+    let (name, old, written) = (
+        constant.name.clone(),
+        elements.clone(),
+        super::inputs::written_type(&constant.dtype, &constant.shape),
+    );
+    let retype = store.on({
+        let name = name.clone();
+        // The old elements are repeated or cut to fill the new shape.
+        move |(ty, count): (String, Option<usize>)| {
+            let is_float = ty.starts_with("float") || ty.starts_with("double");
+            let retyped = |word: &str| {
+                word.trim().parse::<f64>().map_or(word.into(), |x| {
+                    if is_float { format!("{x:?}") } else { format!("{}", x as i64) }
+                })
+            };
+            let elements: Vec<String> =
+                old.split(',').map(retyped).cycle().take(count.unwrap_or(0).min(4096)).collect();
+            Action::Edit(vec![Edit::SetConstant {
+                name: name.clone(),
+                ty,
+                elements: elements.join(", "),
+            }])
+        }
+    });
+    let refill = store.on(move |elements| {
+        Action::Edit(vec![Edit::SetConstant { name: name.clone(), ty: written.clone(), elements }])
+    });
+    html! {
+        <div class="form">
+            {type_fields(&constant, retype)}
+            <span>{"values"}</span><Field label="Values" value={elements} on_commit={refill} />
+        </div>
+    }
+}
+
+fn op_form(store: &Store, index: usize, node: &NodeForm) -> Html {
+    let signature = store.outline.signature(node).cloned().unwrap_or_default();
+    let has_spare = signature.ports.last().is_some_and(|port| port.is_repeated)
+        && node.inputs.iter().all(|name| !name.is_empty());
+    let port = |input: usize| {
+        signature.ports.get(input).or(signature.ports.last()).cloned().unwrap_or_default()
+    };
+    html! {
+        <>
+        <p class="muted">{prose(&signature.summary)}</p>
+        <div class="form">
+            for input in 0..signature.ports.len().max(node.inputs.len() + usize::from(has_spare)).min(32) { {port_row(store, index, node, input, &port(input))} }
+            for attribute in &signature.attributes { {attribute_row(store, index, node, attribute)} }
+            for name in node.outputs.iter().filter(|name| !name.is_empty()).take(32).cloned() {
+                <span>{"→ "}{&name}</span>
+                {checkbox("is an output of the graph", store.outline.outputs.contains(&name), store.on(move |is_output| {
+                    let name = name.clone();
+                    Action::Edit(vec![if is_output { Edit::SetOutput { name, ty: String::new() } } else { Edit::RemoveOutput(name) }])
+                }))}
+            }
+        </div>
+        </>
+    }
+}
+
+fn port_row(store: &Store, node: usize, form: &NodeForm, input: usize, port: &PortForm) -> Html {
+    let value = form.inputs.get(input).cloned().unwrap_or_default();
+    let label = if port.is_repeated { format!("{} {input}", port.name) } else { port.name.clone() };
+    let unconnected = (
+        if port.is_optional || port.is_repeated { "(none)" } else { "(not connected)" }.to_string(),
+        String::new(),
+    );
+    let options = [
+        vec![unconnected],
+        plain(store.outline.values().filter(|name| !form.outputs.contains(name))),
+    ]
+    .concat();
+    let constant = store
+        .outline
+        .constants
+        .iter()
+        .find(|constant| constant.name == value && constant.dtype == "int64");
+    let name = constant.map_or_else(
+        || fresh_name(&store.outline, &format!("{}_{}", form.name, port.name)),
+        |constant| constant.name.clone(),
+    );
+    // A shape or a list of axes can be typed, and becomes a constant.
+    let type_in = store.on(move |text: String| {
+        let numbers: Vec<_> =
+            text.split([',', ' ', '[', ']']).filter(|word| !word.is_empty()).collect();
+        let constant = Edit::SetConstant {
+            name: name.clone(),
+            ty: format!("int64[{}]", numbers.len()),
+            elements: numbers.join(", "),
+        };
+        Action::Edit(vec![constant, Edit::Connect { node, input, value: name.clone() }])
+    });
+    html! {
+        <>
+        <span>{&label}</span>
+        <span class="row">
+            <Select label={format!("Input {label}")} {options} {value} on_pick={store.on(move |value| Action::Edit(vec![Edit::Connect { node, input, value }]))} />
+            if port.is_sizing {
+                <Field label={format!("Numbers for {label}")} placeholder="or type: 2, -1" on_commit={type_in}
+                    value={constant.and_then(|constant| constant.elements.clone()).unwrap_or_default()} />
+            }
+        </span>
+        </>
+    }
+}
+
+fn attribute_row(store: &Store, node: usize, form: &NodeForm, attribute: &AttributeForm) -> Html {
+    let value = form
+        .attributes
+        .iter()
+        .find(|(name, _)| *name == attribute.name)
+        .map(|(_, value)| value.clone());
+    let (name, kind) = (attribute.name.clone(), attribute.kind.clone());
+    let set = store.on(move |text: String| {
+        let value = match (kind.as_str(), text.trim()) {
+            (_, "") => None,
+            ("list", bare) if !bare.starts_with('[') => Some(format!("[{bare}]")),
+            ("text", bare) if !bare.starts_with('"') => Some(format!("{bare:?}")),
+            (_, written) => Some(written.into()),
+        };
+        Action::Edit(vec![Edit::SetAttribute { node, name: name.clone(), value }])
+    });
+    let hint = if attribute.suggestion.is_empty() || attribute.is_required {
+        &attribute.kind
+    } else {
+        &attribute.suggestion
+    };
+    let default = Some(attribute.suggestion.clone()).filter(|_| !attribute.is_required);
+    html! {
+        <>
+        <span>{&attribute.name}{attribute.is_required.then_some(" *")}</span>
+        if attribute.choices.is_empty() {
+            <Field label={attribute.name.clone()} value={value.unwrap_or_default()} placeholder={hint.clone()} on_commit={set} />
+        } else {
+            <Select label={attribute.name.clone()} options={attribute.choices.clone()} value={value.or(default).unwrap_or_default()} on_pick={set} />
+        }
+        </>
+    }
+}

@@ -1,0 +1,56 @@
+//! The left pane: the model as a graph and as text, its inputs, and the compiler's switches.
+
+mod canvas;
+mod drawing;
+mod inputs;
+mod inspector;
+mod palette;
+mod text;
+
+use crate::header::count_from;
+use crate::store::{Store, use_provided};
+use crate::widgets::{Field, Select, checkbox, plain, tabs};
+use tilescope::numeric::Overflow;
+use tilescope_explorer::state::Editor;
+use yew::prelude::*;
+
+#[component]
+pub fn EditorPane() -> Html {
+    let store = use_provided::<Store>();
+    let settings = &store.project.settings;
+    let names = [(Editor::Graph, "Graph"), (Editor::Text, "Text"), (Editor::Inputs, "Inputs")];
+    html! {
+        <section class="pane editor" aria-label="Model">
+            <div class="bar">
+                {tabs("Views of the model", names.map(|(tab, name)| (tab, name.into())).into(), store.editor, store.on_look(|state, tab| state.editor = tab))}
+                if store.editor == Editor::Graph {
+                    <span class="end">{checkbox("After rewrites", store.focus.shows_rewritten, store.on_look(|state, on| state.focus.shows_rewritten = on))}</span>
+                }
+            </div>
+            <div class="body" role="tabpanel" aria-label="The model">
+                <text::TextTab />
+                if store.editor == Editor::Graph {
+                    <canvas::GraphCanvas key={store.generation} />
+                }
+                if store.editor == Editor::Graph {
+                    <inspector::Inspector />
+                }
+                if store.editor == Editor::Inputs {
+                    <inputs::InputsTab />
+                }
+            </div>
+            <div class="bar foot" role="group" aria-label="Compiler switches">
+                {checkbox("In place", !settings.no_inplace, store.on_change(None, |project, on: bool| project.settings.no_inplace = !on))}
+                {checkbox("Gradients", settings.grad, store.on_change(None, |project, on| project.settings.grad = on))}
+                <label title="Run the batch in this many pieces, in turn">{"Shards"}
+                    <Field label="Shards" class="tiny" is_count=true value={settings.shards.to_string()}
+                        on_commit={store.on_change(None, |project, text: String| project.settings.shards = count_from(&text) as usize)} />
+                </label>
+                <label title="What a result too large for float16 or FP8 becomes">{"Overflow"}
+                    <Select label="Overflow" options={plain(Overflow::ALL.map(Overflow::name))} value={settings.overflow.clone()}
+                        on_pick={store.on_change(None, |project, mode| project.settings.overflow = mode)} />
+                </label>
+            </div>
+        </section>
+    }
+}

@@ -1,0 +1,110 @@
+//! The searchable list from which ops, inputs and constants are added.
+
+use crate::store::{Store, use_provided};
+use crate::widgets::Dialog;
+use crate::widgets::Sift;
+use tilescope::formats::onnx_text::edit::Edit;
+use tilescope_explorer::answer::Signature;
+use tilescope_explorer::state::{Action, fresh_name, new_op};
+use yew::prelude::*;
+
+#[derive(Clone)]
+enum Entry {
+    Input,
+    Weight,
+    Op(Signature),
+}
+
+impl Entry {
+    /// Its name, its domain and its summary.
+    fn words(&self) -> [&str; 3] {
+        match self {
+            Self::Input => ["Input", "", "A tensor that is given to each run."],
+            Self::Weight => ["Weight", "", "A constant tensor, stored with the model."],
+            Self::Op(signature) => [&signature.op_type, &signature.domain, &signature.summary],
+        }
+    }
+
+    /// Lower is better; nothing if it does not match.
+    fn rank(&self, needle: &str) -> Option<usize> {
+        let [name, domain, summary] = self.words().map(str::to_lowercase);
+        [
+            name == needle,
+            name.starts_with(needle),
+            name.contains(needle),
+            (domain + &summary).contains(needle),
+        ]
+        .iter()
+        .position(|&holds| holds)
+    }
+
+    fn add(&self, store: &Store) {
+        let name =
+            fresh_name(&store.outline, if let Self::Input = self { "input" } else { "weight" });
+        let shown = &store.tensor.sheet;
+        let dtype = if shown.dtype.is_empty() { "float" } else { &shown.dtype };
+        let (edits, name) = match self {
+            Self::Input => {
+                (vec![Edit::SetInput { name: name.clone(), ty: format!("{dtype}[16, 32]") }], name)
+            }
+            Self::Weight => (
+                vec![Edit::SetConstant {
+                    name: name.clone(),
+                    ty: "float".into(),
+                    elements: "1.0".into(),
+                }],
+                name,
+            ),
+            Self::Op(signature) => {
+                let has_selection = store.focus.op.is_some() || store.source.is_some();
+                new_op(
+                    &store.outline,
+                    signature,
+                    has_selection.then_some(&store.focus.sight.tensor),
+                )
+            }
+        };
+        let is_op = matches!(self, Self::Op(_));
+        store.send(Action::Edit(edits));
+        store.look(move |state| {
+            state.select_op(is_op.then_some(&name), Some(&name));
+            (state.source, state.focus.shows_rewritten) = ((!is_op).then_some(name), false);
+        });
+    }
+}
+
+#[component]
+pub fn Palette() -> Html {
+    let (store, query) = (use_provided::<Store>(), use_state_eq(|| None::<String>));
+    let set_query = Callback::from({
+        let set = query.setter();
+        move |query| set.set(query)
+    });
+    let dialog = (*query).clone().map(|typed| {
+        let (needle, ops) = (typed.trim().to_lowercase(), store.outline.catalog.iter().cloned().map(Entry::Op));
+        let mut entries: Vec<_> = [Entry::Input, Entry::Weight].into_iter().chain(ops).filter(|entry| entry.rank(&needle).is_some()).collect();
+        entries.sort_by_cached_key(|entry| entry.rank(&needle));
+        let store = store.clone();
+        let add = set_query.reform(move |entry: Entry| {
+            entry.add(&store);
+            None
+        });
+        let first = entries.first().cloned();
+        let on_enter = add.sift(move |event: KeyboardEvent| first.clone().filter(|_| event.key() == "Enter").inspect(|_| event.prevent_default()));
+        html! {
+            <Dialog title="Add to the graph" on_close={set_query.reform(|()| None)}>
+                <input type="search" aria-label="Search the ops" placeholder="Search the ops" autofocus=true value={typed} onkeydown={on_enter}
+                    oninput={set_query.reform(|event: InputEvent| Some(event.target_unchecked_into::<web_sys::HtmlInputElement>().value()))} />
+                <div class="palette">
+                    for entry in &entries {
+                        <button onclick={let entry = entry.clone(); add.reform(move |_| entry.clone())}>
+                            <strong>{entry.words()[0]}</strong><small>{entry.words()[1]}</small><span>{crate::words::prose(entry.words()[2])}</span>
+                        </button>
+                    }
+                    if entries.is_empty() { <p class="muted">{"No op matches that, at this model's opset."}</p> }
+                </div>
+            </Dialog>
+        }
+    });
+    html! { <><button class="primary" onclick={set_query.reform(|_| Some(String::new()))}>{"Add op"}</button>{dialog}</> }
+}

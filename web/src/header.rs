@@ -1,0 +1,163 @@
+//! The top bar: what to open, the machine, and the headline.
+
+use crate::glue::Glue;
+use crate::store::{Store, use_provided};
+use crate::widgets::{Dialog, Field, Select, file_button, plain, slider, stale_mark};
+use crate::words::{byte_size, counted, duration, grouped};
+use tilescope::machine::Chip;
+use tilescope_explorer::answer::Headline;
+use tilescope_explorer::examples::EXAMPLES;
+use tilescope_explorer::state::{Action, Drawer};
+use yew::prelude::*;
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    pub toggle_theme: Callback<MouseEvent>,
+}
+
+#[component]
+pub fn Header(Props { toggle_theme }: &Props) -> Html {
+    let (store, glue, shows_gallery) =
+        (use_provided::<Store>(), use_provided::<Glue>(), use_state_eq(|| false));
+    let show_gallery = Callback::from({
+        let set = shows_gallery.setter();
+        move |shown| set.set(shown)
+    });
+    let opener = store.clone();
+    html! {
+        <header>
+            <div class="group">
+                <h1><img src="icon.svg" alt="" />{"Tilescope"}</h1>
+                <button onclick={show_gallery.reform(|_| true)}>{"Examples"}</button>
+                {file_button("Open", Callback::from(move |files| glue.open(&opener, &files, None)))}
+                <button class="quiet" aria-label="Undo" title="Undo (Ctrl+Z)" disabled={!store.can_undo()} onclick={store.on(|_| Action::Undo)}>{"↶"}</button>
+                <button class="quiet" aria-label="Redo" title="Redo (Ctrl+Shift+Z)" disabled={!store.can_redo()} onclick={store.on(|_| Action::Redo)}>{"↷"}</button>
+                <button class="quiet" aria-label="Switch between light and dark" title="Light or dark" onclick={toggle_theme}>{"◐"}</button>
+            </div>
+            <Machine />
+            <Verdict />
+            if *shows_gallery {
+                <Dialog title="Examples" on_close={show_gallery.reform(|()| false)}>
+                    <div class="gallery" onclick={show_gallery.reform(|_| false)}>
+                        for (index, example) in EXAMPLES.iter().enumerate() {
+                            <button onclick={store.on(move |_| Action::Example(index))}><strong>{example.title}</strong><span>{example.guide}</span></button>
+                        }
+                    </div>
+                </Dialog>
+            }
+        </header>
+    }
+}
+
+/// The slider's stops: every count up to 32, and then steps of about an eighth.
+fn tile_stops(most: u32) -> Vec<u32> {
+    let next = |&tiles: &u32| Some(tiles + if tiles < 32 { 1 } else { 1 << (tiles.ilog2() - 3) });
+    std::iter::successors(Some(1), next).take_while(|&tiles| tiles < most).chain([most]).collect()
+}
+
+/// Anything that is not a count is sent on as 0, which the engine refuses in words.
+pub fn count_from(text: &str) -> u32 {
+    text.trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|count| count.fract() == 0.0)
+        .map_or(0, |count| count as u32)
+}
+
+#[component]
+fn Machine() -> Html {
+    let store = use_provided::<Store>();
+    let settings = &store.project.settings;
+    let most = Chip::named(&settings.target).map_or(1, |chip| chip.tiles);
+    let (tiles, stops) = (settings.tiles.unwrap_or(most), tile_stops(most));
+    let (stop, last) = (stops.partition_point(|&stop| stop < tiles), stops.len() - 1);
+    let slide = store.on_change(Some("tiles"), move |project, stop: usize| {
+        project.settings.tiles = stops.get(stop).copied().filter(|_| stop < last)
+    });
+    html! {
+        <div class="group machine">
+            <label>{"Target"}
+                <Select label="Target" options={plain(Chip::ALL.iter().map(|chip| chip.name))} value={settings.target.clone()}
+                    on_pick={store.on_change(None, |project, name| project.settings.target = name)} />
+            </label>
+            <label>{"IPUs"}
+                <Field label="IPUs" class="tiny" is_count=true value={settings.ipus.to_string()}
+                    on_commit={store.on_change(None, |project, text: String| project.settings.ipus = count_from(&text))} />
+            </label>
+            <span class="tiles">
+                <label>{"Tiles"}{slider("Tiles", stop, last, counted(tiles as usize, "tile"), slide)}</label>
+                <Field label="Tile count" class="small" is_count=true value={tiles.to_string()}
+                    on_commit={store.on_change(None, |project, text: String| project.settings.tiles = Some(count_from(&text)))} />
+            </span>
+        </div>
+    }
+}
+
+fn change(name: &'static str, now: u64, then: u64) -> Html {
+    let (class, text) = match now.cmp(&then) {
+        std::cmp::Ordering::Equal => ("", "same".into()),
+        _ if then == 0 => ("worse", "up from 0".into()),
+        order => (
+            if order.is_lt() { "better" } else { "worse" },
+            format!("{:+.1}%", 100.0 * (now as f64 / then as f64 - 1.0)),
+        ),
+    };
+    html! { <span>{name}{" "}<b {class}>{text}</b></span> }
+}
+
+#[component]
+fn Verdict() -> Html {
+    let (store, link) = (use_provided::<Store>(), use_provided::<Glue>().link);
+    let Headline {
+        fits,
+        fullest_tile,
+        needed_bytes,
+        bytes_per_tile,
+        cycles,
+        seconds,
+        exchanged_bytes,
+        ..
+    } = store.plan.headline;
+    let stop = store.on(move |_| {
+        link.restart();
+        Action::Stopped("Stopped. The panes show the last picture that was finished.".into())
+    });
+    let open_fullest = store.on_look(move |state, _| {
+        state.focus.tile = Some(fullest_tile);
+        state.drawer = if fits { state.drawer } else { Drawer::Problems };
+    });
+    html! {
+        <>
+        <div class="group verdict" data-revision={store.shows_present(&store.tensor).then(|| store.revision.to_string())} data-busy={store.progress.is_some().to_string()}>
+            if store.plan.exists() {
+                {stale_mark(!store.is_fresh(&store.plan))}
+                <button class={classes!("fit", if fits { "good" } else { "bad" })} onclick={open_fullest}
+                    title="The fullest tile's data, with an estimate of its code and stacks. Click to open that tile.">
+                    <b>{if fits { "Fits" } else { "Does not fit" }}</b>
+                    {format!(" tile {fullest_tile}: {} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
+                </button>
+                <span class="time" title="An estimate. Nothing here has been compared with a real chip.">
+                    <b>{format!("≈ {}", duration(seconds))}</b>{format!(" {} cycles, estimated", grouped(cycles))}
+                </span>
+                <button aria-pressed={store.pinned.is_some().to_string()} title="Keep this result to compare others with"
+                    onclick={store.on(|_| Action::TogglePin)}>{"Pin"}</button>
+            }
+        </div>
+        if let Some(pinned) = &store.pinned {
+            <p class="comparison">
+                <span>{format!("Against the pinned result ({}, ≈ {}):", pinned.machine, duration(pinned.seconds))}</span>
+                {change("estimated cycles", cycles, pinned.cycles)}
+                {change("fullest tile", needed_bytes, pinned.needed_bytes)}
+                {change("exchanged bytes", exchanged_bytes, pinned.exchanged_bytes)}
+            </p>
+        }
+        if let Some((doing, share)) = &store.progress {
+            <div class="progress">
+                <span>{doing}{"…"}</span>
+                <progress aria-label={doing.clone()} value={(*share > 0.0).then(|| share.to_string())} />
+                <button onclick={stop}>{"Stop"}</button>
+            </div>
+        }
+        </>
+    }
+}

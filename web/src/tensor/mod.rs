@@ -1,0 +1,110 @@
+//! The tensor pane: one tensor as a heat map, with its legend and its neighbours.
+
+mod heat_map;
+mod legend;
+mod shading;
+mod viewport;
+
+use crate::paint::{Painter, Theme, use_size};
+use crate::store::{Store, use_provided};
+use crate::widgets::{Select, plain, segments, slider, stale_mark};
+use shading::Shading;
+use tilescope_explorer::answer::Sheet;
+use tilescope_explorer::ask::Colour;
+use tilescope_explorer::state::shortened;
+use yew::prelude::*;
+
+#[component]
+pub fn TensorPane() -> Html {
+    let store = use_provided::<Store>();
+    let (view, sheet) = (&store.tensor, &store.tensor.sheet);
+    let colours = [
+        (Colour::Value, "Value"),
+        (Colour::Tile, "Tile"),
+        (Colour::Worker, "Worker"),
+        (Colour::Error, "Error"),
+        (Colour::Change, "vs pin"),
+    ];
+    let colours = &colours[..if store.pinned.is_some() { 5 } else { 4 }];
+    let is_stale = view.exists() && !store.shows_present(view);
+    let neighbours = |label: &'static str, sheets: &[Sheet]| {
+        html! {
+            if !sheets.is_empty() {
+                <span class="muted">{label}</span>
+                for sheet in sheets { <Thumbnail sheet={sheet.clone()} colour={view.colour} /> }
+            }
+        }
+    };
+    html! {
+        <section class={classes!("pane", "tensor", is_stale.then_some("stale"))} aria-label="Tensor">
+            <div class="bar">
+                <h2>{"Tensor"}</h2>
+                <Select label="Shown tensor" options={plain(&store.plan.tensors)} value={sheet.name.clone()} on_pick={store.on_look(|state, name: String| state.show_tensor(&name))} />
+                if view.exists() { <code class="type">{format!("{}{:?}", sheet.dtype, sheet.shape)}</code> }
+                {stale_mark(is_stale)}
+                <span class="end">{segments("Colour the tensor by", colours, store.focus.sight.colour, store.on_look(|state, colour| state.focus.sight.colour = colour))}</span>
+            </div>
+            {slicers(&store)}
+            <heat_map::HeatMap />
+            <legend::Legend />
+            if view.sources.len() + view.results.len() > 0 {
+                <div class="neighbours" role="group" aria-label="Neighbouring tensors">{neighbours("from", &view.sources)}{neighbours("feeds", &view.results)}</div>
+            }
+        </section>
+    }
+}
+
+/// A slider for each axis before the last two. Its first stop stacks all of the axis.
+fn slicers(store: &Store) -> Html {
+    let shape = &store.tensor.sheet.shape;
+    let axes = shape
+        .iter()
+        .copied()
+        .enumerate()
+        .take(shape.len().saturating_sub(2))
+        .filter(|&(_, size)| size > 1);
+    let slicer = |(axis, size): (usize, usize)| {
+        let index =
+            store.focus.sight.slice.get(axis).copied().flatten().filter(|&index| index < size);
+        let text = index.map_or(format!("all {size}"), |index| index.to_string());
+        let slide = store.on_look(move |state, stop: usize| {
+            let slice = &mut state.focus.sight.slice;
+            slice.resize(slice.len().max(axis + 1), None);
+            slice[axis] = stop.checked_sub(1);
+        });
+        html! { <label>{format!("axis {axis}")}{slider("Index along the axis", index.map_or(0, |index| index + 1), size, text.clone(), slide)}<output>{text}</output></label> }
+    };
+    let slicers: Vec<_> = axes.map(slicer).collect();
+    html! { if !slicers.is_empty() { <div class="bar tools slicers">{for slicers}</div> } }
+}
+
+#[derive(Properties, PartialEq)]
+struct ThumbnailProps {
+    sheet: Sheet,
+    colour: Colour,
+}
+
+#[component]
+fn Thumbnail(ThumbnailProps { sheet, colour }: &ThumbnailProps) -> Html {
+    let (store, theme, node) = (use_provided::<Store>(), use_provided::<Theme>(), use_node_ref());
+    let (size, canvas, has_selection) =
+        (use_size(&node), node.clone(), !store.tensor.linked.is_empty());
+    use_effect_with(
+        (sheet.clone(), *colour, size, theme, store.focus.tile, has_selection),
+        move |(sheet, colour, size, _, tile, _)| {
+            let image = Shading::new(*colour, sheet).image(&sheet.window, has_selection, *tile);
+            if let Some((painter, image)) = Painter::new(&canvas, *size).zip(image) {
+                let _ = painter.draw_image_with_html_canvas_element_and_dw_and_dh(
+                    &image, 0.0, 0.0, size.0, size.1,
+                );
+            }
+        },
+    );
+    let name = sheet.name.clone();
+    html! {
+        <button class="thumbnail" title={format!("{}: {}{:?}", sheet.name, sheet.dtype, sheet.shape)} onclick={store.on_look(move |state, _| state.show_tensor(&name))}>
+            <canvas ref={node} aria-hidden="true" />
+            <span><code>{shortened(&sheet.name)}</code>{" "}<small>{&sheet.lit}</small></span>
+        </button>
+    }
+}

@@ -1,0 +1,110 @@
+//! The colour of each element.
+
+use crate::colours::{self, Rgb};
+use crate::glue::document;
+use crate::paint::context_of;
+use tilescope_explorer::answer::{Cell, Sheet, Window};
+use tilescope_explorer::ask::Colour;
+use wasm_bindgen::{Clamped, JsCast};
+use web_sys::{HtmlCanvasElement, ImageData};
+
+pub const NEUTRAL: Rgb = [150, 155, 165];
+pub const PALE: Rgb = [205, 208, 214];
+
+pub struct Shading {
+    colour: Colour,
+    /// The numbers at the two ends of the scale.
+    pub range: (f64, f64),
+    pub scale: fn(f64) -> Rgb,
+    table: Vec<Rgb>,
+}
+
+impl Shading {
+    pub fn new(colour: Colour, Sheet { statistics, .. }: &Sheet) -> Self {
+        let (low, high) = statistics.range;
+        let (range, scale): (_, fn(f64) -> Rgb) = match colour {
+            Colour::Error | Colour::Change => {
+                ((0.0, statistics.differences.map_or(0.0, |differences| differences.1)), |share| {
+                    colours::harm(share.sqrt())
+                })
+            }
+            _ if low < 0.0 && high > 0.0 => {
+                ((-statistics.usual, statistics.usual), colours::diverging)
+            }
+            _ if low >= 0.0 && statistics.usual > low => ((low, statistics.usual), colours::amount),
+            _ => ((low, high), colours::amount),
+        };
+        Self {
+            colour,
+            range,
+            scale,
+            table: (0..1024).map(|level| scale(f64::from(level) / 1023.0)).collect(),
+        }
+    }
+
+    pub fn of_number(&self, number: f64) -> Rgb {
+        match number {
+            _ if number.is_nan() => colours::NAN,
+            _ if number.is_infinite() => colours::INFINITE,
+            _ => {
+                self.table[(((number - self.range.0) / (self.range.1 - self.range.0) * 1023.0)
+                    as usize)
+                    .min(1023)]
+            }
+        }
+    }
+
+    pub fn of_cell(&self, cell: &Cell) -> Rgb {
+        match (self.colour, cell.writer) {
+            (Colour::Tile, _) if cell.tile == Cell::NO_TILE => PALE,
+            (Colour::Tile, _) => colours::distinct(cell.tile as usize),
+            (Colour::Worker, Cell::COPIED) => NEUTRAL,
+            (Colour::Worker, Cell::FROM_HOST) => PALE,
+            (Colour::Worker, worker) => colours::distinct(worker.into()),
+            (Colour::Error | Colour::Change, _)
+                if cell.value.is_finite() || cell.difference == 0.0 =>
+            {
+                self.of_number(cell.difference.into())
+            }
+            _ => self.of_number(cell.value),
+        }
+    }
+
+    /// A pixel for each cell. What is not selected, or not on the chosen tile, fades.
+    pub fn image(
+        &self,
+        window: &Window,
+        has_selection: bool,
+        tile: Option<u32>,
+    ) -> Option<HtmlCanvasElement> {
+        let (rows, columns) = window.grid();
+        let pixels = window.cells().flat_map(|cell| {
+            let stands_out = (has_selection && cell.lit != 0)
+                || tile == Some(cell.tile)
+                || (!has_selection && tile.is_none());
+            let [red, green, blue] = self.of_cell(&cell);
+            [
+                red,
+                green,
+                blue,
+                if cell.writer == Cell::UNWRITTEN {
+                    0
+                } else if stands_out {
+                    255
+                } else {
+                    56
+                },
+            ]
+        });
+        let data = ImageData::new_with_u8_clamped_array(
+            Clamped(&pixels.collect::<Vec<_>>()),
+            columns as u32,
+        )
+        .ok()?;
+        let canvas: HtmlCanvasElement = document().create_element("canvas").ok()?.unchecked_into();
+        canvas.set_width(columns as u32);
+        canvas.set_height(rows as u32);
+        context_of(&canvas)?.put_image_data(&data, 0.0, 0.0).ok()?;
+        Some(canvas)
+    }
+}

@@ -1,0 +1,127 @@
+//! Which part of a tensor is on the canvas, and how large. Pairs are across, then down.
+
+use crate::paint::Size;
+use tilescope_explorer::ask::Rect;
+
+/// Room for the row and column numbers.
+pub const MARGIN: Size = (36.0, 18.0);
+/// A cell as large as this has room for its number.
+const ROOMY: Size = (84.0, 30.0);
+
+/// One direction of the view.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Axis {
+    /// The index at the edge of the canvas.
+    pub start: f64,
+    /// Pixels for each element.
+    pub cell: f64,
+    count: f64,
+    room: f64,
+    margin: f64,
+    largest: f64,
+}
+
+impl Axis {
+    fn least(&self) -> f64 {
+        (self.room / self.count).min(self.largest * 1.5)
+    }
+
+    fn placed(self, start: f64, cell: f64) -> Self {
+        let cell = cell.clamp(self.least(), self.least().max(self.largest));
+        Self { start: start.clamp(0.0, (self.count - self.room / cell).max(0.0)), cell, ..self }
+    }
+
+    pub fn pixel(&self, index: usize) -> f64 {
+        self.margin + (index as f64 - self.start) * self.cell
+    }
+
+    fn exact_index(&self, pixel: f64) -> f64 {
+        self.start + (pixel - self.margin) / self.cell
+    }
+
+    /// The nearest index.
+    pub fn index(&self, pixel: f64) -> usize {
+        self.exact_index(pixel).clamp(0.0, self.count - 1.0) as usize
+    }
+
+    pub fn visible(&self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.room / self.cell).ceil().min(self.count) as usize
+    }
+
+    /// Round indices that are at least `gap` pixels apart.
+    pub fn ticks(&self, gap: f64) -> impl Iterator<Item = usize> + use<> {
+        let step = ((gap / self.cell).ceil() as usize).next_power_of_two();
+        ((self.start.ceil() as usize).next_multiple_of(step)..self.visible().end).step_by(step)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Viewport {
+    pub across: Axis,
+    pub down: Axis,
+}
+
+impl Viewport {
+    /// All of a tensor, or as much of an earlier view as still applies.
+    pub fn new(
+        (rows, columns): (usize, usize),
+        (width, height): Size,
+        earlier: Option<Self>,
+    ) -> Self {
+        let axis = |count: usize, size: f64, margin: f64, largest: f64, earlier: Option<Axis>| {
+            let axis = Axis {
+                start: 0.0,
+                cell: 0.0,
+                count: count.max(1) as f64,
+                room: (size - margin).max(1.0),
+                margin,
+                largest,
+            };
+            earlier
+                .map_or(axis.placed(0.0, 0.0), |earlier| axis.placed(earlier.start, earlier.cell))
+        };
+        let (across, down) = earlier.map(|view| (view.across, view.down)).unzip();
+        Self {
+            across: axis(columns, width - 8.0, MARGIN.0, ROOMY.0, across),
+            down: axis(rows, height - 4.0, MARGIN.1, ROOMY.1, down),
+        }
+    }
+
+    pub fn is_zoomed(&self) -> bool {
+        [self.across, self.down].iter().any(|axis| axis.cell > axis.least() * 1.001)
+    }
+
+    pub fn zoomed(self, factor: f64, (x, y): (f64, f64)) -> Self {
+        let zoom = |axis: Axis, pixel: f64| {
+            let cell = axis.placed(0.0, axis.cell * factor).cell;
+            axis.placed(axis.exact_index(pixel) - (pixel - axis.margin) / cell, cell)
+        };
+        Self { across: zoom(self.across, x), down: zoom(self.down, y) }
+    }
+
+    pub fn panned(self, (x, y): (f64, f64)) -> Self {
+        let pan = |axis: Axis, pixels: f64| axis.placed(axis.start - pixels / axis.cell, axis.cell);
+        Self { across: pan(self.across, x), down: pan(self.down, y) }
+    }
+
+    /// Moves as little as it can to show an element.
+    pub fn showing(self, (row, column): (usize, usize)) -> Self {
+        let show = |axis: Axis, index: f64| {
+            axis.placed(axis.start.max(index + 1.0 - axis.room / axis.cell).min(index), axis.cell)
+        };
+        Self { across: show(self.across, column as f64), down: show(self.down, row as f64) }
+    }
+
+    pub fn window(&self) -> Rect {
+        Rect { rows: self.down.visible(), columns: self.across.visible() }
+    }
+
+    pub fn bounds(&self, Rect { rows, columns }: &Rect) -> [f64; 4] {
+        [
+            self.across.pixel(columns.start),
+            self.down.pixel(rows.start),
+            columns.len() as f64 * self.across.cell,
+            rows.len() as f64 * self.down.cell,
+        ]
+    }
+}
