@@ -2,6 +2,16 @@ import type { Request, Response } from "./messages";
 
 const LARGEST_FILE = 2 ** 30;
 
+/** Unlike `Blob.text`, a FileReader heeds a UTF-16 byte-order mark. */
+function readText(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.addEventListener("load", () => resolve(reader.result as string));
+    reader.addEventListener("error", () => reject(reader.error));
+    reader.readAsText(file);
+  });
+}
+
 /** The page's end of the worker. It keeps attached files, so that a new worker can be given them. */
 export class EngineLink {
   onReply: (reply: unknown) => void = () => {};
@@ -62,7 +72,7 @@ export class EngineLink {
     try {
       for (const file of Array.from(list)) {
         if (file.size > LARGEST_FILE) throw new Error(`${file.name} is past the page's limit of 1 GiB: use the tilescope command`);
-        const copy = new Blob([await file.arrayBuffer()]);
+        const copy = new Blob([await (/\.(onnxtxt|txt)$/i.test(file.name) ? readText(file) : file.arrayBuffer())]);
         keys[file.name] = `${this.files.size}:${file.name}`;
         this.files.set(keys[file.name], copy);
       }

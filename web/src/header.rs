@@ -134,10 +134,10 @@ fn Verdict() -> Html {
                 <button class={classes!("fit", if fits { "good" } else { "bad" })} onclick={open_fullest}
                     title="The fullest tile's data, with an estimate of its code and stacks. Click to open that tile.">
                     <b>{if fits { "Fits" } else { "Does not fit" }}</b>
-                    {format!(" tile {fullest_tile}: {} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
+                    {format!(" · fullest is tile {fullest_tile}: {} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
                 </button>
                 <span class="time" title="An estimate. Nothing here has been compared with a real chip.">
-                    <b>{format!("≈ {}", duration(seconds))}</b>{format!(" {} cycles, estimated", grouped(cycles))}
+                    <b>{format!("≈ {}", duration(seconds))}</b>{format!(" {} cycles (estimate)", grouped(cycles))}
                 </span>
                 <button aria-pressed={store.pinned.is_some().to_string()} title="Keep this result to compare others with"
                     onclick={store.on(|_| Action::TogglePin)}>{"Pin"}</button>

@@ -19,8 +19,7 @@ impl Reducible for Shared {
     }
 }
 
-/// The state as it was at one render. Yew's own handle always reads the newest, so two of them
-/// would never differ.
+/// The state as it was at one render, compared by identity. Yew's own handle reads the newest.
 #[derive(Clone)]
 pub struct Store {
     state: Rc<State>,

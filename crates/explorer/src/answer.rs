@@ -243,6 +243,8 @@ pub struct ChipView {
     pub tiles_per_ipu: u32,
     pub bytes_per_tile: u64,
     pub memory: Vec<u64>,
+    /// Whether `memory` has the estimate for code and stacks in it.
+    pub counts_overhead: bool,
     pub cycles: Vec<u64>,
     pub traffic: Vec<u64>,
     /// The tiles that hold the selected elements.

@@ -66,6 +66,8 @@ pub struct Focus {
 pub struct Sight {
     /// With no name, or one that does not exist, the first output is shown.
     pub tensor: String,
+    /// Whether to show what the selected step writes instead, if that is only a working variable.
+    pub follows_step: bool,
     pub colour: Colour,
     /// An index for each axis before the last two. An axis with none is stacked into the rows.
     pub slice: Vec<Option<usize>>,

@@ -93,6 +93,7 @@ pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>
     transfers.sort_by_key(|transfer| std::cmp::Reverse(transfer.bytes));
     ChipView {
         scope,
+        counts_overhead: step.is_none() && nodes.is_empty(),
         tiles_per_ipu: plan.target.tiles_per_ipu(),
         bytes_per_tile: plan.target.chip().bytes_per_tile,
         memory,

@@ -81,7 +81,7 @@ pub const EXAMPLES: &[Example] = &[
         title: "NormCE after a matmul",
         guide: "The matmul leaves h in blocks, but the norm needs whole rows, so nearly everything is exchanged. Compare the tiles of h and y, and read Why. Pin the result, then set fwd_after_matmul to 0 to see what the remap costs.",
         text: model!("normce-after-matmul"),
-        tiles: 256,
+        tiles: 1472,
         prepare: plain_norm,
         tensor: "h",
         colour: Colour::Tile,

@@ -1,12 +1,13 @@
 //! Decides what is due after each ask, and does it in order of urgency.
 
-use crate::answer::{Answer, Problem, Reply, TensorView};
+use crate::answer::{Answer, Problem, Reply, Sheet, TensorView};
 use crate::ask::{Ask, Colour, Focus, Project};
 use crate::document::{Document, problems};
 use crate::scene::{Moment, Scene};
 use crate::sweep::Sweeper;
 use crate::tensor::Layers;
 use crate::{accuracy, chip, picture, selection, summary};
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tilescope::formats::Bytes;
@@ -296,22 +297,24 @@ impl Explorer {
     fn tensor(&mut self, focus: &Focus) -> Option<Answer> {
         let (scene, sight) = (self.scene.as_mut()?, &focus.sight);
         let (name, id) = shown_tensor(scene, focus)?;
-        let (sources, results) = neighbours(scene, id);
-        let moments: Vec<_> = [id]
-            .iter()
-            .chain(&sources)
-            .chain(&results)
-            .map(|&id| scene.moment(id, focus.step))
-            .collect();
+        let step = focus.step.filter(|_| sight.follows_step);
+        let working = step.and_then(|step| {
+            Some((scene.working_variable(step, id)?.to_string(), (step + 1, None)))
+        });
+        let (name, shown) = working.unwrap_or((name, scene.moment(id, focus.step)));
+        let [sources, results] = neighbours(scene, id)
+            .map(|ids| ids.into_iter().map(|id| scene.moment(id, focus.step)).collect::<Vec<_>>());
+        let moments = [&[shown], &sources[..], &results].concat();
         match scene.advance(&moments) {
             Ok(Some(share)) => return self.unfinished(Task::Tensor, "Running", share),
             Ok(None) => {}
-            Err(fault) if self.is_current && self.faults.is_empty() => {
-                self.faults.push(fault);
-                self.due.insert(Task::Problems);
+            Err(fault) => {
+                if self.is_current && self.faults.is_empty() {
+                    self.faults.push(fault);
+                    self.due.insert(Task::Problems);
+                }
                 return None;
             }
-            Err(_) => return None,
         }
         // Whether it is compared with the reference, if with anything.
         let against = matches!(sight.colour, Colour::Error | Colour::Change)
@@ -324,24 +327,32 @@ impl Explorer {
         self.layers.retain(|(moment, _), _| moments.contains(moment));
         for &moment @ (_, id) in &moments {
             let other = || match against? {
-                true => self.reference.as_ref()?.get(id),
-                false => self.pinned.get(&graph[id].name).cloned(),
+                true => self.reference.as_ref()?.get(id?),
+                false => self.pinned.get(&graph[id?].name).cloned(),
             };
-            if let std::collections::btree_map::Entry::Vacant(entry) =
-                self.layers.entry((moment, against))
-            {
-                entry.insert(Layers::new(scene, moment, &graph[id].name, other().as_ref())?);
+            if let Entry::Vacant(entry) = self.layers.entry((moment, against)) {
+                entry.insert(Layers::new(
+                    scene,
+                    moment,
+                    id.map_or(&name, |id| &graph[id].name),
+                    other().as_ref(),
+                )?);
             }
         }
-        let layers = |id| &self.layers[&(scene.moment(id, focus.step), against)];
-        let lit = |id| self.lit.get(&id).map_or(&[][..], Vec::as_slice);
-        let thumbnails = |ids: &[ValueId]| {
-            ids.iter().map(|&id| layers(id).sheet(&[], None, THUMBNAIL, lit(id))).collect()
+        let layers = |moment| &self.layers[&(moment, against)];
+        let lit =
+            |(_, id): Moment| id.and_then(|id| self.lit.get(&id)).map_or(&[][..], Vec::as_slice);
+        let thumbnails = |moments: &[Moment]| {
+            moments
+                .iter()
+                .map(|&moment| layers(moment).sheet(&[], None, THUMBNAIL, lit(moment)))
+                .collect()
         };
-        let remark = match against.filter(|_| !layers(id).has_differences()) {
-            Some(true) => Some(
-                "The float64 reference is not available for this graph: it is too large, or fails.",
-            ),
+        let remark = match against.filter(|_| !layers(shown).has_differences()) {
+            _ if shown.1.is_none() => {
+                Some("This step writes a working variable, not yet its op's result.")
+            }
+            Some(true) => Some("There is no float64 reference: the graph is too large, or fails."),
             Some(false) => Some("The pinned result has no tensor of this name and shape."),
             None => scene
                 .compiled
@@ -350,9 +361,9 @@ impl Explorer {
                 .then_some("This constant is used only while planning, so no tile holds it."),
         };
         Some(Answer::Tensor(TensorView {
-            sheet: crate::answer::Sheet {
+            sheet: Sheet {
                 name,
-                ..layers(id).sheet(&sight.slice, sight.window.as_ref(), WINDOW, lit(id))
+                ..layers(shown).sheet(&sight.slice, sight.window.as_ref(), WINDOW, lit(shown))
             },
             colour: sight.colour,
             slice: sight.slice.clone(),
@@ -379,7 +390,7 @@ fn shown_tensor(scene: &Scene, focus: &Focus) -> Option<(String, ValueId)> {
 }
 
 /// What a tensor is made from, and what is made from it.
-fn neighbours(scene: &Scene, id: ValueId) -> (Vec<ValueId>, Vec<ValueId>) {
+fn neighbours(scene: &Scene, id: ValueId) -> [Vec<ValueId>; 2] {
     let nodes = &scene.compiled.graph.nodes;
     let distinct = |ids: Vec<&ValueId>| {
         let mut seen = BTreeSet::new();
@@ -387,14 +398,6 @@ fn neighbours(scene: &Scene, id: ValueId) -> (Vec<ValueId>, Vec<ValueId>) {
     };
     let sources =
         scene.producers[id.index()].iter().flat_map(|&node| &nodes[node].inputs).collect();
-    (
-        distinct(sources),
-        distinct(
-            nodes
-                .iter()
-                .filter(|node| node.inputs.contains(&id))
-                .flat_map(|node| &node.outputs)
-                .collect(),
-        ),
-    )
+    let readers = nodes.iter().filter(|node| node.inputs.contains(&id));
+    [distinct(sources), distinct(readers.flat_map(|node| &node.outputs).collect())]
 }

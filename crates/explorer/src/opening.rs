@@ -3,7 +3,7 @@
 use crate::answer::Opened;
 use std::collections::BTreeMap;
 use tilescope::diagnostic::Result;
-use tilescope::formats::{Bytes, decode_text, npy, npz, onnx_bytes};
+use tilescope::formats::{Bytes, npy, npz, onnx_bytes};
 use tilescope::numeric::Array;
 
 fn extension(name: &str) -> String {
@@ -27,10 +27,10 @@ pub fn open(files: &BTreeMap<String, Bytes>) -> Result<Vec<(String, Opened)>> {
                 onnx_bytes::to_text(bytes.clone(), name, files)
                     .map_err(|fault| fault.about(name))?,
             ),
-            // The editor has one kind of line end, and places must agree with it.
-            "onnxtxt" | "txt" => {
-                Opened::Model(decode_text(bytes).replace("\r\n", "\n").replace('\r', "\n"))
-            }
+            // The page has made it UTF-8. The editor has one kind of line end, and places must agree with it.
+            "onnxtxt" | "txt" => Opened::Model(
+                String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n"),
+            ),
             "npy" | "npz" => Opened::Arrays(
                 read_arrays(name, bytes)?
                     .into_iter()

@@ -179,7 +179,8 @@ fn lay_out(drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
         let options = LayoutOptions {
             nodesep: 14.0,
             edgesep: 10.0,
-            ranksep: 40.0,
+            ranksep: 52.0,
+            tie_keep_first: true,
             marginx: 12.0,
             marginy: 16.0,
             ..LayoutOptions::default()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use tilescope::diagnostic::Result;
 use tilescope::graph::ValueId;
-use tilescope::machine::{Constants, Run};
+use tilescope::machine::{Action, Constants, Run, View};
 use tilescope::numeric::{Array, Overflow};
 use tilescope::session::Compiled;
 
@@ -14,8 +14,26 @@ const MOST_KEPT_BYTES: u64 = 192 << 20;
 /// About the bytes that are worked on between two looks at the page's messages.
 const SLICE_OF_WORK: u64 = 4 << 20;
 
-/// A tensor as it stands after some number of steps.
-pub type Moment = (usize, ValueId);
+/// A tensor as it stands after some number of steps. With no value, it is what the last of them wrote.
+pub type Moment = (usize, Option<ValueId>);
+
+/// The view that a step writes, or the first of them.
+fn written_by(action: &Action) -> Option<&View> {
+    match action {
+        Action::Copy { target, .. } => Some(target),
+        Action::Execute(set) => {
+            set.operands().get(set.vertices().first()?.edges().find(|edge| edge.0.writes())?.1)
+        }
+        _ => None,
+    }
+}
+
+pub fn view_at(compiled: &Compiled, (steps, value): Moment) -> Option<&View> {
+    value.map_or_else(
+        || written_by(&compiled.plan.steps.get(steps.checked_sub(1)?)?.action),
+        |id| compiled.view(id),
+    )
+}
 
 pub struct Scene {
     pub document: Rc<Document>,
@@ -64,11 +82,21 @@ impl Scene {
     /// The moment at which a value is complete, or the given step if that is sooner.
     pub fn moment(&self, id: ValueId, step: Option<usize>) -> Moment {
         let complete = self.producers[id.index()].map_or(0, |node| self.compiled.steps[node].end);
-        (step.map_or(complete, |step| complete.min(step + 1)), id)
+        (step.map_or(complete, |step| complete.min(step + 1)), Some(id))
     }
 
-    pub fn get(&self, moment @ (_, id): Moment) -> Option<&Array> {
-        let graph = &self.compiled.graph;
+    /// The name of what a step writes, if that is no part of a value.
+    pub fn working_variable(&self, step: usize, id: ValueId) -> Option<&str> {
+        let written = view_at(&self.compiled, (step + 1, None))?.blocks().first()?.variable;
+        let is_apart =
+            self.compiled.view(id)?.blocks().iter().all(|block| block.variable != written);
+        is_apart.then(|| self.compiled.plan.variables[written.index()].name.as_str())
+    }
+
+    pub fn get(&self, moment: Moment) -> Option<&Array> {
+        let (graph, Some(id)) = (&self.compiled.graph, moment.1) else {
+            return self.captured.get(&moment);
+        };
         let input = || self.inputs().get(graph.inputs.iter().position(|&input| input == id)?);
         self.captured.get(&moment).or(graph[id].constant.as_ref()).or_else(input)
     }
@@ -100,7 +128,7 @@ impl Scene {
         loop {
             while let Some(moment) = self.awaited.pop_if(|moment| moment.0 == run.steps_done()) {
                 self.captured
-                    .extend(self.compiled.view(moment.1).map(|view| (moment, run.read(view))));
+                    .extend(view_at(&self.compiled, moment).map(|view| (moment, run.read(view))));
             }
             self.has_finished |= run.is_done();
             if run.is_done() || budget == 0 || (self.has_finished && self.awaited.is_empty()) {
@@ -117,7 +145,8 @@ impl Scene {
     fn restart(&mut self, wanted: &[Moment], mut awaited: Vec<Moment>) -> Result<()> {
         let mut captured = std::mem::take(&mut self.captured);
         captured.retain(|moment, _| {
-            wanted.contains(moment) || (self.keeps_all && *moment == self.moment(moment.1, None))
+            wanted.contains(moment)
+                || (self.keeps_all && moment.1.is_some_and(|id| *moment == self.moment(id, None)))
         });
         self.captured = captured;
         if !self.has_finished {

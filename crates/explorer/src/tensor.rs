@@ -2,7 +2,7 @@
 
 use crate::answer::{Cell, Sheet, Statistics, Window};
 use crate::ask::Rect;
-use crate::scene::{Moment, Scene};
+use crate::scene::{Moment, Scene, view_at};
 use crate::selection::sheet_of;
 use std::collections::BTreeMap;
 use tilescope::diagnostic::joined;
@@ -46,7 +46,8 @@ fn variables_of<T>(
 /// Who last wrote each element by the moment. An op's result starts out unwritten, even in place.
 fn writers(scene: &Scene, view: &View, (end, id): Moment) -> Vec<u16> {
     let plan = &scene.compiled.plan;
-    let own_steps = scene.producers[id.index()]
+    let own_steps = id
+        .and_then(|id| scene.producers[id.index()])
         .map(|node| &scene.compiled.steps[node])
         .filter(|steps| !steps.is_empty());
     let mut lists = variables_of(view, |id| {
@@ -140,7 +141,7 @@ fn statistics(values: &[f64], differences: Option<&[f32]>) -> Statistics {
 impl Layers {
     pub fn new(scene: &Scene, moment: Moment, name: &str, other: Option<&Array>) -> Option<Self> {
         let (values, variables) = (scene.get(moment)?.clone(), &scene.compiled.plan.variables);
-        let (tiles, writers) = match scene.compiled.view(moment.1) {
+        let (tiles, writers) = match view_at(&scene.compiled, moment) {
             Some(view) => {
                 let tiles = |id: VariableId| {
                     variables[id.index()]

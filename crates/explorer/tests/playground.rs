@@ -17,7 +17,9 @@ impl Playground {
         let mut playground = Self::default();
         let activations = include_bytes!("../../../static/examples/gpt2_ln1.npz");
         playground.explorer.attach("examples/gpt2_ln1.npz".into(), activations[..].into());
-        playground.act(Action::Example(EXAMPLES.iter().position(|example| example.title == title).unwrap()));
+        playground.act(Action::Example(
+            EXAMPLES.iter().position(|example| example.title == title).unwrap(),
+        ));
         playground
     }
 
@@ -50,8 +52,18 @@ fn every_example_runs_and_shows_each_tensor_at_each_step() {
     for example in EXAMPLES {
         let mut playground = Playground::on_example(example.title);
         let state = playground.state.clone();
-        assert_eq!(state.problems.len(), usize::from(example.drawer == Drawer::Problems), "{}: {:?}", example.title, state.problems);
-        assert!(!state.has_errors() && state.tensor.sheet.name.contains(example.tensor), "{}", example.title);
+        assert_eq!(
+            state.problems.len(),
+            usize::from(example.drawer == Drawer::Problems),
+            "{}: {:?}",
+            example.title,
+            state.problems
+        );
+        assert!(
+            !state.has_errors() && state.tensor.sheet.name.contains(example.tensor),
+            "{}",
+            example.title
+        );
         for name in state.plan.tensors.clone() {
             let asked = name.clone();
             playground.look(move |state| state.show_tensor(&asked));
@@ -59,7 +71,10 @@ fn every_example_runs_and_shows_each_tensor_at_each_step() {
         }
         for step in 0..state.plan.steps.len() {
             playground.look(move |state| state.select_step(Some(step)));
-            assert_eq!(playground.state.chip.traffic.iter().sum::<u64>(), state.plan.steps[step].exchanged_bytes);
+            assert_eq!(
+                playground.state.chip.traffic.iter().sum::<u64>(),
+                state.plan.steps[step].exchanged_bytes
+            );
         }
     }
 }
@@ -77,14 +92,20 @@ fn the_guides_tell_the_truth() {
 
     let mut fp8 = Playground::on_example("FP8");
     fp8.replace("3}", "7}");
-    assert!(fp8.state.problems[0].message.starts_with("Pow2ScaleThenCast `q` is the first op to overflow"));
+    assert!(
+        fp8.state.problems[0]
+            .message
+            .starts_with("Pow2ScaleThenCast `q` is the first op to overflow")
+    );
 
     let matmul = Playground::on_example("NormCE after a matmul");
     assert!(matmul.state.plan.steps.iter().any(|step| step.name == "remap after matmul"));
 
     let mut gradient = Playground::on_example("A gradient");
     gradient.change(|project| project.settings.shards = 4);
-    assert!(gradient.state.shows_present(&gradient.state.tensor) && gradient.state.problems.is_empty());
+    assert!(
+        gradient.state.shows_present(&gradient.state.tensor) && gradient.state.problems.is_empty()
+    );
 }
 
 #[test]
@@ -93,7 +114,12 @@ fn every_op_of_the_palette_can_be_added_and_undone() {
     let start = playground.state.clone();
     for signature in &start.outline.catalog {
         playground.act(Action::Edit(new_op(&start.outline, signature, Some("x")).0));
-        assert_eq!((&playground.state.notice, playground.state.picture.boxes.len()), (&None, 2), "{}", signature.op_type);
+        assert_eq!(
+            (&playground.state.notice, playground.state.picture.boxes.len()),
+            (&None, 2),
+            "{}",
+            signature.op_type
+        );
         playground.act(Action::Undo);
         assert_eq!(playground.state.project, start.project);
     }
@@ -104,7 +130,9 @@ fn an_answer_to_an_older_project_is_dropped() {
     let mut playground = Playground::on_example("Split");
     let (revision, plan) = (playground.state.revision, playground.state.plan.value.clone());
     playground.change(|project| project.settings.tiles = Some(2));
-    playground.state.apply(Action::Reply(Reply { revision, answer: Answer::Plan((*plan).clone()) }.into()));
+    playground
+        .state
+        .apply(Action::Reply(Reply { revision, answer: Answer::Plan((*plan).clone()) }.into()));
     assert_eq!(playground.state.plan.headline.machine, "mk2, 2 tiles");
 }
 
@@ -116,7 +144,10 @@ fn a_lone_nan_or_error_shows_however_far_out_the_view_is() {
         project.inputs.insert("x".into(), tilescope_explorer::ask::Feed::Range { start: 0.0, step: 1.0 });
     });
     let window = playground.state.tensor.sheet.window.clone();
-    assert_eq!((window.steps, window.cells().filter(|cell| cell.value.is_nan()).count()), ((3, 2), 1));
+    assert_eq!(
+        (window.steps, window.cells().filter(|cell| cell.value.is_nan()).count()),
+        ((3, 2), 1)
+    );
     playground.look(|state| state.focus.sight.colour = Colour::Error);
     assert_eq!(playground.state.tensor.sheet.statistics.differences, Some((0, 0.0, 0.0)));
 }

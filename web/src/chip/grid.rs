@@ -93,15 +93,14 @@ impl Grid {
         for (tile, &amount) in (0..).zip(amounts) {
             let is_over = marks.measure == Measure::Memory && amount > chip.bytes_per_tile;
             let colour = if is_over { OVER_LIMIT } else { colours::amount(amount as f64 / most) };
-            let (bounds @ [x, y, width, height], is_faded) =
-                (self.bounds(tile), !chip.lit.is_empty() && chip.lit.binary_search(&tile).is_err());
-            painter.set_global_alpha(if is_faded {
-                0.22
-            } else if chip.transfers.is_empty() {
-                1.0
+            // Tiles also fade behind transfers, which would not show on full colours.
+            let is_faded = if chip.lit.is_empty() {
+                !chip.transfers.is_empty()
             } else {
-                0.6
-            });
+                chip.lit.binary_search(&tile).is_err()
+            };
+            let bounds @ [x, y, width, height] = self.bounds(tile);
+            painter.set_global_alpha(if is_faded { 0.22 } else { 1.0 });
             painter.fill(&if amount == 0 { idle.clone() } else { css(colour) }, bounds);
             if marks.shows_tile_colours && self.cell >= 14.0 {
                 painter.fill(
@@ -113,7 +112,8 @@ impl Grid {
                     [x, y + height * 0.8, width, height * 0.2],
                 );
             }
-            let ink = if amount == 0 { muted.as_str() } else { ink_on(colour) };
+            painter.set_global_alpha(1.0);
+            let ink = if amount == 0 || is_faded { muted.as_str() } else { ink_on(colour) };
             if self.cell >= 60.0 {
                 painter.write(&tile.to_string(), ink, "left", (x + 6.0, y + 12.0));
                 painter.write(&marks.measure.text(amount), ink, "center", self.centre(tile));

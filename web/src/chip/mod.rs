@@ -35,9 +35,10 @@ impl Measure {
         if self == Self::Cycles { grouped(amount) } else { byte_size(amount) }
     }
 
-    fn meaning(self) -> &'static str {
+    fn meaning(self, chip: &ChipView) -> &'static str {
         match self {
-            Self::Memory => "Memory",
+            Self::Memory if chip.counts_overhead => "Peak, with estimated code",
+            Self::Memory => "Data",
             Self::Cycles => "Estimated compute cycles",
             Self::Traffic => "Bytes received",
         }
@@ -46,11 +47,8 @@ impl Measure {
 
 #[component]
 pub fn ChipPane() -> Html {
-    let (store, theme, (pointed, set_pointed)) = (
-        use_provided::<Store>(),
-        use_provided::<Theme>(),
-        use_provided::<Pointer>(),
-    );
+    let (store, theme, (pointed, set_pointed)) =
+        (use_provided::<Store>(), use_provided::<Theme>(), use_provided::<Pointer>());
     let (node, measure, chip) =
         (use_node_ref(), use_state_eq(|| Measure::Memory), store.chip.value.clone());
     let (size, tiles, selected) = (use_size(&node), chip.memory.len() as u32, store.focus.tile);
@@ -150,7 +148,7 @@ pub fn ChipPane() -> Html {
                         {ramp(colours::amount, measure.text(0), measure.text(most))}
                         if over_limit > 0 && *measure == Measure::Memory { {swatch(colours::css(grid::OVER_LIMIT), format!("{over_limit} over the limit"))} }
                     </div>
-                    <div class="summary">{format!("{}: {}", measure.meaning(), chip.scope)}</div>
+                    <div class="summary">{format!("{}: {}", measure.meaning(&chip), chip.scope)}</div>
                 </div></div>
             }
         </section>

@@ -8,7 +8,7 @@ use gloo_timers::callback::Timeout;
 use tilescope_explorer::answer::StepRow;
 use yew::prelude::*;
 
-const LEFT: f64 = 74.0;
+const LEFT: f64 = 80.0;
 const PLAY_MILLISECONDS: u32 = 800;
 const MOST_TABLE_ROWS: usize = 300;
 
@@ -153,8 +153,13 @@ fn draw(
     for (row, (name, _)) in lanes.iter().enumerate() {
         painter.write(name, &muted, "right", (LEFT - 8.0, lanes_top + lane * (row as f64 + 0.5)));
     }
-    painter.write("fullest tile", &muted, "right", (LEFT - 8.0, memory_top + 8.0));
-    painter.write(&byte_size(peak), &text, "right", (LEFT - 8.0, memory_top + 22.0));
+    for (line, (words, colour)) in
+        [(&*byte_size(peak), &text), ("data on the", &muted), ("fullest tile", &muted)]
+            .into_iter()
+            .enumerate()
+    {
+        painter.write(words, colour, "right", (LEFT - 8.0, memory_top + 6.0 + 13.0 * line as f64));
+    }
 
     let (sunken, memory, line) =
         (theme.colour("sunken"), theme.colour("memory"), theme.colour("line"));

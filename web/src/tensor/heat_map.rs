@@ -28,11 +28,8 @@ fn between(a: Element, b: Element) -> Rect {
 
 #[component]
 pub fn HeatMap() -> Html {
-    let (store, theme, (pointed, set_pointed)) = (
-        use_provided::<Store>(),
-        use_provided::<Theme>(),
-        use_provided::<Pointer>(),
-    );
+    let (store, theme, (pointed, set_pointed)) =
+        (use_provided::<Store>(), use_provided::<Theme>(), use_provided::<Pointer>());
     let (node, view) = (use_node_ref(), store.tensor.value.clone());
     let (size, sheet) = (use_size(&node), &view.sheet);
     let (drag, cursor) = (use_state_eq(|| None::<Drag>), use_state_eq(|| None::<Element>));
@@ -115,7 +112,8 @@ pub fn HeatMap() -> Html {
         let (view, cursor) = (view.clone(), cursor.setter());
         move |element: Option<Element>| {
             let cell = element.and_then(|(row, column)| view.sheet.window.at(row, column));
-            set_pointed.set(cell.map_or(Pointed::Nothing, |(_, cell)| Pointed::ElementOn(cell.tile)));
+            set_pointed
+                .set(cell.map_or(Pointed::Nothing, |(_, cell)| Pointed::ElementOn(cell.tile)));
             cursor.set(element);
         }
     });

@@ -49,19 +49,19 @@ pub fn Legend() -> Html {
                 short(rms)
             )
         }
+        None if statistics.histogram.iter().all(|&count| count == 0) => {
+            "No finite value is written.".into()
+        }
         None => format!("min {}, mean {}, max {}", short(low), short(mean), short(high)),
     };
     let odd = |count: usize, colour, name| {
         (count > 0).then(|| swatch(css(colour), format!("{} {name}", grouped(count as u64))))
     };
-    let (values, tallest) = (
-        Shading::new(Colour::Value, &view.sheet),
-        f64::from(statistics.histogram.iter().copied().max().unwrap_or(0)),
-    );
+    let tallest = f64::from(statistics.histogram.iter().copied().max().unwrap_or(0));
     let bars = statistics.histogram.iter().enumerate().map(|(bin, &count)| {
         let value = low + (high - low) * (bin as f64 + 0.5) / statistics.histogram.len() as f64;
         let height = if count == 0 { 0.0 } else { (100.0 * f64::from(count) / tallest).max(6.0) };
-        html! { <i style={format!("height: {height}%; background: {}", css(values.of_number(value)))} title={format!("{count} near {}", short(value))} /> }
+        html! { <i style={format!("height: {height}%")} title={format!("{count} near {}", short(value))} /> }
     });
     html! {
         <div class="legend">

@@ -96,11 +96,9 @@ impl Shading {
                 },
             ]
         });
-        let data = ImageData::new_with_u8_clamped_array(
-            Clamped(&pixels.collect::<Vec<_>>()),
-            columns as u32,
-        )
-        .ok()?;
+        // The image data only points at these bytes, so they must outlive it.
+        let pixels: Vec<_> = pixels.collect();
+        let data = ImageData::new_with_u8_clamped_array(Clamped(&pixels), columns as u32).ok()?;
         let canvas: HtmlCanvasElement = document().create_element("canvas").ok()?.unchecked_into();
         canvas.set_width(columns as u32);
         canvas.set_height(rows as u32);

@@ -121,6 +121,8 @@ pub fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Option<Vec<Dim>> {
     };
     let merged = (0..rank).map(|axis| match (at(a, axis), at(b, axis)) {
         (Dim::Known(1), other) | (other, Dim::Known(1)) => Some(other),
+        // Either of two different symbols may turn out to be 1.
+        (a, b) if a != b && a.known().or(b.known()).is_none() => Some(Dim::Unknown),
         (a, b) => (!a.differs(&b)).then(|| a.or(&b)),
     });
     merged.collect()

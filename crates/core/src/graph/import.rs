@@ -179,7 +179,7 @@ impl<'a> Importer<'a> {
             version,
             result_dtype,
         };
-        let built = site.check_signature().and_then(|warnings| {
+        let built = site.check_signature(self.registry).and_then(|warnings| {
             self.diagnostics.extend(warnings.into_iter().map(blame));
             let built = (def.shape_rule)(&mut site)?;
             let (asked, given) = (outputs.len(), built.outputs.len());

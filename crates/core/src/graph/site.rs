@@ -1,7 +1,7 @@
 //! What a shape rule sees of the node that it checks.
 
 use super::model::{self, AttributeValue};
-use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Value, ValueId};
+use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Registry, Value, ValueId};
 use crate::diagnostic::{counted, joined};
 use crate::numeric::{Array, DType};
 use crate::prelude::*;
@@ -279,7 +279,7 @@ impl Site<'_> {
     }
 
     /// Holds the node to its op's signature, so that shape rules need not. Returns warnings.
-    pub(super) fn check_signature(&self) -> Rule<Vec<Diagnostic>> {
+    pub(super) fn check_signature(&self, registry: &Registry) -> Rule<Vec<Diagnostic>> {
         let (def, count) = (self.def, self.input_count());
         let ports = joined(def.inputs.iter().map(|port| port.name), ", ");
         let takes_all = count == 0 || def.port(count - 1).is_some();
@@ -320,6 +320,14 @@ impl Site<'_> {
                 ensure!(!is_repeat, "the attribute `{name}` is given twice");
                 check_kind(attribute, known.kind).map_err(|fault| fault.at(attribute.span))?;
             } else if name != "consumed_inputs" && !name.starts_with('_') {
+                // Ignoring what another version would heed would quietly give another result.
+                let is_same_op = |other: &OpDef| (other.domain, other.op_type) == (def.domain, def.op_type);
+                let heeds = |other: &OpDef| is_same_op(other) && other.attributes.iter().any(|known| known.name == name);
+                if let Some((version, _)) = registry.entries().filter(|(_, other)| heeds(other)).last() {
+                    let fault = error!("version {} has no attribute `{name}`, though version {version} has", self.version);
+                    let hint = format!("this version's inputs are {ports}; or import opset {version}");
+                    return Err(fault.with_hint(hint).at(attribute.span).into());
+                }
                 let names = joined(def.attributes.iter().map(|def| def.name), ", ");
                 let hint = if names.is_empty() {
                     "it takes none".into()

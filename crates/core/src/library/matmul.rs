@@ -83,10 +83,10 @@ impl Partition {
     }
 
     /// A variable over three of the axes. Each block is shared out between the tiles that use it.
-    fn shared_variable(&self, builder: &mut Builder, name: &str, axes: [usize; 3]) -> View {
+    fn shared_variable(&self, builder: &mut Builder, name: &str, dtype: DType, axes: [usize; 3]) -> View {
         let other = 6 - axes.iter().sum::<usize>();
-        let split = Split::new(self.dtype.vector_width(), self.parts()[other], 0);
-        self.blocking(axes).variable(builder, name, self.dtype, |cell| {
+        let split = Split::new(dtype.vector_width(), self.parts()[other], 0);
+        self.blocking(axes).variable(builder, name, dtype, |cell| {
             let mut index = [0; 4];
             axes.into_iter().zip(cell.index).for_each(|(axis, at)| index[axis] = at);
             split.range(cell.range.len()).enumerate().map(move |(user, share)| {
@@ -98,15 +98,15 @@ impl Partition {
 
     /// A variable for the left or the right operand, laid out as the product wants it.
     pub fn operand(&self, builder: &mut Builder, name: &str, is_left: bool) -> View {
-        self.shared_variable(builder, name, if is_left { [0, 1, 2] } else { [0, 2, 3] })
+        self.shared_variable(builder, name, self.dtype, if is_left { [0, 1, 2] } else { [0, 2, 3] })
     }
 }
 
-/// Multiplies two views of rank 3.
-pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View) -> View {
+/// Multiplies two views of rank 3. The result has their type, or that of its partials.
+pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View, result_dtype: DType) -> View {
     let (sizes, dtype) = ([a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]], a.dtype());
     if sizes.contains(&0) {
-        return filled(builder, name, TensorType::new(dtype, [sizes[0], sizes[1], sizes[3]]), 0.0);
+        return filled(builder, name, TensorType::new(result_dtype, [sizes[0], sizes[1], sizes[3]]), 0.0);
     }
     let partition = Partition::choose(builder, sizes, dtype);
     let ([g, m, k, n], parts) = (partition.block, partition.parts());
@@ -125,7 +125,7 @@ pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View) -> View {
     let blocks = Blocking::new([sizes[0], sizes[1], sizes[3], parts[2]], [g, m, n, 1]);
     let tile_of = |[g, m, n, k]: [usize; 4]| partition.tile([g, m, k, n]);
     let (partials_name, output) = match parts[2] {
-        1 => (name.to_string(), dtype),
+        1 => (name.to_string(), result_dtype),
         _ => (format!("{name}/partials"), dtype.partials()),
     };
     let partials = blocks.variable(builder, &partials_name, output, |cell| {
@@ -151,7 +151,7 @@ pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View) -> View {
     }
 
     // In the result's memory order, each tile's results are one range.
-    let result = partition.shared_variable(builder, name, [0, 1, 3]);
+    let result = partition.shared_variable(builder, name, result_dtype, [0, 1, 3]);
     let order = partition.blocking([0, 1, 3]).order();
     let in_order =
         |part| partials.slice(3, part..part + 1).reorder(&order).reshape(&[result.len(), 1]);

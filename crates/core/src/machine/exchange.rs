@@ -23,6 +23,28 @@ pub(super) struct Usage {
 }
 
 impl Usage {
+    /// Puts tiles that use the same elements next to each other, so that they share one look-up.
+    fn new(view: View, outward: bool, mut users: Vec<(u32, Vec<Range<usize>>)>) -> Self {
+        // A view that is one row over and over has the same elements in each of its rows.
+        let outermost = view
+            .blocks()
+            .first()
+            .filter(|_| view.blocks().len() == 1)
+            .and_then(|block| block.strides.first());
+        if let Some(row) =
+            outermost.filter(|stride| stride.to == 0).map(|stride| stride.from as usize)
+        {
+            for range in users.iter_mut().flat_map(|(_, ranges)| ranges) {
+                *range = if range.len() >= row {
+                    0..row
+                } else {
+                    range.start % row..range.start % row + range.len()
+                };
+            }
+        }
+        users.sort_by_key(|(_, ranges)| ranges[0].start);
+        Self { view, outward, users }
+    }
     /// Visits every part of the usage, also those that stay on their tile.
     pub fn for_each_transfer(&self, variables: &[Variable], mut visit: impl FnMut(Transfer)) {
         let size = self.view.dtype().size() as u64;
@@ -55,7 +77,7 @@ pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
                 users.entry(interval.tile).or_default().push(interval.range());
             }
             let users = users.into_iter().collect();
-            usages.push(Usage { view: source.reorder(&packing.order), outward: false, users });
+            usages.push(Usage::new(source.reorder(&packing.order), false, users));
         }
         Action::Execute(set) => {
             let tiles = set.by_tile();
@@ -68,14 +90,10 @@ pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
                         users.extend((!ranges.is_empty()).then_some((tile, ranges)));
                     }
                 }
-                for (view, mut users) in set.operands().iter().zip(users) {
-                    // Tiles that use the same range are then neighbours, and share one look-up.
-                    users.sort_by_key(|(_, ranges)| ranges[0].start);
-                    usages.extend((!users.is_empty()).then(|| Usage {
-                        view: view.clone(),
-                        outward,
-                        users,
-                    }));
+                for (view, users) in set.operands().iter().zip(users) {
+                    usages.extend(
+                        (!users.is_empty()).then(|| Usage::new(view.clone(), outward, users)),
+                    );
                 }
             }
         }

@@ -107,7 +107,10 @@ impl View {
         let mut parts: Vec<Block> = self.blocks().iter().flat_map(Block::inverse).collect();
         // Variables come in the view's order, not their own, which depends on the schedule.
         let mut first_seen = hashbrown::HashMap::<VariableId, usize>::new();
-        parts.iter().enumerate().for_each(|(index, part)| _ = first_seen.entry(part.variable).or_insert(index));
+        parts
+            .iter()
+            .enumerate()
+            .for_each(|(index, part)| _ = first_seen.entry(part.variable).or_insert(index));
         parts.sort_by_key(|part| (first_seen[&part.variable], part.position));
         if let Some(first) = parts.first() {
             let mapping = &variables[first.variable.index()].mapping;

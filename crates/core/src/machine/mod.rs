@@ -3,6 +3,7 @@
 //! A [`Builder`] collects variables and a [`Program`]. A [`Plan`] derives exchange, memory and
 //! cycles from them, [`check`] proves it sound, and a [`Run`] executes it.
 
+mod block;
 mod builder;
 mod checker;
 mod codelet;

@@ -3,10 +3,10 @@
 //! A view's positions are its row-major element numbers, and its addresses are offsets into
 //! variables. Slicing, transposing, broadcasting and joining are all [`Pattern::then`].
 
-use super::piece::{Axis, KEY, Piece, REST, SUM};
+pub use super::block::{Block, Stride};
+use super::piece::REST;
 use crate::numeric::row_major_strides;
 use crate::prelude::*;
-use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VariableId(pub u32);
@@ -17,271 +17,57 @@ impl VariableId {
     }
 }
 
-/// `size` steps, each of which moves the position by `from` and the address by `to`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stride {
-    pub size: i64,
-    pub from: i64,
-    pub to: i64,
-}
-
-/// Strides run outermost first. Positions are *nested*: a step of one stride passes everything
-/// that the strides after it can reach. Addresses may run in any direction, or stand still.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Block {
-    pub variable: VariableId,
-    pub position: i64,
-    pub address: i64,
-    pub strides: SmallVec<[Stride; 3]>,
-}
-
-fn reach(strides: &[Stride]) -> i64 {
-    1 + strides.iter().map(|stride| (stride.size - 1) * stride.from).sum::<i64>()
-}
-
-impl Block {
-    pub fn new(
-        variable: VariableId,
-        mut position: i64,
-        mut address: i64,
-        strides: impl IntoIterator<Item = Stride>,
-    ) -> Self {
-        let mut strides: SmallVec<[Stride; 3]> =
-            strides.into_iter().filter(|s| s.size != 1).collect();
-        for stride in strides.iter_mut().filter(|stride| stride.from < 0) {
-            position += (stride.size - 1) * stride.from;
-            address += (stride.size - 1) * stride.to;
-            (stride.from, stride.to) = (-stride.from, -stride.to);
-        }
-        strides.sort_unstable_by_key(|stride| -stride.from);
-        strides.dedup_by(|inner, outer| {
-            let joins = outer.from == inner.size * inner.from && outer.to == inner.size * inner.to;
-            if joins {
-                *outer = Stride { size: outer.size * inner.size, ..*inner };
-            }
-            joins
-        });
-        Self { variable, position, address, strides }
-    }
-
-    /// Consecutive positions at consecutive addresses.
-    pub fn run(variable: VariableId, position: usize, address: usize, len: usize) -> Self {
-        let stride = Stride { size: len as i64, from: 1, to: 1 };
-        Self::new(variable, position as i64, address as i64, [stride])
-    }
-
-    pub fn elements(&self) -> i64 {
-        self.strides.iter().map(|stride| stride.size).product()
-    }
-
-    /// One past its last position.
-    pub fn end(&self) -> i64 {
-        self.position + reach(&self.strides)
-    }
-
-    pub fn is_run(&self) -> bool {
-        matches!(self.strides[..], [] | [Stride { from: 1, to: 1, .. }])
-    }
-
-    /// Whether it visits an address more than once.
-    pub fn repeats(&self) -> bool {
-        self.strides.iter().any(|stride| stride.to == 0)
-    }
-
-    fn is_nested(&self) -> bool {
-        (0..self.strides.len()).all(|i| self.strides[i].from >= reach(&self.strides[i + 1..]))
-    }
-
-    /// Swaps positions and addresses. An address that repeats keeps its first position.
-    pub fn inverse(&self) -> Vec<Block> {
-        let moving = self.strides.iter().filter(|stride| stride.to != 0);
-        let swapped = moving.map(|stride| Stride { from: stride.to, to: stride.from, ..*stride });
-        let mut pending = vec![Self::new(self.variable, self.address, self.position, swapped)];
-        let mut nested = Vec::new();
-        while let Some(block) = pending.pop() {
-            if block.is_nested() {
-                nested.push(block);
-                continue;
-            }
-            let (outer, inner) = (block.strides[0], &block.strides[1..]);
-            pending.extend((0..outer.size).map(|step| {
-                let (position, address) =
-                    (block.position + step * outer.from, block.address + step * outer.to);
-                Self::new(block.variable, position, address, inner.iter().copied())
-            }));
-        }
-        nested
-    }
-
-    /// How many of its positions are below `position`.
-    pub fn rank(&self, position: i64) -> i64 {
-        let (mut rest, mut inner, mut below) =
-            ((position - self.position).max(0), self.elements(), 0);
-        for stride in &self.strides {
-            let steps = rest / stride.from;
-            if steps >= stride.size {
-                return below + inner;
-            }
-            inner /= stride.size;
-            below += steps * inner;
-            rest -= steps * stride.from;
-        }
-        below + i64::from(rest > 0)
-    }
-
-    /// The position and address of its element number `index`.
-    pub fn select(&self, mut index: i64) -> (i64, i64) {
-        let (mut position, mut address) = (self.position, self.address);
-        for stride in self.strides.iter().rev() {
-            position += index % stride.size * stride.from;
-            address += index % stride.size * stride.to;
-            index /= stride.size;
-        }
-        (position, address)
-    }
-
-    /// Visits each line along the innermost stride, with its first position and address.
-    #[inline]
-    pub fn for_each_line(&self, mut visit: impl FnMut(i64, i64, Stride)) {
-        let Some((&line, outer)) = self.strides.split_last() else {
-            return visit(self.position, self.address, Stride { size: 1, from: 1, to: 1 });
-        };
-        let mut counters: SmallVec<[i64; 4]> = smallvec::smallvec![0; outer.len()];
-        let (mut position, mut address) = (self.position, self.address);
-        'lines: loop {
-            visit(position, address, line);
-            for (counter, stride) in counters.iter_mut().zip(outer).rev() {
-                *counter += 1;
-                position += stride.from;
-                address += stride.to;
-                if *counter < stride.size {
-                    continue 'lines;
-                }
-                *counter = 0;
-                position -= stride.size * stride.from;
-                address -= stride.size * stride.to;
-            }
-            return;
-        }
-    }
-
-    /// Visits its positions as runs: the first of each, and its length.
-    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize)) {
-        self.for_each_line(|start, _, line| match line.from {
-            1 => visit(start as usize, line.size as usize),
-            step => (0..line.size).for_each(|index| visit((start + index * step) as usize, 1)),
-        });
-    }
-
-    pub fn for_each_element(&self, mut visit: impl FnMut(usize, usize)) {
-        self.for_each_line(|position, address, line| {
-            for step in 0..line.size {
-                visit((position + step * line.from) as usize, (address + step * line.to) as usize);
-            }
-        });
-    }
-
-    /// Copies elements of `size` bytes from its addresses in `source` to its positions in `target`.
-    pub fn gather(&self, size: usize, source: &[u8], target: &mut [u8]) {
-        match size {
-            1 => self.gather_as::<u8>(source, target),
-            2 => self.gather_as::<u16>(source, target),
-            4 => self.gather_as::<u32>(source, target),
-            _ => self.gather_as::<u64>(source, target),
-        }
-    }
-
-    fn gather_as<T: bytemuck::Pod>(&self, source: &[u8], target: &mut [u8]) {
-        let source: &[T] = bytemuck::cast_slice(source);
-        let target: &mut [T] = bytemuck::cast_slice_mut(target);
-        self.for_each_line(|position, address, line| {
-            let (target, len) = (&mut target[position as usize..], line.size as usize);
-            match (line.from, line.to) {
-                (1, 1) => target[..len].copy_from_slice(&source[address as usize..][..len]),
-                (1, 0) => target[..len].fill(source[address as usize]),
-                _ => {
-                    let mut address = address as usize;
-                    for element in target.iter_mut().step_by(line.from as usize).take(len) {
-                        *element = source[address];
-                        address = address.wrapping_add_signed(line.to as isize);
-                    }
-                }
-            }
-        });
-    }
-
-    /// Splits it so that both the quotient and the remainder of each address are strided.
-    /// Returns pairs of blocks over the same positions: the quotients, then the remainders.
-    pub fn divided(&self, divisor: usize) -> Vec<(Block, Block)> {
-        let mut parts = Vec::new();
-        self.piece().divide(divisor as i64, 1, &mut parts);
-        let both =
-            |part| (from_piece(self.variable, part, SUM), from_piece(self.variable, part, REST));
-        parts.iter().map(both).collect()
-    }
-
-    fn piece(&self) -> Piece {
-        let axes = self.strides.iter().map(|s| Axis { size: s.size, strides: [s.from, s.to, 0] });
-        Piece { origin: [self.position, self.address, 0], axes: axes.collect() }.ascending()
-    }
-
-    /// Looks each of the piece's `REST` values up among this block's positions.
-    fn look_up(&self, piece: Piece, found: &mut Vec<Block>) {
-        let (mut pieces, mut clipped) = (vec![piece], Vec::new());
-        let mut start = self.position;
-        for (level, stride) in self.strides.iter().enumerate() {
-            // Counting from the start of the row, not of the block, keeps whole rows in one piece.
-            let lead = (start % stride.from).min(stride.from - reach(&self.strides[level + 1..]));
-            for mut piece in pieces.drain(..) {
-                piece.origin[REST] -= start - lead;
-                piece.clip(stride.size * stride.from, &mut clipped);
-            }
-            clipped.drain(..).for_each(|piece| piece.divide(stride.from, stride.to, &mut pieces));
-            start = lead;
-        }
-        for mut piece in pieces {
-            piece.origin[REST] -= start;
-            piece.origin[SUM] += self.address;
-            piece.clip(1, &mut clipped);
-        }
-        found.extend(clipped.iter().map(|piece| from_piece(self.variable, piece, SUM)));
-    }
-
-    /// The block that is this one followed by `next`, if there is one.
-    fn joined(&self, next: &Block) -> Option<Block> {
-        if self.variable != next.variable {
-            return None;
-        }
-        let (from, to) = (next.position - self.position, next.address - self.address);
-        if self.is_run() && next.is_run() {
-            let (position, address) = (self.position as usize, self.address as usize);
-            let len = (self.elements() + next.elements()) as usize;
-            return (from == self.elements() && to == from)
-                .then(|| Self::run(self.variable, position, address, len));
-        }
-        let along =
-            self.strides.iter().position(|s| s.size * s.from == from && s.size * s.to == to)?;
-        let mut strides = self.strides.clone();
-        strides[along].size = next.strides.get(along)?.size;
-        if strides != next.strides {
-            return None;
-        }
-        strides[along].size += self.strides[along].size;
-        Some(Self::new(self.variable, self.position, self.address, strides)).filter(Self::is_nested)
-    }
-}
-
-fn from_piece(variable: VariableId, piece: &Piece, address: usize) -> Block {
-    let stride = |a: &Axis| Stride { size: a.size, from: a.strides[KEY], to: a.strides[address] };
-    Block::new(variable, piece.origin[KEY], piece.origin[address], piece.axes.iter().map(stride))
-}
-
 /// Blocks with disjoint positions, in order of their first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pattern {
     blocks: Arc<[Block]>,
     /// The longest span of positions in any block, which bounds a search.
     widest: i64,
+    columns: Option<Arc<Columns>>,
+}
+
+/// A second way to search, for many blocks that interleave, as the parts of a Concat along an
+/// inner axis do. Positions are seen as rows, in each of which a block keeps to a few columns.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Columns {
+    row: i64,
+    widest: i64,
+    /// Each block's first column and its number, in order.
+    starts: Vec<(i64, usize)>,
+}
+
+impl Columns {
+    const FEWEST_BLOCKS: usize = 16;
+
+    /// The columns that pairs of a size and a step reach from `start`, unless they wrap round.
+    fn reach(row: i64, start: i64, steps: impl Iterator<Item = (i64, i64)>) -> Option<Range<i64>> {
+        let end =
+            start % row + 1 + steps.map(|(size, step)| (size - 1) * (step % row)).sum::<i64>();
+        (end <= row).then_some(start % row..end)
+    }
+
+    fn of(blocks: &[Block]) -> Option<Self> {
+        let outermost = blocks.iter().filter_map(|block| Some(block.strides.first()?.from));
+        let row = outermost.max().filter(|_| blocks.len() >= Self::FEWEST_BLOCKS)?;
+        let reach = |block: &Block| {
+            Self::reach(row, block.position, block.strides.iter().map(|s| (s.size, s.from)))
+        };
+        let reaches: Vec<_> = blocks.iter().map(reach).collect::<Option<_>>()?;
+        let mut starts: Vec<_> = reaches.iter().map(|columns| columns.start).zip(0..).collect();
+        starts.sort_unstable();
+        Some(Self {
+            row,
+            widest: reaches.iter().map(|columns| columns.end - columns.start).max()?,
+            starts,
+        })
+    }
+
+    fn near(&self, start: i64, steps: impl Iterator<Item = (i64, i64)>) -> Option<&[(i64, usize)]> {
+        let wanted = Self::reach(self.row, start, steps)?;
+        let first =
+            self.starts.partition_point(|&(column, _)| column + self.widest <= wanted.start);
+        Some(&self.starts[first..self.starts.partition_point(|&(column, _)| column < wanted.end)])
+    }
 }
 
 impl FromIterator<Block> for Pattern {
@@ -290,7 +76,7 @@ impl FromIterator<Block> for Pattern {
         blocks.sort_by_key(|block| block.position);
         blocks.dedup_by(|next, last| last.joined(next).map(|joined| *last = joined).is_some());
         let widest = blocks.iter().map(|block| block.end() - block.position).max().unwrap_or(0);
-        Self { blocks: blocks.into(), widest }
+        Self { columns: Columns::of(&blocks).map(Arc::new), blocks: blocks.into(), widest }
     }
 }
 
@@ -344,10 +130,21 @@ impl Pattern {
     /// [`Self::then`] for one block.
     pub fn look_up(&self, block: &Block, found: &mut Vec<Block>) {
         let piece = block.piece();
-        let low = piece.origin[REST];
-        let high = low + piece.axes.iter().map(|a| (a.size - 1) * a.strides[REST]).sum::<i64>();
+        let (low, steps) =
+            (piece.origin[REST], piece.axes.iter().map(|axis| (axis.size, axis.strides[REST])));
+        let high = low + steps.clone().map(|(size, step)| (size - 1) * step).sum::<i64>();
         let first = self.blocks.partition_point(|next| next.position + self.widest <= low);
-        for next in self.blocks[first..].iter().take_while(|next| next.position <= high) {
+        let by_position = first..self.blocks.partition_point(|next| next.position <= high);
+        let by_column = self
+            .columns
+            .as_ref()
+            .and_then(|columns| columns.near(low, steps))
+            .filter(|near| near.len() < by_position.len());
+        let numbers = by_column.into_iter().flatten().map(|&(_, number)| number);
+        for next in numbers
+            .chain(by_position.filter(|_| by_column.is_none()))
+            .map(|number| &self.blocks[number])
+        {
             if next.is_run() && next.position <= low && high < next.end() {
                 let address = block.address - next.position + next.address;
                 found.push(Block { variable: next.variable, address, ..block.clone() });
@@ -364,7 +161,7 @@ impl Pattern {
 
     pub fn with_variables(&self, rename: impl Fn(VariableId) -> VariableId) -> Pattern {
         let renamed = |block: &Block| Block { variable: rename(block.variable), ..block.clone() };
-        Self { blocks: self.blocks.iter().map(renamed).collect(), widest: self.widest }
+        Self { blocks: self.blocks.iter().map(renamed).collect(), ..self.clone() }
     }
 
     /// The part that lies in one variable.

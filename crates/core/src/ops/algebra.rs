@@ -143,8 +143,12 @@ impl Emitter<'_> {
     }
 
     pub fn matmul(&mut self, a: ValueId, b: ValueId) -> ValueId {
+        self.matmul_as(a, b, self.ty(a).dtype)
+    }
+
+    pub fn matmul_as(&mut self, a: ValueId, b: ValueId, dtype: DType) -> ValueId {
         let shape = MatMul::result_shape(&self.ty(a).shape, &self.ty(b).shape);
-        self.emit("MatMul", MatMul, &[a, b], &self.reshaped(a, shape))
+        self.emit("MatMul", MatMul, &[a, b], &TensorType::new(dtype, shape))
     }
 
     pub fn slice(&mut self, x: ValueId, axis: usize, range: Range<usize>) -> ValueId {

@@ -331,7 +331,10 @@ impl Elementwise {
     /// The seed times the slope along one operand, in the result's shape. `None` is zero.
     fn derivative(&self, e: &mut Backward, input: usize) -> Option<ValueId> {
         let (seed, y, operands) = (e.seed(), e.node.outputs[0], &e.node.inputs);
-        let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
+        let used = [seed, y, operands[0], operands[operands.len().min(2) - 1]];
+        // These slopes have terms that can pass float16's range when the gradient does not.
+        let needs_room = matches!(self.0, Erf | Gelu | GeluTanh | Reciprocal | Div | Pow);
+        let [seed, y, a, b] = if needs_room { used.map(|value| e.widened(value)) } else { used };
         let negated = |e: &mut Backward, x| e.map(Neg, &[x]);
         let one_minus = |e: &mut Backward, x| {
             let one = e.scalar(x, 1.0);
@@ -412,7 +415,8 @@ impl Elementwise {
                 let exponent = e.cast(b, dtype);
                 let lowered = e.map_with(Sub, exponent, 1.0);
                 let power = e.map(Pow, &[a, lowered]);
-                e.times(power, exponent)
+                let (slope, is_flat) = (e.times(power, exponent), e.map_with(Equal, exponent, 0.0));
+                e.map(Where, &[is_flat, exponent, slope])
             }
             (Pow, _) => {
                 let (log, is_positive) = (e.map(Log, &[a]), e.map_with(Greater, a, 0.0));

@@ -189,13 +189,13 @@ impl Op for MatMul {
                 .map_err(|fault| fault.about("a broadcast operand"))?;
         }
         let [a, b] = [0, 1].map(|input| stacks.stacked(input, &inputs[input]));
-        Ok(vec![matmul(builder, name, &a, &b).reshape(&outputs[0].shape)])
+        Ok(vec![matmul(builder, name, &a, &b, outputs[0].dtype).reshape(&outputs[0].shape)])
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
         let (operands, types, seed) = (&e.node.inputs, e.graph.types(e.node).inputs, e.seed());
         let Stacks { shapes, .. } = Stacks::new(&types[0].shape, &types[1].shape);
-        let seed = e.reshape(seed, &Self::result_shape(&shapes[0], &shapes[1]));
+        let seed = e.conform(seed, &TensorType::new(types[0].dtype, Self::result_shape(&shapes[0], &shapes[1])));
         e.each_wanted(|e, input| {
             let (mut other, mut seed) = (e.reshape(operands[1 - input], &shapes[1 - input]), seed);
             if let (1, &[k, n]) = (input, &shapes[1][..]) {
@@ -252,13 +252,14 @@ impl Composite for Gemm {
             };
             let factor =
                 (factor != 1.0).then(|| e.constant(Array::scalar(dtype, f64::from(factor))));
-            factor.map_or(x, |factor| e.times(x, factor))
+            factor.map_or(x, |factor| e.map_as(Function::Mul, &[x, factor], outputs[0].dtype.partials()))
         };
-        let product = e.matmul(inputs[0], inputs[1]);
+        // The product may be past float16's range when the whole result is not.
+        let product = e.matmul_as(inputs[0], inputs[1], outputs[0].dtype.partials());
         let mut result = scaled(e, product, self.alpha);
         if let Some(&addend) = inputs.get(2) {
             let addend = scaled(e, addend, self.beta);
-            result = e.map(Function::Add, &[result, addend]);
+            result = e.map_as(Function::Add, &[result, addend], outputs[0].dtype);
         }
         vec![e.cast(result, outputs[0].dtype)]
     }

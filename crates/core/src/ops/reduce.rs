@@ -203,10 +203,10 @@ impl Op for Reduce {
             // Elements that tie share the gradient.
             _ => {
                 let (y, dtype) = (e.reshape(y, &kept), e.ty(x).dtype);
-                let wins = e.map_as(Function::Equal, &[x, y], dtype);
+                let wins = e.map_as(Function::Equal, &[x, y], dtype.partials());
                 let winners = e.reduce(Operation::Sum, wins, &self.axes);
-                let share = e.map(Function::Div, &[seed, winners]);
-                e.times(wins, share)
+                let share = e.map_as(Function::Div, &[seed, winners], dtype.partials());
+                e.map_as(Function::Mul, &[wins, share], dtype)
             }
         })])
     }

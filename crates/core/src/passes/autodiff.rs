@@ -94,9 +94,7 @@ impl Differentiator<'_> {
             return Ok(());
         }
         let gradients = node.op.gradient(&mut Backward {
-            emitter: self.emitter(Some(node)),
-            node,
-            seeds: &seeds,
+            emitter: self.emitter(Some(node)), node, seeds: &seeds,
             wanted: &wanted,
         });
         let (values, gradients) = match gradients {

@@ -35,38 +35,33 @@ fn cut_axis(
 type Cuts = (Vec<Option<usize>>, Vec<usize>);
 
 fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usize) -> Option<Cuts> {
-    let (lead, axis) =
-        batch_axes.iter().enumerate().find_map(|(input, axis)| Some((input, (*axis)?)))?;
+    // An empty tensor has no regions to follow, so it is cut where its shape says the batch is.
+    let is_empty = |ty: &TensorType| ty.elements() == 0;
+    let batched = batch_axes.iter().enumerate().filter_map(|(input, axis)| Some((input, (*axis)?)));
+    let (lead, axis) = batched.min_by_key(|&(input, _)| is_empty(&types.inputs[input]))?;
     if batch_axes[0].is_some_and(|axis| node.op.pins_axis(axis)) {
         return None;
     }
-    let forward = |output, index| {
-        node.op.forward(types, lead, output, &part(&types.inputs[lead], axis, index, count))
-    };
-    let outputs = types
-        .outputs
-        .iter()
-        .enumerate()
-        .map(|(output, ty)| cut_axis(ty, count, |index| forward(output, index)));
+    let forward = |output, index| node.op.forward(types, lead, output, &part(&types.inputs[lead], axis, index, count));
+    let outputs = types.outputs.iter().enumerate().map(|(output, ty)| match is_empty(ty) {
+        true => Some(axis).filter(|&axis| ty.shape.get(axis) == types.inputs[lead].shape.get(axis)),
+        false => cut_axis(ty, count, |index| forward(output, index)),
+    });
     let outputs: Vec<usize> = outputs.collect::<Option<_>>()?;
-    let inputs =
-        types.inputs.iter().zip(batch_axes).enumerate().map(|(input, (ty, &batch_axis))| {
-            let needed = |index| {
-                node.op.backward(
-                    types,
-                    input,
-                    0,
-                    &part(&types.outputs[0], outputs[0], index, count),
-                )
-            };
-            // An operand that lines up with the batch without being part of it is cut too.
-            match cut_axis(ty, count, needed) {
-                Some(axis) => batch_axis.is_none_or(|batch| batch == axis).then_some(Some(axis)),
-                None => (batch_axis.is_none()
-                    && Region::hull(&needed(0)) == Region::hull(&needed(count - 1)))
-                .then_some(None),
-            }
-        });
+    let Some(output) = types.outputs.iter().position(|ty| !is_empty(ty)) else {
+        return Some((batch_axes.to_vec(), outputs));
+    };
+    let inputs = types.inputs.iter().zip(batch_axes).enumerate().map(|(input, (ty, &batch_axis))| {
+        if is_empty(ty) {
+            return Some(batch_axis);
+        }
+        let needed = |index| node.op.backward(types, input, output, &part(&types.outputs[output], outputs[output], index, count));
+        // An operand that lines up with the batch without being part of it is cut too.
+        match cut_axis(ty, count, needed) {
+            Some(axis) => batch_axis.is_none_or(|batch| batch == axis).then_some(Some(axis)),
+            None => (batch_axis.is_none() && Region::hull(&needed(0)) == Region::hull(&needed(count - 1))).then_some(None),
+        }
+    });
     Some((inputs.collect::<Option<_>>()?, outputs))
 }
 
@@ -95,7 +90,7 @@ pub fn shard(graph: &mut Graph, batched: &[ValueId], count: usize) -> Result<()>
         }
         let (inputs, outputs) = cuts_of(&node, &graph.types(&node), &batch_axes, count)
             .ok_or_else(|| {
-                node.blame(error!("it cannot be sharded, as it mixes the samples of the batch"))
+                node.blame(error!("it cannot be sharded, as it mixes or interleaves the samples of the batch"))
             })?;
         node.outputs
             .iter()

@@ -153,6 +153,22 @@ proptest! {
 }
 
 #[test]
+fn many_interleaved_blocks_are_found_again() {
+    let types: Vec<_> =
+        (0..40).map(|part| TensorType::new(DType::F32, [3, 1 + part % 4])).collect();
+    let parts = View::placeholders(&types);
+    let (joined, mut start) = (View::concat(&parts, 1), 0);
+    for part in &parts {
+        assert_eq!(&joined.slice(1, start..start + part.shape()[1]), part);
+        start += part.shape()[1];
+    }
+    assert_eq!(
+        Listed::of(&joined.flatten().slice(0, 90..250)).elements,
+        Listed::of(&joined).elements[90..250]
+    );
+}
+
+#[test]
 fn a_large_transposed_broadcast_is_one_block() {
     let x = &View::placeholders([&TensorType::new(DType::F16, [4096, 1, 768])])[0];
     let view = x

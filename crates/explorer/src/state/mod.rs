@@ -150,6 +150,7 @@ impl State {
     }
 
     pub fn show_tensor(&mut self, name: &str) {
+        self.focus.sight.follows_step = false;
         if self.focus.sight.tensor != name {
             self.focus.sight =
                 Sight { tensor: name.into(), colour: self.focus.sight.colour, ..Sight::default() };
@@ -167,6 +168,7 @@ impl State {
         let row = step.and_then(|step| self.plan.steps.get(step)).cloned();
         self.focus.step = step.filter(|_| row.is_some());
         row.iter().for_each(|row| self.show_tensor(&row.tensor));
+        self.focus.sight.follows_step = row.is_some();
     }
 
     fn set_project(&mut self, project: Rc<Project>) {

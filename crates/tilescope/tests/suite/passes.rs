@@ -153,6 +153,18 @@ fn shards_keep_the_values_and_lower_the_peak() {
 }
 
 #[test]
+fn empty_tensors_can_be_sharded() {
+    let text = "g (float[N, 6] x, float[N, 0] e) => (y, z) <int64[2] sizes = {0, 6}> {
+        c = Concat <axis = 1> (e, x) z, y = Split <axis = 1> (c, sizes) }";
+    let [whole, sharded] = [1, 2].map(|shards| {
+        let mut options = crate::on_tiles(2);
+        (options.shards, options.dims) = (shards, [("N".into(), 4)].into());
+        crate::run(text, options, &Inputs::new())
+    });
+    assert_eq!(whole, sharded);
+}
+
+#[test]
 fn an_op_that_mixes_samples_cannot_be_sharded() {
     let bodies = [
         ("y = ReduceMean (x)", "ReduceMean `y`"),

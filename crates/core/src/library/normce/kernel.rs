@@ -7,7 +7,7 @@ use crate::numeric::lanes::by_eights;
 use crate::numeric::rounding::{HALF_MAX, narrow_half, round_half, widen_half};
 use crate::numeric::simd::{self, LANES, splat};
 use crate::prelude::*;
-use wide::{f32x4, f32x8};
+use wide::{f32x4, f32x8, i16x8};
 
 /// How a row is summed, which decides its bits.
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +80,9 @@ pub fn normalise_rows_scalar(how: Row, x: &[u16], scale: &[u16], bias: &[u16], y
 
 /// The largest magnitude among some halves, or a NaN or infinity if there is one.
 fn largest(halves: &[u16]) -> f32 {
-    widen_half(halves.iter().fold(0, |most: i16, &bits| most.max(bits as i16 & 0x7fff)) as u16)
+    let (whole, rest) = halves.as_chunks::<LANES>();
+    let lanes = whole.iter().fold(i16x8::splat(0), |most, &bits| most.max(bytemuck::cast::<_, i16x8>(bits) & i16x8::splat(0x7fff)));
+    widen_half(rest.iter().fold(lanes.reduce_max() as u16, |most, bits| most.max(bits & 0x7fff)))
 }
 
 fn lane_sums(share: &[f32], lanes: usize) -> [[f32; 8]; 2] {
