@@ -59,11 +59,12 @@ export async function measure(site) {
   const used = (memory.buffer.byteLength + ours.byteLength) / inputs.x.data.byteLength;
 
   const [tall, tallInputs] = [plan(normce(40960)), { ...inputs, x: halves([40960, WIDTH]) }];
-  const [tenfold] = await medians(9, () => tall.run(tallInputs));
+  const tallFeeds = { ...feeds, x: new ort.Tensor("float16", tallInputs.x.data, tallInputs.x.shape) };
+  const [tenfold, peerTenfold] = await medians(7, () => tall.run(tallInputs), () => peerSession.run(tallFeeds));
   const grown = (...texts) => medians(5, ...texts.map((text) => () => plan(text).free()));
   const growth = {
     "a chain of 800 ops, and of 8,000": await grown(chain(800, mixed), chain(8000, mixed)),
     "a Concat of 1,000 inputs, and of 10,000": await grown(concat(1000), concat(10000)),
   };
-  return { run, peer, plan: planning, difference, memory: used, tenfold, growth, peerVersion: ort.env.versions.web };
+  return { run, peer, plan: planning, difference, memory: used, tenfold, peerTenfold, growth, peerVersion: ort.env.versions.web };
 }

@@ -18,6 +18,7 @@ show("  largest difference between the two results", engine.difference.toPrecisi
 show("  planning", ms(engine.plan));
 show("  memory, as a multiple of the input's bytes", engine.memory.toFixed(2));
 show("  ten times the rows", `${ms(engine.tenfold)}, ${(engine.tenfold / engine.run).toFixed(1)} times`);
+show("  the peer on those", `${ms(engine.peerTenfold)}, ${(engine.peerTenfold / engine.peer).toFixed(1)} times`);
 for (const [what, [small, large]] of Object.entries(engine.growth)) {
   show(`Planning ${what}`, `${ms(small)}, ${ms(large)}: ${(large / small).toFixed(1)} times`);
 }

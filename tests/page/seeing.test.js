@@ -3,7 +3,7 @@ import { settle } from "../browser.js";
 import { button, drag, fill, openExample, pageTest, point } from "./support.js";
 
 pageTest("it opens on real activations, and a tile shows its vertices", async (page) => {
-  assert.match(await page.locator(".verdict").innerText(), /Fits · fullest is tile 0/);
+  assert.match(await page.locator(".verdict").innerText(), /Fits\s+fullest is tile 0/);
   assert.equal(await page.locator(".tensor .type").innerText(), "float16[1, 32, 768]");
   await fill(page, "Open tile number", 11);
   const tile = await page.getByRole("group", { name: "Opened tile" }).innerText();
@@ -20,6 +20,7 @@ pageTest("stepping shows values arrive", async (page) => {
   assert.match(await reading(), /^normCE\/rows\[0, 0\] = /);
   await page.getByLabel("Shown tensor").selectOption("y");
   assert.match(await reading(), /is not written yet/);
+  await page.locator(".heat-map").blur();
   assert.match(await page.getByLabel("Tile under the cursor").innerText(), /transfers/);
   for (let step = 0; step < 3; step++) await button(page, "Next step").click();
   assert.match(await reading(), /y\[0, 0, 0\] = .* tile 0 · worker 0/);

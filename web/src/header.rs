@@ -134,7 +134,7 @@ fn Verdict() -> Html {
                 <button class={classes!("fit", if fits { "good" } else { "bad" })} onclick={open_fullest}
                     title="The fullest tile's data, with an estimate of its code and stacks. Click to open that tile.">
                     <b>{if fits { "Fits" } else { "Does not fit" }}</b>
-                    {format!(" · fullest is tile {fullest_tile}: {} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
+                    {format!(" fullest is tile {fullest_tile}: {} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
                 </button>
                 <span class="time" title="An estimate. Nothing here has been compared with a real chip.">
                     <b>{format!("≈ {}", duration(seconds))}</b>{format!(" {} cycles (estimate)", grouped(cycles))}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tilescope::diagnostic::joined;
 use tilescope::formats::Bytes;
 use tilescope::report::{Detail, messages};
-use tilescope::{Diagnostic, Refusal, Report, Settings, Source, error, ops};
+use tilescope::{Diagnostic, Inputs, Refusal, Report, Settings, Source, error, ops};
 use wasm_bindgen::prelude::*;
 
 const OPTIONS: [&str; 12] = [
@@ -30,6 +30,7 @@ pub struct Session {
     text: String,
     detail: Detail,
     warnings: Vec<Diagnostic>,
+    last_inputs: Inputs,
 }
 
 fn plain(value: &impl Serialize) -> JsValue {
@@ -92,14 +93,20 @@ impl Session {
                     );
                 }
             };
-            let inputs = read_tensors(&property(&options, "inputs"))?;
+            let inputs = read_tensors(&property(&options, "inputs"), Inputs::new())?;
             let session = tilescope::Session::new(
                 source.model,
                 ops::registry(),
                 settings.options()?,
                 &inputs,
             )?;
-            Ok(Self { session, text: text.clone(), detail, warnings: source.warnings })
+            Ok(Self {
+                session,
+                text: text.clone(),
+                detail,
+                warnings: source.warnings,
+                last_inputs: Inputs::new(),
+            })
         };
         plan().map_err(|refusal| thrown(refusal, &text))
     }
@@ -110,9 +117,9 @@ impl Session {
         &mut self,
         #[wasm_bindgen(unchecked_optional_param_type = "Tensors")] inputs: JsValue,
     ) -> Result<JsValue, JsValue> {
-        let outputs = read_tensors(&inputs)
-            .map_err(Refusal::from)
-            .and_then(|inputs| self.session.run(&inputs));
+        let inputs = read_tensors(&inputs, std::mem::take(&mut self.last_inputs));
+        self.last_inputs = inputs.map_err(|fault| thrown(fault.into(), &self.text))?;
+        let outputs = self.session.run(&self.last_inputs);
         let outputs = outputs.map_err(|refusal| thrown(refusal, &self.text))?;
         Ok(object(outputs.into_iter().map(|(name, array)| (name, write_tensor(&array)))))
     }

@@ -56,7 +56,7 @@ fn array_class(dtype: DType) -> &'static str {
     }
 }
 
-fn read_tensor(tensor: &JsValue) -> Result<Array> {
+fn read_tensor(tensor: &JsValue, old: Option<Array>) -> Result<Array> {
     let name = property(tensor, "dtype")
         .as_string()
         .ok_or_else(|| error!("it must be an object with `dtype`, `shape` and `data`"))?;
@@ -75,13 +75,15 @@ fn read_tensor(tensor: &JsValue) -> Result<Array> {
     })?;
     let count = bytes.length() as usize / ty.dtype.size();
     ensure!(count == ty.elements(), "it is {ty}, but its `data` has {count} elements");
-    let mut buffer = Buffer::zeroed(ty.bytes());
+    let spare = old.filter(|old| old.bytes().len() == ty.bytes()).and_then(Array::into_buffer);
+    let mut buffer = spare.unwrap_or_else(|| Buffer::zeroed(ty.bytes()));
     bytes.copy_to(&mut buffer);
     Array::new(ty, buffer)
 }
 
-pub fn read_tensors(tensors: &JsValue) -> Result<Inputs> {
-    let read = |(name, tensor): (String, JsValue)| match read_tensor(&tensor) {
+/// The storage of `old` values is used again.
+pub fn read_tensors(tensors: &JsValue, mut old: Inputs) -> Result<Inputs> {
+    let read = |(name, tensor): (String, JsValue)| match read_tensor(&tensor, old.remove(&name)) {
         Ok(array) => Ok((name, array)),
         Err(fault) => Err(fault.about(format!("the value of `{name}`"))),
     };

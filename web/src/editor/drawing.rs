@@ -93,7 +93,7 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
                 onpointerdown={pressed(on_gesture, move || Gesture::Pick(pick.clone()))} onpointerup={end_wire(free_port)}>
                 <title>{&drawn.name}</title>
                 <rect x={(-width / 2.0).to_string()} y={(-height / 2.0).to_string()} width={width.to_string()} height={height.to_string()} rx={if is_op { "6" } else { "13" }} />
-                if is_op { <text class="title" y="-4">{shortened(&drawn.title)}</text> }
+                if is_op { <text class="title" y="-4">{shortened(&drawn.title)}{" "}</text> }
                 <text class="name" y={if is_op { "12" } else { "4" }}>{shortened(&drawn.name)}</text>
             </g>
             for (input, (name, is_connected)) in drawn.ports.iter().enumerate().filter(|_| !picture.is_rewritten) {

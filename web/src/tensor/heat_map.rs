@@ -1,6 +1,6 @@
 //! The tensor's canvas: drawing, zooming, panning and selecting.
 
-use super::shading::Shading;
+use super::shading::{Shading, stands_out};
 use super::viewport::{MARGIN, Viewport};
 use crate::colours::ink_on;
 use crate::paint::{Painter, Theme, place_in, use_size};
@@ -87,7 +87,7 @@ pub fn HeatMap() -> Html {
     let canvas = node.clone();
     use_effect_with(
         (ByAddress(view.clone()), tile, viewport, size, theme, frames),
-        move |(view, _, viewport, size, theme, frames)| {
+        move |(view, tile, viewport, size, theme, frames)| {
             let Some(painter) = Painter::new(&canvas, *size) else { return };
             let backdrop = overview.borrow().clone().filter(|overview| overview.0 == look);
             let backdrop = backdrop
@@ -96,7 +96,7 @@ pub fn HeatMap() -> Html {
             let layers = backdrop
                 .into_iter()
                 .chain((*image).as_ref().map(|image| (image, &view.0.sheet.window)));
-            draw(&painter, theme, &view.0, viewport, layers, frames);
+            draw(&painter, theme, &view.0, viewport, layers, frames, *tile);
         },
     );
 
@@ -278,6 +278,7 @@ fn draw<'a>(
     viewport: &Viewport,
     layers: impl Iterator<Item = (&'a HtmlCanvasElement, &'a Window)>,
     frames: &[Option<Rect>; 2],
+    tile: Option<u32>,
 ) {
     let (across, down, muted) = (viewport.across, viewport.down, theme.colour("muted"));
     if view.sheet.extent.0 * view.sheet.extent.1 == 0 {
@@ -332,7 +333,7 @@ fn draw<'a>(
             window.rect.rows.start + number / window.grid().1,
             window.rect.columns.start + number % window.grid().1,
         );
-        let is_faded = !view.linked.is_empty() && cell.lit == 0;
+        let is_faded = !stands_out(&cell, !view.linked.is_empty(), tile);
         let ink = if is_faded { muted.as_str() } else { ink_on(shading.of_cell(&cell)) };
         painter.write(
             &text,

@@ -11,6 +11,11 @@ use web_sys::{HtmlCanvasElement, ImageData};
 pub const NEUTRAL: Rgb = [150, 155, 165];
 pub const PALE: Rgb = [205, 208, 214];
 
+/// What is selected or on the chosen tile stands out, and the rest fades.
+pub fn stands_out(cell: &Cell, has_selection: bool, tile: Option<u32>) -> bool {
+    cell.lit != 0 || tile == Some(cell.tile) || (!has_selection && tile.is_none())
+}
+
 pub struct Shading {
     colour: Colour,
     /// The numbers at the two ends of the scale.
@@ -70,7 +75,7 @@ impl Shading {
         }
     }
 
-    /// A pixel for each cell. What is not selected, or not on the chosen tile, fades.
+    /// A pixel for each cell.
     pub fn image(
         &self,
         window: &Window,
@@ -79,9 +84,7 @@ impl Shading {
     ) -> Option<HtmlCanvasElement> {
         let (rows, columns) = window.grid();
         let pixels = window.cells().flat_map(|cell| {
-            let stands_out = (has_selection && cell.lit != 0)
-                || tile == Some(cell.tile)
-                || (!has_selection && tile.is_none());
+            let stands_out = stands_out(&cell, has_selection, tile);
             let [red, green, blue] = self.of_cell(&cell);
             [
                 red,

@@ -182,6 +182,7 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.dtype.map_or("?", DType::name))?;
         match &self.shape {
+            Some(dims) if dims.is_empty() => f.write_str(" scalar"),
             Some(dims) => write!(f, "[{}]", joined(dims, ", ")),
             None => f.write_str("[...]"),
         }

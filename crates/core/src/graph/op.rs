@@ -135,7 +135,7 @@ pub trait ViewOp: Debug + Send + Sync {
     /// It is not called for an empty output.
     fn view(&self, inputs: &[View], shape: &[usize]) -> View;
 
-    /// Proposals to work in place are tried from the highest priority down.
+    /// Proposals to work in place are tried from the highest priority down. 0 makes none.
     fn priority(&self) -> i32 {
         10
     }

@@ -321,11 +321,20 @@ impl Site<'_> {
                 check_kind(attribute, known.kind).map_err(|fault| fault.at(attribute.span))?;
             } else if name != "consumed_inputs" && !name.starts_with('_') {
                 // Ignoring what another version would heed would quietly give another result.
-                let is_same_op = |other: &OpDef| (other.domain, other.op_type) == (def.domain, def.op_type);
-                let heeds = |other: &OpDef| is_same_op(other) && other.attributes.iter().any(|known| known.name == name);
-                if let Some((version, _)) = registry.entries().filter(|(_, other)| heeds(other)).last() {
-                    let fault = error!("version {} has no attribute `{name}`, though version {version} has", self.version);
-                    let hint = format!("this version's inputs are {ports}; or import opset {version}");
+                let is_same_op =
+                    |other: &OpDef| (other.domain, other.op_type) == (def.domain, def.op_type);
+                let heeds = |other: &OpDef| {
+                    is_same_op(other) && other.attributes.iter().any(|known| known.name == name)
+                };
+                if let Some((version, _)) =
+                    registry.entries().filter(|(_, other)| heeds(other)).last()
+                {
+                    let fault = error!(
+                        "version {} has no attribute `{name}`, though version {version} has",
+                        self.version
+                    );
+                    let hint =
+                        format!("this version's inputs are {ports}; or import opset {version}");
                     return Err(fault.with_hint(hint).at(attribute.span).into());
                 }
                 let names = joined(def.attributes.iter().map(|def| def.name), ", ");

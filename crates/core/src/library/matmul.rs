@@ -83,7 +83,13 @@ impl Partition {
     }
 
     /// A variable over three of the axes. Each block is shared out between the tiles that use it.
-    fn shared_variable(&self, builder: &mut Builder, name: &str, dtype: DType, axes: [usize; 3]) -> View {
+    fn shared_variable(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        dtype: DType,
+        axes: [usize; 3],
+    ) -> View {
         let other = 6 - axes.iter().sum::<usize>();
         let split = Split::new(dtype.vector_width(), self.parts()[other], 0);
         self.blocking(axes).variable(builder, name, dtype, |cell| {
@@ -106,7 +112,12 @@ impl Partition {
 pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View, result_dtype: DType) -> View {
     let (sizes, dtype) = ([a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]], a.dtype());
     if sizes.contains(&0) {
-        return filled(builder, name, TensorType::new(result_dtype, [sizes[0], sizes[1], sizes[3]]), 0.0);
+        return filled(
+            builder,
+            name,
+            TensorType::new(result_dtype, [sizes[0], sizes[1], sizes[3]]),
+            0.0,
+        );
     }
     let partition = Partition::choose(builder, sizes, dtype);
     let ([g, m, k, n], parts) = (partition.block, partition.parts());

@@ -11,6 +11,32 @@ use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 use smallvec::SmallVec;
 
+/// Buffers of dead variables, kept for later ones of the same size, also from one run to the next.
+#[derive(Default)]
+pub struct Spare {
+    buffers: hashbrown::HashMap<usize, Vec<Arc<Buffer>>>,
+    bytes: u64,
+}
+
+impl Spare {
+    fn give(&mut self, buffer: Arc<Buffer>, most_bytes: u64) {
+        if self.bytes + buffer.len() as u64 <= most_bytes {
+            self.bytes += buffer.len() as u64;
+            self.buffers.entry(buffer.len()).or_default().push(buffer);
+        }
+    }
+
+    /// It holds old values, which the checker proves that nothing reads.
+    fn take(&mut self, len: usize) -> Arc<Buffer> {
+        let spare =
+            self.buffers.get_mut(&len).and_then(Vec::pop).inspect(|_| self.bytes -= len as u64);
+        // A result that the caller still holds is not spare after all.
+        spare
+            .filter(|buffer| Arc::strong_count(buffer) == 1)
+            .unwrap_or_else(|| Buffer::zeroed(len).into())
+    }
+}
+
 /// A plan's constants in their variables' memory order. Packed once, and shared by every run.
 #[derive(Clone)]
 pub struct Constants(Vec<Arc<Buffer>>);
@@ -70,6 +96,7 @@ pub struct Run {
     next_vertex: usize,
     staged: Vec<Staged>,
     scratch: Vec<f32>,
+    pub spare: Spare,
 }
 
 impl Run {
@@ -88,8 +115,8 @@ impl Run {
         }
         let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
         plan.memory.lives.iter().for_each(|(id, life)| dying[life.end - 1].push(*id));
-        let (staged, scratch) = Default::default();
-        Self { plan, overflow, buffers, dying, step: 0, next_vertex: 0, staged, scratch }
+        let (staged, scratch, spare) = Default::default();
+        Self { plan, overflow, buffers, dying, step: 0, next_vertex: 0, staged, scratch, spare }
     }
 
     /// How many steps are complete.
@@ -108,9 +135,7 @@ impl Run {
         let Some(step) = plan.steps.get(self.step) else { return Ok(()) };
         if self.next_vertex == 0 {
             // Freed only now, so that the last step's results could still be read in between.
-            for id in self.step.checked_sub(1).map_or(&[][..], |last| &self.dying[last]) {
-                self.buffers[id.index()] = Arc::default();
-            }
+            self.step.checked_sub(1).into_iter().for_each(|last| self.free_after(last));
             step.action.views().into_iter().for_each(|view| self.allocate(view));
         }
         match &step.action {
@@ -135,14 +160,25 @@ impl Run {
     }
 
     /// Runs to the end, and returns the plan's outputs.
-    pub fn finish(mut self) -> Result<Vec<Array>> {
+    pub fn finish(&mut self) -> Result<Vec<Array>> {
         while !self.is_done() {
             self.advance(&mut { u64::MAX })?;
         }
-        Ok(self.plan.clone().outputs.iter().map(|view| self.read(view)).collect())
+        let outputs = self.plan.clone().outputs.iter().map(|view| self.read(view)).collect();
+        self.free_after(self.dying.len() - 1);
+        Ok(outputs)
     }
 
-    /// A view's values between two steps. Elements that are not live read as zero.
+    fn free_after(&mut self, step: usize) {
+        for id in core::mem::take(&mut self.dying[step]) {
+            let buffer = core::mem::take(&mut self.buffers[id.index()]);
+            if let Source::Program = self.plan.variables[id.index()].source {
+                self.spare.give(buffer, self.plan.memory.peak_temporary_bytes);
+            }
+        }
+    }
+
+    /// A view's values between two steps. Elements that are not live hold anything.
     pub fn read(&mut self, view: &View) -> Array {
         self.allocate(view);
         view.read(|id| &self.buffers[id.index()])
@@ -153,8 +189,7 @@ impl Run {
             let buffer = &mut self.buffers[block.variable.index()];
             if buffer.is_empty() {
                 *buffer =
-                    Buffer::zeroed(self.plan.variables[block.variable.index()].bytes() as usize)
-                        .into();
+                    self.spare.take(self.plan.variables[block.variable.index()].bytes() as usize);
             }
         }
     }

@@ -24,7 +24,7 @@ pub use builder::{Builder, Decision, Source, Variable};
 pub use checker::check;
 pub use codelet::{Access, Codelet, Cost, Field, Member, VertexIo, even_shares};
 pub use cost::{Cycles, StepCost, TileLoad};
-pub use engine::{Constants, Run};
+pub use engine::{Constants, Run, Spare};
 pub use exchange::Transfer;
 pub use mapping::{Interval, Mapping, Packing, merge_ranges};
 pub use memory::Memory;

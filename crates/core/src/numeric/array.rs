@@ -154,6 +154,11 @@ impl Array {
         &self.data
     }
 
+    /// Its storage, for use again, unless that is shared.
+    pub fn into_buffer(self) -> Option<Buffer> {
+        Arc::into_inner(self.data)
+    }
+
     pub(crate) fn buffer(&self) -> &Arc<Buffer> {
         &self.data
     }

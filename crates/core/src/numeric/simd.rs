@@ -4,12 +4,11 @@
 use super::Overflow;
 use super::rounding::{HALF_MAX, HALF_NAN, HALF_OVERFLOW};
 use bytemuck::cast;
-use wide::{f32x8, i16x8, i32x8};
+use wide::{f32x8, i16x8, i32x4, i32x8, u16x8};
 
 pub const LANES: usize = 8;
 
 const EXPONENT: i32 = 0x7f80_0000;
-const LEAST_NORMAL_HALF: i32 = 0x3880_0000;
 
 #[inline(always)]
 pub fn splat(value: f32) -> f32x8 {
@@ -31,32 +30,95 @@ fn sign(values: f32x8) -> f32x8 {
     values & from_bits(i32::MIN)
 }
 
-/// Each value's own power of two, but no less than the least normal half.
-#[inline(always)]
-fn half_binade(values: f32x8) -> f32x8 {
-    (values & from_bits(EXPONENT)).fast_max(from_bits(LEAST_NORMAL_HALF))
+/// Half arithmetic on values that are known not to overflow, with the constants that it needs.
+#[derive(Clone, Copy)]
+pub struct InRange {
+    exponent: i32x4,
+    least_normal: i32x4,
+    /// Added to a power of two's bits, it multiplies that by 1.5 × 2^13.
+    to_magic: i32x4,
+    widened_bits: i32x4,
+    rebias: i32x4,
+    splitter: i32x4,
+    sign: i32x4,
 }
 
-/// Widens halves. Infinities and NaNs come out as finite values of 65536 or more.
 #[inline(always)]
-pub fn widen_finite(halves: [u16; LANES]) -> f32x8 {
-    let shifted = i32x8::from_i16x8(cast(halves)) << 13;
-    (cast::<i32x8, f32x8>(shifted) & from_bits(0x8fff_e000_u32 as i32)) * from_bits(0x7780_0000)
+fn both<T: bytemuck::Pod>(constant: i32x4) -> T {
+    cast([constant, constant])
+}
+
+impl InRange {
+    pub const CONSTANTS: Self = Self {
+        exponent: i32x4::splat(EXPONENT),
+        least_normal: i32x4::splat(0x3880_0000),
+        to_magic: i32x4::splat((13 << 23) | (1 << 22)),
+        widened_bits: i32x4::splat(0x8fff_e000_u32 as i32),
+        rebias: i32x4::splat(0x7780_0000),
+        splitter: i32x4::splat(8193.0_f32.to_bits() as i32),
+        sign: i32x4::splat(i32::MIN),
+    };
+
+    /// For a hot loop. V8 builds a vector constant anew at each use, but keeps a value in a register.
+    #[inline(always)]
+    pub fn hoisted() -> Self {
+        core::hint::black_box(Self::CONSTANTS)
+    }
+
+    /// Widens halves. Infinities and NaNs come out as finite values of 65536 or more.
+    #[inline(always)]
+    pub fn widen(&self, halves: [u16; LANES]) -> f32x8 {
+        // Each half goes to the top of a lane, and is shifted down with its sign.
+        let halves = u16x8::from(halves);
+        let shifted =
+            cast::<_, i32x8>([halves.interleave_low(halves), halves.interleave_high(halves)]) >> 3;
+        cast::<i32x8, f32x8>(shifted & both::<i32x8>(self.widened_bits))
+            * both::<f32x8>(self.rebias)
+    }
+
+    /// Each value's own power of two, but no less than the least normal half.
+    #[inline(always)]
+    fn binade(&self, values: f32x8) -> i32x8 {
+        bits((values & both::<f32x8>(self.exponent)).fast_max(both(self.least_normal)))
+    }
+
+    /// Rounds to half precision. A zero result is always +0.
+    ///
+    /// Adding 1.5 × 2^13 times the value's power of two pushes the unwanted bits off the end.
+    #[inline(always)]
+    pub fn round(&self, values: f32x8) -> f32x8 {
+        let magic: f32x8 = cast(self.binade(values) + both::<i32x8>(self.to_magic));
+        (values + magic) - magic
+    }
+
+    /// [`Self::round`] for a sum or difference of two halves, which is exact if it is subnormal.
+    /// That leaves only the cut to 11 bits, which is Veltkamp's split.
+    #[inline(always)]
+    pub fn round_difference(&self, values: f32x8) -> f32x8 {
+        let spread = values * both::<f32x8>(self.splitter);
+        spread - (spread - values)
+    }
+
+    /// The halves' bits, sign-extended so that a saturating pack keeps them all.
+    #[inline(always)]
+    fn code(&self, values: f32x8) -> i32x8 {
+        let (binade, sign) = (self.binade(values), values & both::<f32x8>(self.sign));
+        let magic = binade + both::<i32x8>(self.to_magic);
+        let significand = bits((values ^ sign) + cast::<i32x8, f32x8>(magic)) - magic;
+        (significand + ((binade - both::<i32x8>(self.least_normal)) >> 13)) | (bits(sign) >> 16)
+    }
+
+    /// Rounds and packs.
+    #[inline(always)]
+    pub fn narrow(&self, values: f32x8) -> [u16; LANES] {
+        cast(i16x8::from_i32x8_saturate(self.code(values)))
+    }
 }
 
 #[inline(always)]
 pub fn widen(halves: [u16; LANES]) -> f32x8 {
-    let values = widen_finite(halves);
+    let values = InRange::CONSTANTS.widen(halves);
     values | (values.abs().simd_ge(splat(65536.0)) & from_bits(EXPONENT))
-}
-
-/// Rounds to half precision values that do not overflow. A zero result is always +0.
-///
-/// Adding 1.5 × 2^13 times the value's power of two pushes the unwanted bits off the end.
-#[inline(always)]
-pub fn round_in_range(values: f32x8) -> f32x8 {
-    let magic: f32x8 = cast(bits(half_binade(values)) + i32x8::splat((13 << 23) | (1 << 22)));
-    (values + magic) - magic
 }
 
 /// Rounds any values to half precision.
@@ -69,38 +131,19 @@ pub fn round(values: f32x8, overflow: Overflow) -> f32x8 {
         Overflow::Infinity => f32::INFINITY,
     });
     let beyond = magnitude.simd_lt(splat(f32::INFINITY)).select(too_large, magnitude);
-    magnitude.simd_lt(splat(HALF_OVERFLOW)).select(round_in_range(magnitude), beyond) | sign(values)
-}
-
-#[inline(always)]
-fn half_code(magnitude: f32x8) -> i32x8 {
-    let binade = bits(half_binade(magnitude));
-    let magic = binade + i32x8::splat(13 << 23);
-    let significand = bits(magnitude + cast::<i32x8, f32x8>(magic)) - magic;
-    significand + ((binade - i32x8::splat(LEAST_NORMAL_HALF)) >> 13)
-}
-
-/// Sign-extends the 16-bit code, so that a saturating pack keeps every bit.
-#[inline(always)]
-fn signed(code: i32x8, values: f32x8) -> i32x8 {
-    code | (bits(sign(values)) >> 16)
-}
-
-/// Rounds and packs values that do not overflow.
-#[inline(always)]
-pub fn narrow_in_range(values: f32x8) -> [u16; LANES] {
-    cast(i16x8::from_i32x8_saturate(signed(half_code(values.abs()), values)))
+    magnitude.simd_lt(splat(HALF_OVERFLOW)).select(InRange::CONSTANTS.round(magnitude), beyond)
+        | sign(values)
 }
 
 /// Rounds and packs any values.
 #[inline(always)]
 pub fn narrow(values: f32x8, overflow: Overflow) -> [u16; LANES] {
     if values.abs().simd_lt(splat(HALF_OVERFLOW)).all() {
-        return narrow_in_range(values);
+        return InRange::CONSTANTS.narrow(values);
     }
     let rounded = round(values, overflow);
     // Infinity's code is the one that 65536 would have.
-    let code = signed(half_code(rounded.abs().fast_min(splat(65536.0))), rounded);
+    let code = InRange::CONSTANTS.code(rounded.abs().fast_min(splat(65536.0)) | sign(rounded));
     let code = bits(rounded.is_nan()).select(i32x8::splat(HALF_NAN.into()), code);
     cast(i16x8::from_i32x8_saturate(code))
 }

@@ -1,5 +1,6 @@
 use crate::graph::{
-    AttributeDef, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port, Rule, Site, Types, ViewOp,
+    AttributeDef, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
+    ViewOp,
 };
 use crate::library::{Function, gather};
 use crate::machine::{Builder, View};
@@ -113,11 +114,15 @@ impl Op for Gather {
     /// A product with the indices' one-hot matrix adds up the slices that were picked more than once.
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
         let (Types { inputs, .. }, seed) = (e.graph.types(e.node), e.seed());
-        let ([before, length, after], picks) = (self.folded(&inputs[0].shape), inputs[1].elements());
+        let ([before, length, after], picks) =
+            (self.folded(&inputs[0].shape), inputs[1].elements());
         TensorType::new(inputs[0].dtype, [length, picks]).checked().ok()?;
         let indices = e.node.inputs[1];
         let indices = e.conform(indices, &TensorType::new(DType::I32, [picks]));
-        let (indices, rows) = (e.map_with(Function::Mod, indices, length as f64), e.indices(DType::I32, length, 0, 2));
+        let (indices, rows) = (
+            e.map_with(Function::Mod, indices, length as f64),
+            e.indices(DType::I32, length, 0, 2),
+        );
         let one_hot = e.map_as(Function::Equal, &[rows, indices], inputs[0].dtype);
         let seed = e.reshape(seed, &[before, picks, after]);
         let sums = e.matmul(one_hot, seed);

@@ -195,7 +195,10 @@ impl Op for MatMul {
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
         let (operands, types, seed) = (&e.node.inputs, e.graph.types(e.node).inputs, e.seed());
         let Stacks { shapes, .. } = Stacks::new(&types[0].shape, &types[1].shape);
-        let seed = e.conform(seed, &TensorType::new(types[0].dtype, Self::result_shape(&shapes[0], &shapes[1])));
+        let seed = e.conform(
+            seed,
+            &TensorType::new(types[0].dtype, Self::result_shape(&shapes[0], &shapes[1])),
+        );
         e.each_wanted(|e, input| {
             let (mut other, mut seed) = (e.reshape(operands[1 - input], &shapes[1 - input]), seed);
             if let (1, &[k, n]) = (input, &shapes[1][..]) {
@@ -252,7 +255,9 @@ impl Composite for Gemm {
             };
             let factor =
                 (factor != 1.0).then(|| e.constant(Array::scalar(dtype, f64::from(factor))));
-            factor.map_or(x, |factor| e.map_as(Function::Mul, &[x, factor], outputs[0].dtype.partials()))
+            factor.map_or(x, |factor| {
+                e.map_as(Function::Mul, &[x, factor], outputs[0].dtype.partials())
+            })
         };
         // The product may be past float16's range when the whole result is not.
         let product = e.matmul_as(inputs[0], inputs[1], outputs[0].dtype.partials());

@@ -62,7 +62,15 @@ impl<T: ViewOp> Op for T {
             let (sources, ty) =
                 (sources[input].with_variables(|_| VariableId(0)), &types.inputs[input]);
             Some(match sources.elements() == ty.elements() && !sources.repeats() {
-                true => backward.emit(&op_type, Picked(sources.inverse()), &[seed], ty),
+                true => {
+                    let is_whole = ty.elements() == types.outputs[0].elements();
+                    backward.emit(
+                        &op_type,
+                        Picked { places: sources.inverse(), is_whole },
+                        &[seed],
+                        ty,
+                    )
+                }
                 false => backward.emit(&op_type, Scattered(sources), &[seed], ty),
             })
         })
@@ -97,11 +105,19 @@ impl<T: ViewOp> Op for T {
 
 /// The gradient of an operand that a view shows exactly once, as Concat's do: a part of the seed.
 #[derive(Debug)]
-struct Picked(Pattern);
+struct Picked {
+    places: Pattern,
+    is_whole: bool,
+}
 
 impl ViewOp for Picked {
     fn view(&self, inputs: &[View], shape: &[usize]) -> View {
-        inputs[0].reorder(&self.0).reshape(shape)
+        inputs[0].reorder(&self.places).reshape(shape)
+    }
+
+    /// A part is copied, as ConcatGrad is upstream. As a view it would keep the whole seed alive.
+    fn priority(&self) -> i32 {
+        if self.is_whole { 10 } else { 0 }
     }
 }
 

@@ -59,6 +59,10 @@ pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
             pass.graph[gradient].name = format!("grad:{}", pass.graph[id].name);
         }
     }
+    let Graph { nodes, values, .. } = pass.graph;
+    for node in nodes.iter_mut().filter(|node| node.outputs[0].index() >= first_computed) {
+        node.name.clone_from(&values[node.outputs[0].index()].name);
+    }
     Ok(())
 }
 
@@ -94,7 +98,9 @@ impl Differentiator<'_> {
             return Ok(());
         }
         let gradients = node.op.gradient(&mut Backward {
-            emitter: self.emitter(Some(node)), node, seeds: &seeds,
+            emitter: self.emitter(Some(node)),
+            node,
+            seeds: &seeds,
             wanted: &wanted,
         });
         let (values, gradients) = match gradients {

@@ -42,7 +42,9 @@ fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usiz
     if batch_axes[0].is_some_and(|axis| node.op.pins_axis(axis)) {
         return None;
     }
-    let forward = |output, index| node.op.forward(types, lead, output, &part(&types.inputs[lead], axis, index, count));
+    let forward = |output, index| {
+        node.op.forward(types, lead, output, &part(&types.inputs[lead], axis, index, count))
+    };
     let outputs = types.outputs.iter().enumerate().map(|(output, ty)| match is_empty(ty) {
         true => Some(axis).filter(|&axis| ty.shape.get(axis) == types.inputs[lead].shape.get(axis)),
         false => cut_axis(ty, count, |index| forward(output, index)),
@@ -51,17 +53,27 @@ fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usiz
     let Some(output) = types.outputs.iter().position(|ty| !is_empty(ty)) else {
         return Some((batch_axes.to_vec(), outputs));
     };
-    let inputs = types.inputs.iter().zip(batch_axes).enumerate().map(|(input, (ty, &batch_axis))| {
-        if is_empty(ty) {
-            return Some(batch_axis);
-        }
-        let needed = |index| node.op.backward(types, input, output, &part(&types.outputs[output], outputs[output], index, count));
-        // An operand that lines up with the batch without being part of it is cut too.
-        match cut_axis(ty, count, needed) {
-            Some(axis) => batch_axis.is_none_or(|batch| batch == axis).then_some(Some(axis)),
-            None => (batch_axis.is_none() && Region::hull(&needed(0)) == Region::hull(&needed(count - 1))).then_some(None),
-        }
-    });
+    let inputs =
+        types.inputs.iter().zip(batch_axes).enumerate().map(|(input, (ty, &batch_axis))| {
+            if is_empty(ty) {
+                return Some(batch_axis);
+            }
+            let needed = |index| {
+                node.op.backward(
+                    types,
+                    input,
+                    output,
+                    &part(&types.outputs[output], outputs[output], index, count),
+                )
+            };
+            // An operand that lines up with the batch without being part of it is cut too.
+            match cut_axis(ty, count, needed) {
+                Some(axis) => batch_axis.is_none_or(|batch| batch == axis).then_some(Some(axis)),
+                None => (batch_axis.is_none()
+                    && Region::hull(&needed(0)) == Region::hull(&needed(count - 1)))
+                .then_some(None),
+            }
+        });
     Some((inputs.collect::<Option<_>>()?, outputs))
 }
 
@@ -90,7 +102,9 @@ pub fn shard(graph: &mut Graph, batched: &[ValueId], count: usize) -> Result<()>
         }
         let (inputs, outputs) = cuts_of(&node, &graph.types(&node), &batch_axes, count)
             .ok_or_else(|| {
-                node.blame(error!("it cannot be sharded, as it mixes or interleaves the samples of the batch"))
+                node.blame(error!(
+                    "it cannot be sharded, as it mixes or interleaves the samples of the batch"
+                ))
             })?;
         node.outputs
             .iter()

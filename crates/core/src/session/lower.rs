@@ -138,9 +138,14 @@ impl Lowerer<'_> {
         let mut in_place = node.in_place;
         // Two ops share a plan only if their operands really lie alike, as well as seem to.
         // A view op uses only the part of its operands that it shows.
-        let shown = node.op.as_view().filter(|_| types.outputs[0].elements() > 0).map(|op| op.view(&inputs, &types.outputs[0].shape));
+        let shown = node
+            .op
+            .as_view()
+            .filter(|_| types.outputs[0].elements() > 0)
+            .map(|op| op.view(&inputs, &types.outputs[0].shape));
         let used = if shown.is_some() { shown.as_slice() } else { &inputs };
-        let layouts: Vec<_> = used.iter().flat_map(|view| [view.clone(), self.builder.resolve(view)]).collect();
+        let layouts: Vec<_> =
+            used.iter().flat_map(|view| [view.clone(), self.builder.resolve(view)]).collect();
         let key = (format!("{:?}", node.op), in_place, types, self.builder.layout_key(&layouts));
         let outputs = &key.2.outputs;
         let views = if outputs.iter().all(|ty| ty.elements() == 0) {
@@ -148,7 +153,7 @@ impl Lowerer<'_> {
         } else if let Some(view) = shown.filter(|_| in_place.is_some()) {
             // Later ops are planned on the copy that it would have made, so their vertices, and with
             // them the bits, are the same whether or not it is in place.
-let stand_in = layout::following(&mut self.builder, name, view.dtype(), &view);
+            let stand_in = layout::following(&mut self.builder, name, view.dtype(), &view);
             self.builder.alias(&stand_in, &view);
             vec![stand_in]
         } else if let Some(first) = self.outlined.get(&key) {

@@ -13,11 +13,11 @@ pub use reference::Reference;
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
 use crate::graph::{Graph, Registry, import};
-use crate::machine::{Constants, Run, Target};
+use crate::machine::{Constants, Run, Spare, Target};
 use crate::numeric::{Array, Overflow};
 use crate::passes;
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use bind::Bound;
 
 /// Values by name.
@@ -93,6 +93,10 @@ pub fn rewrite(
     Ok((graph, diagnostics))
 }
 
+fn input_names(graph: &Graph) -> BTreeSet<&String> {
+    graph.inputs.iter().map(|&id| &graph[id].name).collect()
+}
+
 /// A model with its plan, ready to run many times.
 pub struct Session {
     model: Arc<Model>,
@@ -104,6 +108,7 @@ pub struct Session {
     sizing: Vec<String>,
     compiled: Compiled,
     constants: Option<Constants>,
+    spare: Spare,
 }
 
 impl Session {
@@ -118,10 +123,9 @@ impl Session {
         let (graph, warnings) = rewrite(&model, &registry, &options, inputs)?;
         let mut compiled = Compiled::new(graph, options.target)?;
         compiled.warnings.splice(..0, warnings);
-        let is_operand =
-            |name: &str| compiled.graph.inputs.iter().any(|&id| compiled.graph[id].name == name);
+        let operands = input_names(&compiled.graph);
         let names = model.graph.inputs.iter().map(|input| &input.name);
-        let sizing = names.filter(|name| !is_operand(name)).cloned().collect();
+        let sizing = names.filter(|name| !operands.contains(name)).cloned().collect();
         Ok(Self {
             model,
             registry,
@@ -130,6 +134,7 @@ impl Session {
             sizing,
             compiled,
             constants: None,
+            spare: Spare::default(),
         })
     }
 
@@ -146,7 +151,7 @@ impl Session {
     pub fn bind(&mut self, inputs: &Inputs) -> Result<Vec<Array>, Refusal> {
         let mut all = self.planned_for.clone();
         all.extend(inputs.clone());
-        let graph = &self.compiled.graph;
+        let (graph, operands) = (&self.compiled.graph, input_names(&self.compiled.graph));
         let reshaped = |&id| {
             inputs
                 .get(&graph[id].name)
@@ -156,7 +161,7 @@ impl Session {
         let is_stranger = |name: &String| {
             !self.planned_for.contains_key(name)
                 && !self.sizing.contains(name)
-                && !graph.inputs.iter().any(|&id| graph[id].name == *name)
+                && !operands.contains(name)
         };
         if let Some(name) = inputs.keys().find(|name| is_stranger(name)) {
             return Err(bind::no_such_input(name, &self.model).into());
@@ -183,10 +188,13 @@ impl Session {
         let values = self.bind(inputs)?;
         let mut run = self.start(&values)?;
         drop(values);
+        run.spare = core::mem::take(&mut self.spare);
         while !run.is_done() {
             self.compiled.advance(&mut run, &mut { u64::MAX })?;
         }
         let names = self.compiled.graph.outputs.iter().map(|(name, _)| name.clone());
-        Ok(names.zip(run.finish()?).collect())
+        let outputs = names.zip(run.finish()?).collect();
+        self.spare = run.spare;
+        Ok(outputs)
     }
 }

@@ -16,6 +16,26 @@ fn a_vertex_taken_away_leaves_its_outputs_unwritten() {
 }
 
 #[test]
+fn a_result_that_is_still_held_survives_the_next_run() {
+    use tilescope_core::machine::Spare;
+    let (mut builder, ty) = (crate::builder(1), TensorType::new(DType::F32, [2]));
+    let x = layout::linear(&mut builder, "x", ty.clone());
+    builder.set_input(&x, 0);
+    let y = layout::duplicate(&mut builder, "y", &x, "");
+    let (plan, mut spare) = (std::sync::Arc::new(Plan::new(builder, vec![y])), Spare::default());
+    let results = [1.0, 2.0].map(|value| {
+        let input = Array::from_numbers(ty.clone(), [value; 2]);
+        let mut run =
+            Run::new(plan.clone(), &Constants::pack(&plan).unwrap(), &[input], Default::default());
+        run.spare = std::mem::take(&mut spare);
+        let result = run.finish().unwrap().remove(0);
+        spare = run.spare;
+        result
+    });
+    assert_eq!(results.map(|result| result.reals()), [[1.0; 2], [2.0; 2]]);
+}
+
+#[test]
 fn a_run_pauses_between_vertices() {
     let (mut builder, x, y) = setting();
     echo(&mut builder, &x.step_slice(0, 7, -1, 8), &y, &[(0..4, 0..4), (4..8, 4..8)]);

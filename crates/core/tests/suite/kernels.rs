@@ -74,6 +74,18 @@ fn every_half_widens_and_every_tie_narrows_as_the_scalar_code_does() {
 }
 
 #[test]
+fn the_short_rounding_of_a_difference_is_right_for_every_significand() {
+    for first in (1.0_f32.to_bits()..2.0_f32.to_bits()).step_by(8) {
+        let values =
+            std::array::from_fn::<_, 8, _>(|lane| f32::from_bits(first + lane as u32)).into();
+        assert_eq!(
+            simd::InRange::CONSTANTS.round_difference(values),
+            simd::InRange::CONSTANTS.round(values)
+        );
+    }
+}
+
+#[test]
 fn all_fp8_codes_are_exact() {
     for (dtype, largest, smallest) in
         [(DType::F8E4M3, 240.0, 0.5_f64.powi(10)), (DType::F8E5M2, 57344.0, 0.5_f64.powi(17))]

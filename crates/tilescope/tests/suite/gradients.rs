@@ -37,7 +37,10 @@ const CASES: &[(&str, &str)] = &[
         "[2,3,4] a",
         "x = Constant<value_ints=[0,2]>() s = ReduceSum(a, x) m = ReduceMean(a, x) h = ReduceMax(a, x) l = ReduceMin(a, x) q = ReduceSumSquare<keepdims=0>(a) y = Sum(s, m, h, l, q)",
     ),
-    ("[2,4,3] a", "i = Constant<value_ints=[3,0,-1,1,1,1,1,1,1,1,1,1,1,1,1,1,-4]>() y = Gather<axis=1>(a, i)"),
+    (
+        "[2,4,3] a",
+        "i = Constant<value_ints=[3,0,-1,1,1,1,1,1,1,1,1,1,1,1,1,1,-4]>() y = Gather<axis=1>(a, i)",
+    ),
     ("[2,3,4] a, [4,2] b", "y = MatMul(a, b)"),
     ("[2,1,3,4] a, [3,4,2] b", "y = MatMul(a, b)"),
     ("[4] a, [2,4,3] b, [3] c", "m = MatMul(a, b) y = MatMul(m, c)"),
@@ -123,9 +126,23 @@ fn float16_results_in_range_survive_terms_that_are_not() {
     for (body, value, expected) in cases {
         let mut options = crate::on_tiles(2);
         options.gradients = true;
-        let x = Generator::Constant(value).generate(tilescope::numeric::TensorType::new(DType::F16, [1, 300]), "", 0);
-        let outputs = crate::run(&format!("g (float16[1, 300] x) => (y) {{ {body} }}"), options, &Inputs::from([("x".into(), x)]));
-        crate::assert_close(&[0, 1].map(|output| outputs[output].1.get(0).real()), &expected, 2e-3, 0.0, body);
+        let x = Generator::Constant(value).generate(
+            tilescope::numeric::TensorType::new(DType::F16, [1, 300]),
+            "",
+            0,
+        );
+        let outputs = crate::run(
+            &format!("g (float16[1, 300] x) => (y) {{ {body} }}"),
+            options,
+            &Inputs::from([("x".into(), x)]),
+        );
+        crate::assert_close(
+            &[0, 1].map(|output| outputs[output].1.get(0).real()),
+            &expected,
+            2e-3,
+            0.0,
+            body,
+        );
     }
 }
 

@@ -42,9 +42,15 @@ fn a_faulty_graph_keeps_what_can_be_known_and_reports_all_its_faults() {
 
 #[test]
 fn inference_claims_no_more_than_it_knows() {
-    let (facts, messages) = infer("g (float[N, 3] x, float[M, 3] z) => (y) { y = Add (x, z) s = ReduceSum <axes = [0]> (x) }", &["y"]);
+    let (facts, messages) = infer(
+        "g (float[N, 3] x, float[M, 3] z) => (y) { y = Add (x, z) s = ReduceSum <axes = [0]> (x) }",
+        &["y"],
+    );
     assert_eq!(facts, ["float[?, 3]"]);
-    assert_eq!(messages, ["ReduceSum `s`: version 13 has no attribute `axes`, though version 11 has"]);
+    assert_eq!(
+        messages,
+        ["ReduceSum `s`: version 13 has no attribute `axes`, though version 11 has"]
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use crate::numeric::Overflow;
 use crate::numeric::lanes::by_eights;
 use crate::numeric::rounding::{HALF_MAX, narrow_half, round_half, widen_half};
-use crate::numeric::simd::{self, LANES, splat};
+use crate::numeric::simd::{self, InRange, LANES, splat};
 use crate::prelude::*;
 use wide::{f32x4, f32x8, i16x8};
 
@@ -40,14 +40,43 @@ impl Row {
         }
     }
 
-    /// The sum of a row, and of its squares, given each worker's lanes.
-    fn sums(&self, row: &[f32], lanes_of: impl Fn(&[f32]) -> [[f32; 8]; 2]) -> [f32; 2] {
+    /// The sum of a row, and of its squares, given each worker's lanes for both.
+    fn sums(&self, shares: impl Iterator<Item = [[f32; 8]; 2]>) -> [f32; 2] {
         let joined = |a: [f32; 8]| match self.lanes {
             4 => (a[0] + a[2]) + (a[1] + a[3]),
             _ => ((a[0] + a[2]) + (a[4] + a[6])) + ((a[1] + a[3]) + (a[5] + a[7])),
         };
-        let shares = row.chunks(self.chunk).map(|share| lanes_of(share).map(joined));
-        shares.fold([0.0; 2], |[sum, squares], share| [sum + share[0], squares + share[1]])
+        shares.fold([0.0; 2], |[sum, squares], share| {
+            [sum + joined(share[0]), squares + joined(share[1])]
+        })
+    }
+
+    /// Widens a row into `wide`, and sums it.
+    #[inline(always)]
+    fn widen_and_sum(
+        &self,
+        x: &[u16],
+        wide: &mut [f32],
+        widen: impl Fn([u16; LANES]) -> f32x8,
+    ) -> [f32; 2] {
+        if self.lanes == 4 {
+            by_eights(x, wide, |x| widen(x).to_array());
+            return self.sums(wide[..x.len()].chunks(self.chunk).map(|share| {
+                let values = share.as_chunks::<4>().0.iter().map(|&chunk| f32x4::from(chunk));
+                let sums = values
+                    .fold([f32x4::splat(0.0); 2], |[sum, squares], x| [sum + x, squares + x * x]);
+                sums.map(|sum| bytemuck::cast([sum, f32x4::splat(0.0)]))
+            }));
+        }
+        // In one loop, the widening fills the time that each addition waits for the last.
+        self.sums(x.chunks(self.chunk).zip(wide.chunks_mut(self.chunk)).map(|(x, wide)| {
+            let (mut sum, mut squares) = (splat(0.0), splat(0.0));
+            for (&x, wide) in x.as_chunks().0.iter().zip(wide.as_chunks_mut().0) {
+                let x = widen(x);
+                (*wide, sum, squares) = (x.to_array(), sum + x, squares + x * x);
+            }
+            [sum.to_array(), squares.to_array()]
+        }))
     }
 }
 
@@ -63,14 +92,14 @@ impl Whitening {
 pub fn normalise_rows_scalar(how: Row, x: &[u16], scale: &[u16], bias: &[u16], y: &mut [u16]) {
     for (x, y) in x.chunks(scale.len()).zip(y.chunks_mut(scale.len())) {
         let row: Vec<_> = x.iter().map(|&bits| widen_half(bits)).collect();
-        let sums = how.sums(&row, |share| {
+        let sums = how.sums(row.chunks(how.chunk).map(|share| {
             let mut lanes = [[0.0; 8]; 2];
             for (index, value) in share.iter().enumerate() {
                 lanes[0][index % how.lanes] += value;
                 lanes[1][index % how.lanes] += value * value;
             }
             lanes
-        });
+        }));
         let whitening = how.whitening(sums, row.len());
         for (index, y) in y.iter_mut().enumerate() {
             *y = whitening.apply(x[index], scale[index], bias[index], how.overflow);
@@ -81,20 +110,10 @@ pub fn normalise_rows_scalar(how: Row, x: &[u16], scale: &[u16], bias: &[u16], y
 /// The largest magnitude among some halves, or a NaN or infinity if there is one.
 fn largest(halves: &[u16]) -> f32 {
     let (whole, rest) = halves.as_chunks::<LANES>();
-    let lanes = whole.iter().fold(i16x8::splat(0), |most, &bits| most.max(bytemuck::cast::<_, i16x8>(bits) & i16x8::splat(0x7fff)));
+    let lanes = whole.iter().fold(i16x8::splat(0), |most, &bits| {
+        most.max(bytemuck::cast::<_, i16x8>(bits) & i16x8::splat(0x7fff))
+    });
     widen_half(rest.iter().fold(lanes.reduce_max() as u16, |most, bits| most.max(bits & 0x7fff)))
-}
-
-fn lane_sums(share: &[f32], lanes: usize) -> [[f32; 8]; 2] {
-    if lanes == 8 {
-        let values = share.as_chunks::<8>().0.iter().map(|&chunk| f32x8::from(chunk));
-        return values
-            .fold([splat(0.0); 2], |[sum, squares], x| [sum + x, squares + x * x])
-            .map(f32x8::to_array);
-    }
-    let values = share.as_chunks::<4>().0.iter().map(|&chunk| f32x4::from(chunk));
-    let sums = values.fold([f32x4::splat(0.0); 2], |[sum, squares], x| [sum + x, squares + x * x]);
-    sums.map(|sum| bytemuck::cast([sum, f32x4::splat(0.0)]))
 }
 
 /// Stores `each(x, scale, bias)` in `y`. The three operands are padded to whole vectors.
@@ -124,35 +143,44 @@ pub fn normalise_rows(
     y: &mut [u16],
     scratch: &mut Vec<f32>,
 ) {
-    let (width, overflow) = (scale.len(), how.overflow);
+    let (width, overflow, quick) = (scale.len(), how.overflow, InRange::hoisted());
     let padded = width.next_multiple_of(LANES);
     scratch.resize(3 * padded, 0.0);
     let (row, rest) = scratch.split_at_mut(padded);
     let (wide_scale, wide_bias) = rest.split_at_mut(padded);
     let (largest_scale, largest_bias) = (largest(scale), largest(bias));
     let widen = |halves: &[u16], wide: &mut [f32], finite: bool| match finite {
-        true => by_eights(halves, wide, |x| simd::widen_finite(x).to_array()),
+        true => by_eights(halves, wide, |x| quick.widen(x).to_array()),
         false => by_eights(halves, wide, |x| simd::widen(x).to_array()),
     };
     widen(scale, wide_scale, largest_scale.is_finite());
     widen(bias, wide_bias, largest_bias.is_finite());
     // The quick rounding loses the sign of a zero, which shows only when -0 is then added.
-    let zero_signs_matter = bias.iter().fold(false, |found, &bits| found | (bits == 0x8000));
+    let (whole, rest) = bias.as_chunks::<LANES>();
+    let least = whole.iter().fold(i16x8::splat(0), |least, &bits| least.min(bytemuck::cast(bits)));
+    let zero_signs_matter = least.reduce_min() == i16::MIN || rest.contains(&0x8000);
 
     for (x, y) in x.chunks(width).zip(y.chunks_mut(width)) {
-        let largest_x = largest(x);
-        widen(x, row, largest_x.is_finite());
-        let whitening =
-            how.whitening(how.sums(&row[..width], |share| lane_sums(share, how.lanes)), width);
+        let mut sums = how.widen_and_sum(x, row, |x| quick.widen(x));
+        // An infinity or NaN that was widened as if finite shows in the sum of squares.
+        if sums[1] >= 65536.0 * 65536.0 {
+            sums = how.widen_and_sum(x, row, simd::widen);
+        }
+        let (whitening, largest_x) = (how.whitening(sums, width), libm::sqrtf(sums[1]));
         let (mean, inverse) = (splat(whitening.mean), splat(whitening.inverse_deviation));
 
         let centred = largest_x + whitening.mean.abs();
         let whitened = centred * whitening.inverse_deviation;
         let bounds = [centred, whitened, whitened * largest_scale + largest_bias];
         if bounds.iter().all(|&bound| bound < 0.99 * HALF_MAX) && !zero_signs_matter {
-            finish([row, wide_scale, wide_bias], y, |x, scale, bias| {
-                let round = simd::round_in_range;
-                simd::narrow_in_range(round(round(round(x - mean) * inverse) * scale) + bias)
+            // Two passes: one long chain would leave the processor waiting on itself.
+            for x in row.as_chunks_mut::<LANES>().0 {
+                *x = quick
+                    .round(quick.round_difference(f32x8::from(*x) - mean) * inverse)
+                    .to_array();
+            }
+            finish([row, wide_scale, wide_bias], y, |whitened, scale, bias| {
+                quick.narrow(quick.round(whitened * scale) + bias)
             });
         } else {
             finish([row, wide_scale, wide_bias], y, |x, scale, bias| {
