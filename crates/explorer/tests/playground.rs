@@ -126,6 +126,14 @@ fn every_op_of_the_palette_can_be_added_and_undone() {
 }
 
 #[test]
+fn a_new_symbolic_dimension_is_taken_as_one_and_says_so() {
+    let mut playground = Playground::on_example("Split");
+    playground.replace("[16, 48]", "[rows, 48]");
+    assert_eq!(playground.state.tensor.sheet.shape, [1, 24]);
+    assert!(playground.state.notice.unwrap().contains("`rows` to be 1"));
+}
+
+#[test]
 fn an_answer_to_an_older_project_is_dropped() {
     let mut playground = Playground::on_example("Split");
     let (revision, plan) = (playground.state.revision, playground.state.plan.value.clone());

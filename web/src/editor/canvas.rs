@@ -6,7 +6,7 @@ use super::palette::Palette;
 use crate::paint::{Size, place_in, use_size};
 use crate::store::{Store, use_provided};
 use tilescope::formats::onnx_text::edit::Edit;
-use tilescope_explorer::answer::{BoxKind, NodeBox};
+use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
 use tilescope_explorer::state::{Action, State};
 use yew::prelude::*;
 
@@ -19,10 +19,21 @@ struct Camera {
 }
 
 impl Camera {
-    /// Shows the whole graph, unless that would make it too small to read.
-    fn fitting(graph: (f32, f32), pane: Size, least_scale: f64) -> Self {
-        let graph = (f64::from(graph.0).max(1.0), f64::from(graph.1).max(1.0));
+    /// Shows the whole graph, or its first op if the whole would be too small to read.
+    fn fitting(picture: &Picture, pane: Size, least_scale: f64) -> Self {
+        let graph = (f64::from(picture.size.0).max(1.0), f64::from(picture.size.1).max(1.0));
         let scale = (pane.0 / graph.0).min(pane.1 / graph.1).clamp(least_scale, 1.15);
+        let ops = picture
+            .boxes
+            .iter()
+            .filter(|drawn| drawn.kind == BoxKind::Op && graph.0 * scale > 1.5 * pane.0);
+        if let Some(first) = ops.min_by(|a, b| a.centre.1.total_cmp(&b.centre.1)) {
+            return Self::placing(
+                (first.centre.0.into(), first.centre.1.into()),
+                (pane.0 / 2.0, pane.1 / 5.0),
+                scale,
+            );
+        }
         Self {
             shift: (
                 (pane.0 - graph.0 * scale) / 2.0,
@@ -77,7 +88,7 @@ pub fn GraphCanvas() -> Html {
     let is_rewritten = picture.is_rewritten;
     let camera = moved
         .filter(|moved| moved.0 == is_rewritten)
-        .map_or(Camera::fitting(picture.size, size, 0.62), |moved| moved.1);
+        .map_or(Camera::fitting(&picture, size, 0.62), |moved| moved.1);
     let (set_camera, centre) = (
         Callback::from(move |camera: Camera| moved.set(Some((is_rewritten, camera)))),
         (size.0 / 2.0, size.1 / 2.0),
@@ -207,7 +218,7 @@ pub fn GraphCanvas() -> Html {
         found: found.iter().map(|drawn| drawn.name.clone()).collect(),
     };
     let (whole, leave, set_query) =
-        (Camera::fitting(picture.size, size, 0.02), drag.setter(), query.setter());
+        (Camera::fitting(&picture, size, 0.02), drag.setter(), query.setter());
     html! {
         <>
         <div class="bar tools">

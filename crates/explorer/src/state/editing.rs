@@ -80,9 +80,9 @@ impl State {
         self.outlined_text = self.project.text.as_str().into();
         let mut project = (*self.project).clone();
         let has_no_files = !project.inputs.values().any(|feed| matches!(feed, Feed::File(_)));
-        for dim in self.outline.dims.iter().filter(|_| has_no_files) {
-            project.settings.dims.entry(dim.clone()).or_insert(1);
-        }
+        let is_open = |dim: &&String| has_no_files && !project.settings.dims.contains_key(*dim);
+        let open: Vec<_> = self.outline.dims.iter().filter(is_open).cloned().collect();
+        project.settings.dims.extend(open.iter().map(|dim| (dim.clone(), 1)));
         let outdated = self.outline.outdated.iter().filter(|_| self.was_drawn);
         let edits: Vec<_> = outdated
             .map(|(name, ty)| Edit::SetOutput { name: name.clone(), ty: ty.clone() })
@@ -90,6 +90,9 @@ impl State {
         project.text = edited(&project.text, &edits).unwrap_or(project.text);
         if project != *self.project {
             self.set_project(project.into());
+            let names = joined(open.iter().map(|dim| format!("`{dim}`")), " and ");
+            self.notice = (!open.is_empty())
+                .then(|| format!("Taking {names} to be 1. Sizes are set under Inputs."));
         }
     }
 
