@@ -18,6 +18,14 @@ pub struct Settings {
     pub dims: BTreeMap<String, usize>,
     pub no_inplace: bool,
     pub half: bool,
+    /// With `half`, a layer norm that NormCE accepts becomes NormCE.
+    pub normce: bool,
+    /// With `half`, the nodes to leave in float: each a node's name, or a type of op.
+    pub keep_float: Vec<String>,
+    /// An input with no value gets seeded random data, although others have values.
+    pub random_inputs: bool,
+    /// Accepts TorchScript's tensor constants as they were printed.
+    pub rounded_constants: bool,
     pub grad: bool,
     pub shards: usize,
     pub max_iterations: Option<u64>,
@@ -35,6 +43,10 @@ impl Default for Settings {
             dims: BTreeMap::new(),
             no_inplace: false,
             half: false,
+            normce: false,
+            keep_float: Vec::new(),
+            random_inputs: false,
+            rounded_constants: false,
             grad: false,
             shards: 1,
             max_iterations: None,
@@ -54,10 +66,17 @@ impl Settings {
                 error!("unknown overflow mode `{}`", self.overflow)
                     .with_hint(format!("the modes are {modes}"))
             })?;
-        (options.dims, options.max_iterations) = (self.dims.clone(), self.max_iterations);
-        (options.in_place, options.gradients, options.shards) =
-            (!self.no_inplace, self.grad, self.shards);
+        options.dims = self.dims.clone();
+        options.max_iterations = self.max_iterations;
+        options.in_place = !self.no_inplace;
+        options.gradients = self.grad;
+        options.shards = self.shards;
         options.half = self.half;
+        options.normce = self.normce;
+        options.keep_float = self.keep_float.clone();
+        options.random_inputs = self.random_inputs;
+        options.rounded_constants = self.rounded_constants;
+
         Ok(options)
     }
 }

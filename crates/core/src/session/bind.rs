@@ -42,7 +42,13 @@ impl<'a> Bound<'a> {
         let mut sizing = BTreeSet::new();
         loop {
             let mut bound = Self::new(model, options, inputs, sizing);
-            let imported = import(model, registry, &bound.bindings, options.overflow);
+            let imported = import(
+                model,
+                registry,
+                &bound.bindings,
+                options.overflow,
+                options.rounded_constants,
+            );
             let can_learn = imported
                 .sizing
                 .iter()

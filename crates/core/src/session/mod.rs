@@ -37,6 +37,14 @@ pub struct Options {
     pub in_place: bool,
     /// Converts float weights and activations to float16.
     pub half: bool,
+    /// With `half`, a layer norm that NormCE accepts becomes NormCE.
+    pub normce: bool,
+    /// With `half`, the nodes to leave in float: each a node's name, or a type of op.
+    pub keep_float: Vec<String>,
+    /// An input with no value gets seeded random data, although others have values.
+    pub random_inputs: bool,
+    /// Accepts TorchScript's tensor constants as they were printed, which may be rounded.
+    pub rounded_constants: bool,
     pub gradients: bool,
     pub shards: usize,
     /// The most trips of a loop. With none, a run stops after a few seconds' work in one.
@@ -52,6 +60,10 @@ impl Default for Options {
             dims,
             in_place: true,
             half: false,
+            normce: false,
+            keep_float: Vec::new(),
+            random_inputs: false,
+            rounded_constants: false,
             gradients: false,
             shards: 1,
             max_iterations: None,

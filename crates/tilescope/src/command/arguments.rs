@@ -52,7 +52,7 @@ pub struct Preprocessing {
 pub struct Job {
     /// An .onnx, .onnxtxt or .torchscript file; or a .tilescope project, whose settings the options override
     pub model: PathBuf,
-    /// Values by input name. An input with no value gets seeded random data
+    /// Values by input name. With no values at all, the inputs get seeded random data
     #[arg(long, value_name = "F.npz")]
     pub inputs: Vec<PathBuf>,
     /// The value of one input; repeatable
@@ -78,6 +78,18 @@ pub struct Job {
     /// Convert float weights and activations to float16. Inputs and outputs keep their types
     #[arg(long)]
     half: bool,
+    /// With --half, make NormCE of each layer norm that it accepts: faster, but wrong where a row's mean dwarfs its deviation
+    #[arg(long)]
+    normce: bool,
+    /// With --half, leave this node, or all nodes of this type, in float; repeatable
+    #[arg(long, value_name = "NODE")]
+    keep_float: Vec<String>,
+    /// Give seeded random data to the inputs that have no value, although others have one
+    #[arg(long)]
+    random_inputs: bool,
+    /// Accept TorchScript's tensor constants as they were printed, which may be rounded
+    #[arg(long)]
+    rounded_constants: bool,
     /// What float16 and FP8 overflow gives: nan, saturate or inf [default: nan]
     #[arg(long, value_name = "MODE")]
     overflow: Option<String>,
@@ -131,6 +143,10 @@ impl Job {
         settings.max_iterations = self.max_iterations.or(settings.max_iterations);
         settings.dims.extend(self.dim.iter().cloned());
         settings.half |= self.half;
+        settings.normce |= self.normce;
+        settings.keep_float.extend(self.keep_float.iter().cloned());
+        settings.random_inputs |= self.random_inputs;
+        settings.rounded_constants |= self.rounded_constants;
         settings.grad |= self.grad;
         settings.no_inplace |= self.no_inplace;
         settings

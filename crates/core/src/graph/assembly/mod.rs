@@ -74,6 +74,8 @@ pub struct Assembly<'a> {
     node_count: usize,
     /// The graph's inputs whose values turned out to decide a shape.
     pub(super) sizing: BTreeSet<String>,
+    /// Whether a script's tensor constants may be taken as they were printed.
+    pub rounded_constants: bool,
     pub place: Place,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -91,6 +93,7 @@ impl<'a> Assembly<'a> {
             originals,
             demanded,
             node_count: 0,
+            rounded_constants: false,
             sizing,
             place,
             diagnostics,

@@ -45,8 +45,11 @@ pub fn import<'a>(
     registry: &'a Registry,
     bindings: &'a [(&model::Declaration, Binding)],
     overflow: Overflow,
+    rounded_constants: bool,
 ) -> Imported {
-    let (assembly, names) = (Assembly::new(registry, overflow), vec![HashMap::new()]);
+    let mut assembly = Assembly::new(registry, overflow);
+    assembly.rounded_constants = rounded_constants;
+    let names = vec![HashMap::new()];
     let mut importer = Importer { model, registry, assembly, names, unsupported: BTreeMap::new() };
     importer.add_inputs(bindings);
     let count = model.graph.nodes.len();
