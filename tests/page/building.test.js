@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { button, command, drag, fill, modelText, openExample, pageTest, point, setModelText } from "./support.js";
+import { asFile, button, command, drag, fill, modelText, openExample, pageTest, point, setModelText, tab } from "./support.js";
 
 const box = (page, name) => page.locator(`.box[data-name="${name}"]`);
 
@@ -110,4 +110,59 @@ pageTest("inputs come from generators, typed values and files", async (page) => 
   await page.locator(".tensor .type", { hasText: "float[4]" }).waitFor();
   assert.equal(await page.getByLabel("Values", { exact: true }).inputValue(), "inputs.npz");
   assert.match(await modelText(page), /"location": "weights.bin"/);
+});
+
+pageTest("what is typed goes to the box that it was typed for, whatever is clicked next", async (page) => {
+  await setModelText(page, "g (float[2, 2] x, float[2, 2] z) => (p, q) <float16[2] w = {1.0, 2.0}, float16[2] b = {3.0, 4.0}> {\n p = Softmax (x)\n q = Softmax (z)\n}");
+  await tab(page, "Graph");
+  for (const [name, label, typed, next] of [["w", "Values", "2000, 3000", "b"], ["x", "Shape", "5, 2", "z"], ["p", "axis", "0", "q"]]) {
+    await box(page, name).locator(".face").click();
+    await page.getByLabel(label, { exact: true }).fill(typed);
+    await box(page, next).locator(".face").click();
+    await settle(page);
+    assert.notEqual(await page.getByLabel(label, { exact: true }).inputValue(), typed);
+  }
+  assert.equal(await modelText(page), "g (float[5, 2] x, float[2, 2] z) => (p, q) <float16[2] w = {2000.0, 3000.0}, float16[2] b = {3.0, 4.0}> {\n p = Softmax <axis = 0> (x)\n q = Softmax (z)\n}");
+});
+
+pageTest("Delete takes the wire that was clicked, and not the op before it", async (page) => {
+  await setModelText(page, "g (float[2] a, float[3] b, float[4] c) => (y) { y = Concat <axis = 0> (a, b, c) }");
+  await tab(page, "Graph");
+  await box(page, "y").locator(".face").click();
+  await page.locator(".edge .label", { hasText: "float[3]" }).click();
+  assert.match(await page.getByLabel("Selected box").innerText(), /^Wire b[^]*input 1 of Concat y/);
+  await page.keyboard.press("Delete");
+  assert.match(await modelText(page), /y = Concat <axis = 0> \(a, c\)/);
+});
+
+pageTest("Ctrl+Z in a field takes back what is typed, and then the last change", async (page) => {
+  await tab(page, "Inputs");
+  await page.getByRole("group", { name: "Input x" }).getByLabel("Values", { exact: true }).selectOption("constant");
+  await fill(page, "value", 3);
+  await page.keyboard.type("77");
+  for (const expected of ["3", "1"]) {
+    await page.keyboard.press("ControlOrMeta+z");
+    await settle(page);
+    assert.equal(await page.getByLabel("value", { exact: true }).inputValue(), expected);
+  }
+});
+
+pageTest("a count that is not whole is refused, and changes nothing", async (page) => {
+  await openExample(page, "A counted loop");
+  await tab(page, "Inputs");
+  for (const [label, kept] of [["Most trips", ""], ["Tile count", "8"], ["Shards", "1"], ["Open tile number", ""]]) {
+    await fill(page, label, 2.9);
+    assert.match(await page.locator(".notice").innerText(), /^2\.9 is not .* is unchanged/);
+    assert.equal(await page.getByLabel(label, { exact: true }).inputValue(), kept);
+  }
+  await fill(page.getByRole("group", { name: "Input n" }), "value", 2.9);
+  assert.match(await page.locator(".fault").innerText(), /2\.9 is not a value of type int64/);
+});
+
+pageTest("an input's card shows the type that its file gives it", async (page) => {
+  await setModelText(page, "g (float[N, 3] x) => (y) { y = Neg (x) }");
+  await tab(page, "Inputs");
+  await page.getByLabel("File…").setInputFiles(asFile("rows.txt", "1 2 3\n4 5 6\n"));
+  await page.getByText("which makes it float[2, 3]").waitFor();
+  assert.equal(await page.getByLabel("Size of N").innerText(), "2, as in the file for x");
 });

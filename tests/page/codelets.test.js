@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { button, fill, modelText, openExample, pageTest, setModelText } from "./support.js";
+import { asFile, button, fill, modelText, openExample, pageTest, setModelText } from "./support.js";
 
 const vertex = (test) => `#include <poplar/Vertex.hpp>
 struct Twice : poplar::Vertex {
@@ -55,8 +55,7 @@ pageTest("a vertex prints by tile, has cycles by line, and heeds its flags", asy
 
 pageTest("a dropped vertex joins the palette, with its fields as ports", async (page) => {
   await setModelText(page, "g (float[3, 4] x) => (t) { t = Neg (x) }");
-  const file = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
-  await page.getByLabel("Open", { exact: true }).setInputFiles([file("v.cpp", '#include "own.hpp"\r\n'), file("own.hpp", vertex("i < from.size()"))]);
+  await page.getByLabel("Open", { exact: true }).setInputFiles([asFile("v.cpp", '#include "own.hpp"\r\n'), asFile("own.hpp", vertex("i < from.size()"))]);
   await page.getByText("1 vertex").waitFor();
   await page.getByRole("tab", { name: "Graph" }).click();
   await page.getByRole("button", { name: "Neg t" }).press("Enter");

@@ -106,3 +106,46 @@ pageTest("the manual's figures and its JavaScript run", async (page) => {
   }
   assert.ok(figures >= 5 && scripts >= 1);
 }, { allowed: ["blob:"] });
+
+pageTest("a figure's attributes set the compiler's switches", async (page) => {
+  await host(page, `${SCRIPT}<tile-scope tiles="2" panes="inputs" half normce keep-float="Neg, Abs" random-inputs rounded-constants>g (float[4] x) => (y) { y = Neg (x) }</tile-scope>`);
+  const figure = await ready(page.locator("tile-scope"));
+  assert.ok(await figure.getByLabel("NormCE", { exact: true }).isChecked());
+  assert.equal(await figure.getByLabel("Keep in float").inputValue(), "Neg, Abs");
+  await page.waitForTimeout(300);
+  await page.goto(await figure.getByRole("link", { name: "Open in Tilescope" }).getAttribute("href"));
+  await page.getByLabel("Keep in float").waitFor();
+  await button(page, "Export").click();
+  assert.match(await page.getByLabel("Command", { exact: true }).inputValue(), /--keep-float Neg --keep-float Abs --half --normce --random-inputs --rounded-constants$/);
+}, options);
+
+pageTest("a figure in the manual keeps its keys, and a dialog gives the focus back", async (page) => {
+  const address = `${SITE}docs/codelets.html`;
+  await page.goto(address);
+  const figure = await ready(page.locator("tile-scope"));
+  await page.evaluate(() => document.addEventListener("keydown", ({ key }) => (document.body.dataset.heard = key)));
+  await figure.getByLabel("C++ source").click();
+  await page.keyboard.press("ControlOrMeta+End");
+  await page.keyboard.type("// s?");
+  for (const part of [figure.getByLabel("C++ source"), figure.locator(".heat-map"), figure.getByLabel("Tiles", { exact: true }), figure.getByRole("tab", { name: "C++" })]) {
+    for (const key of ["ArrowRight", "ArrowLeft"]) await part.press(key);
+  }
+  assert.deepEqual([page.url(), await page.evaluate(() => document.body.dataset.heard)], [address, undefined]);
+  await figure.getByRole("tab", { name: "C++" }).click();
+  assert.match(await figure.getByLabel("C++ source").innerText(), /\/\/ s\?$/);
+
+  const isFocused = (control) => control.evaluate((element) => element.matches(":focus"));
+  await figure.getByRole("tab", { name: "Graph" }).click();
+  await button(figure, "Add op").click();
+  await button(figure, "Close").click();
+  assert.ok(await isFocused(button(figure, "Add op")));
+  await page.goto(SITE);
+  for (const name of ["Examples", "Saved", "Share", "Export"]) {
+    for (const close of [() => button(page, "Close").click(), () => page.keyboard.press("Escape")]) {
+      await button(page, name).click();
+      await close();
+      await page.locator("dialog").waitFor({ state: "detached" });
+      assert.ok(await isFocused(button(page, name)), name);
+    }
+  }
+}, { allowed: ["blob:"] });

@@ -1,38 +1,29 @@
 import assert from "node:assert/strict";
-import { execFileSync, execSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { settle, SITE } from "../browser.js";
-import { button, fill, modelText, openExample, openFiles, pageTest, scratch, setModelText, tab } from "./support.js";
+import { asFile, button, download, fill, modelText, openExample, openFiles, pageTest, scratch, setModelText, shareLink, sight, tab, visit } from "./support.js";
 
 const fixture = (name) => readFileSync(`tests/fixtures/${name}`);
-const asFile = (name, buffer) => ({ name, mimeType: "application/octet-stream", buffer });
 
-/** What a user would notice if it changed. */
-async function sight(page) {
-  await settle(page);
-  const texts = [".verdict", ".tensor .type", ".tensor .legend", "[role=tab][aria-selected=true]"].map((part) => page.locator(part).allInnerTexts());
-  return [await page.getByLabel("Shown tensor").inputValue(), ...(await Promise.all(texts)).flat()];
+/** Makes a fixture the browser's only saved work. */
+function store(page, name) {
+  return page.evaluate(async ({ work, files }) => {
+    const opening = indexedDB.open("tilescope");
+    await new Promise((resolve) => opening.addEventListener("success", resolve));
+    const transaction = opening.result.transaction(["works", "files"], "readwrite");
+    transaction.objectStore("works").clear();
+    transaction.objectStore("works").put(work);
+    for (const [key, bytes] of Object.entries(files)) transaction.objectStore("files").put(new Blob([Uint8Array.from(bytes)]), key);
+    await new Promise((resolve) => transaction.addEventListener("complete", resolve));
+  }, JSON.parse(fixture(name)));
 }
 
-async function visit(context, address = SITE) {
-  const page = await context.newPage();
-  await page.goto(address);
-  await settle(page);
-  return page;
-}
-
-async function shareLink(page) {
-  await button(page, "Share").click();
-  const link = await page.getByLabel("Link", { exact: true }).inputValue();
-  await button(page, "Close").click();
-  return link;
-}
-
-async function download(page, name, folder) {
-  const [file] = await Promise.all([page.waitForEvent("download"), button(page, name).click()]);
-  await file.saveAs(join(folder, file.suggestedFilename()));
-  return join(folder, file.suggestedFilename());
+/** Opens Saved, and gives each row's name and marks. */
+async function savedRows(page) {
+  if (!(await page.locator("dialog").count())) await button(page, "Saved").click();
+  await page.locator(".works li").first().waitFor();
+  return page.locator(".works li").evaluateAll((rows) => rows.map((row) => [row.querySelector(".link").textContent, ...(row.textContent.match(/open now|unchanged/g) ?? [])].join(", ")));
 }
 
 pageTest("work comes back after a reload and in a new tab, with its files and its view", async (page) => {
@@ -89,20 +80,21 @@ pageTest("each stored format's fixture opens whole", async (page) => {
   const linked = await visit(page.context(), SITE + fixture("link-1.txt"));
   assert.deepEqual(await sight(linked), expected);
 
-  await linked.evaluate(async ({ work, files }) => {
-    const opening = indexedDB.open("tilescope");
-    await new Promise((resolve) => opening.addEventListener("success", resolve));
-    const transaction = opening.result.transaction(["works", "files"], "readwrite");
-    transaction.objectStore("works").clear();
-    transaction.objectStore("works").put(work);
-    for (const [key, bytes] of Object.entries(files)) transaction.objectStore("files").put(new Blob([Uint8Array.from(bytes)]), key);
-    await new Promise((resolve) => transaction.addEventListener("complete", resolve));
-  }, JSON.parse(fixture("saved-1.json")));
+  await store(linked, "saved-1.json");
   assert.deepEqual(await sight(await visit(page.context())), expected);
 
   await linked.bringToFront();
   await linked.goto(SITE + fixture("link-1-example.txt"));
   await linked.locator(".tensor .type", { hasText: "float16[1, 32, 768]" }).waitFor();
+});
+
+pageTest("format 2 opens whole, as a file, a link and saved work", async (page) => {
+  await openFiles(page, "tests/fixtures/project-2.tilescope");
+  const expected = await sight(page);
+  assert.match(expected[3], /min 11, mean 27.5, max 44/);
+  assert.deepEqual(await sight(await visit(page.context(), SITE + fixture("link-2.txt"))), expected);
+  await store(page, "saved-2.json");
+  assert.deepEqual(await sight(await visit(page.context())), expected);
 });
 
 pageTest("a cut or newer file or link is explained, and changes nothing", async (page) => {
@@ -130,33 +122,90 @@ pageTest("if storage is full or denied, the page says so and offers a download",
   }
 });
 
-pageTest("the command repeats the page's run, from the project and from the exported files", async (page) => {
-  const folder = scratch();
-  await openFiles(page, "tests/fixtures/project-1.tilescope");
-  await button(page, "Export").click();
-  for (const name of ["kept.tilescope", "model.onnx", "model.onnxtxt", "codelets.cpp", "inputs.npz", "outputs.npz", "report.json"]) await download(page, name, folder);
-  const line = await page.getByLabel("Command", { exact: true }).inputValue();
-  for (const command of [line, line.replace("model.onnx", "model.onnxtxt"), "tilescope run kept.tilescope"]) {
-    const PATH = `${dirname(process.env.TILESCOPE)}:${process.env.PATH}`;
-    execSync(`${command} --outputs again.npz --report again.json`, { cwd: folder, env: { PATH }, stdio: "pipe" });
-    assert.ok(readFileSync(join(folder, "again.npz")).equals(readFileSync(join(folder, "outputs.npz"))), command);
-    const [again, report] = ["again.json", "report.json"].map((name) => JSON.parse(readFileSync(join(folder, name))));
-    assert.deepEqual([again.cycles, again.memory, again.steps], [report.cycles, report.memory, report.steps]);
-  }
-  assert.match(execFileSync(process.env.TILESCOPE, ["plan", "kept.tilescope", "--tiles", "77"], { cwd: folder, stdio: "pipe" }).toString(), /bow, 2 IPUs of 77 tiles/);
+pageTest("an edited example has one row, which outlasts a new visit and another example", async (first) => {
+  await openExample(first, "Split");
+  await fill(first, "Tile count", 5);
+  const page = await visit(first.context());
+  await first.close();
+  await tab(page, "Why");
+  assert.deepEqual(await savedRows(page), ["Split, open now"]);
+  await button(page, "Rename").click();
+  await fill(page, "New name", "Five tiles");
+  await button(page, "Close").click();
+  await openExample(page, "FP8");
+  assert.deepEqual(await savedRows(page), ["FP8, open now, unchanged", "Five tiles"]);
+  await button(page, "Five tiles").click();
+  await page.locator(".guide", { hasText: "Split becomes" }).waitFor();
+  await fill(page, "IPUs", 2);
+  assert.equal(await page.getByLabel("Tile count").inputValue(), "5");
+  assert.deepEqual(await savedRows(page), ["Five tiles, open now"]);
 });
 
-pageTest("tables, the trace and pictures keep odd names as text", async (page) => {
-  const folder = scratch();
-  await setModelText(page, String.raw`"../a\\b" (float[4] x) => ("<b>\",") { "=1+1" = Neg (x) "<b>\"," = Abs ("=1+1") }`);
-  await button(page, "Export").click();
-  assert.match(await download(page, "___a_b.tilescope", folder), /___a_b\.tilescope$/);
-  for (const table of ["ops.csv", "steps.csv"]) assert.match(readFileSync(await download(page, table, folder), "utf8"), /\n"'=1\+1",.*\n"'<b>"",",/);
-  assert.equal(readFileSync(await download(page, "tiles.csv", folder), "utf8").trim().split("\n").length, 1 + 12);
-  const { traceEvents } = JSON.parse(readFileSync(await download(page, "trace.json", folder)));
-  assert.deepEqual(traceEvents.filter(({ ph, tid }) => ph === "X" && tid === 1).map(({ name }) => name), ["=1+1", '<b>",']);
-  for (const [label, pane] of [["Model", ".editor"], ["Tensor", ".tensor"], ["Chip", ".chip"], ["Bottom pane", ".drawer"]]) {
-    const [picture, { width }] = [readFileSync(await download(page, label, folder)), await page.locator(pane).boundingBox()];
-    assert.ok(Math.abs(picture.readUInt32BE(16) - 2 * width) <= 2, label);
-  }
+pageTest("undo across examples leaves my project its record, and a double click does not delete it", async (page) => {
+  await openExample(page, "Split");
+  await openExample(page, "Start from nothing");
+  await fill(page, "Tile count", 3);
+  await setModelText(page, "mine (float[4] a) => (b) { b = Neg (a) }");
+  for (let step = 0; step < 3; step++) await button(page, "Undo").click();
+  assert.match(await page.locator(".guide").innerText(), /^Split/);
+  await settle(page);
+  await page.reload();
+  const rows = ["Split, open now, unchanged", "Start from nothing"];
+  assert.deepEqual(await savedRows(page), rows);
+
+  await button(page, "Delete").last().dblclick();
+  await page.getByText("This cannot be undone.").waitFor();
+  assert.deepEqual(await savedRows(page), rows);
+  await button(page, "Delete for good").click();
+  await button(page, "Start from nothing").waitFor({ state: "detached" });
+});
+
+pageTest("a link stays in the address until its project is saved", async (page) => {
+  await page.context().route("**/tilescope_bg.wasm", (route) => route.fulfill({ status: 302, headers: { Location: "on purpose" } }));
+  const linked = await visit(page.context(), SITE + fixture("link-1.txt"));
+  await linked.getByText(/could not be loaded.*reload/).waitFor();
+  await page.context().unrouteAll();
+  await linked.reload();
+  await linked.locator(".tensor .type", { hasText: "float16[2, 4]" }).waitFor();
+  await linked.waitForURL(SITE);
+  await fill(linked, "Tile count", 9);
+  await linked.reload();
+  assert.equal(await linked.getByLabel("Tile count").inputValue(), "9");
+});
+
+pageTest("what is typed in a field is kept when the page is left without Enter", async (first) => {
+  await tab(first, "C++");
+  await first.getByLabel("Flags").pressSequentially("-DKEPT");
+  await settle(first);
+  await first.close();
+  const page = await visit(first.context());
+  assert.equal(await page.getByLabel("Flags").inputValue(), "-DKEPT");
+
+  await page.getByLabel("Tile count").fill("7");
+  const [question] = await Promise.all([page.waitForEvent("dialog"), page.close({ runBeforeUnload: true })]);
+  await question.dismiss();
+  await settle(page);
+  await page.close();
+  assert.equal(await (await visit(first.context())).getByLabel("Tile count").inputValue(), "7");
+});
+
+pageTest("Share and Export list the files that go out, and one that nothing uses stays behind", async (page) => {
+  const outgoing = async (dialog) => {
+    await button(page, dialog).click();
+    const text = await page.getByLabel("What goes out").innerText();
+    await button(page, "Close").click();
+    return text;
+  };
+  await openFiles(page, "tests/fixtures/project-1-unused.tilescope");
+  assert.match(await page.getByLabel("Files").innerText(), /deleted\.npy\s+not in use[^]*left\.npy\s+not in use/);
+  await button(page, "Remove deleted.npy").click();
+  await page.getByLabel("File…").setInputFiles(asFile("large.txt", `1 2 3 4.${randomBytes(40_000).join("")}`));
+  await page.locator(".tensor .summary", { hasText: "max -1" }).waitFor();
+  for (const dialog of ["Share", "Export"]) assert.match(await outgoing(dialog), /these files:\s+large\.txt — .*values of x\s+Not in use, and left out: left\.npy\./);
+
+  await page.getByLabel("Values", { exact: true }).selectOption("constant");
+  assert.match(await outgoing("Share"), /and no files\./);
+  const linked = await visit(page.context(), await shareLink(page));
+  await linked.locator(".tensor .summary", { hasText: "min -1, mean -1" }).waitFor();
+  assert.equal(await linked.getByLabel("Files").count(), 0);
 });

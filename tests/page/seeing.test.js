@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { button, drag, fill, openExample, pageTest, point } from "./support.js";
+import { button, drag, fill, openExample, pageTest, point, setModelText, shareLink, tab } from "./support.js";
 
 pageTest("it opens on real activations, and a tile shows its vertices", async (page) => {
   assert.match(await page.locator(".verdict").innerText(), /Fits\s+tile 0: /);
@@ -62,4 +62,66 @@ pageTest("a spoiled result names its op, and a pin shows what a change did", asy
   assert.match(await page.locator(".comparison").innerText(), /16 tiles[^]*cycles -\d/);
   await button(page, "vs pin").click();
   await page.getByText(/against the pin: [\d,]{5,} differ/).waitFor();
+});
+
+pageTest("the comparison with a pin says what it is of, outlasts a new engine, and ends with the model", async (page) => {
+  await openExample(page, "Split");
+  await page.getByLabel("Shown tensor").selectOption("y");
+  await button(page, "Pin").click();
+  await page.getByLabel("Half").check();
+  await button(page, "vs pin").click();
+  await page.getByText(/against the pin: \d{3} differ/).waitFor();
+  const compared = await page.locator(".tensor .summary").innerText();
+  await shareLink(page);
+  await fill(page, "Tile count", 3);
+  assert.equal(await page.locator(".tensor .summary").innerText(), compared);
+  assert.match(await page.locator(".comparison").innerText(), /^Against the pinned gate \(mk2, 8 tiles/);
+  await openExample(page, "FP8");
+  assert.equal(await page.locator(".comparison").count(), 0);
+});
+
+pageTest("the arrow keys read the very element, in a tensor too wide to draw whole", async (page) => {
+  await setModelText(page, "g (float[2, 3000] x) => (y) { y = Abs (x) }");
+  await tab(page, "Inputs");
+  await page.getByLabel("Values", { exact: true }).selectOption("range");
+  await settle(page);
+  for (const [key, words] of [["ArrowRight", "y[0, 1] = 1 "], ["ArrowRight", "y[0, 2] = 2 "], ["ArrowDown", "y[1, 2] = 3002 "]]) {
+    await page.locator(".heat-map").press(key);
+    await page.getByLabel("Element under the cursor").getByText(words).waitFor();
+  }
+});
+
+pageTest("the header says when no chip has so many tiles", async (page) => {
+  await fill(page, "Tile count", 1472);
+  await page.getByLabel("Target").selectOption("mk1");
+  await settle(page);
+  assert.match(await page.locator(".fit").innerText(), /^No such chip exists\s+a real one has 1,216 tiles/);
+});
+
+pageTest("the sweep's longest figures are drawn whole", async (page) => {
+  await setModelText(page, "g (float[200, 1000] a, float[1000, 1000] b) => (a, c) { c = MatMul (a, b) }");
+  await tab(page, "Sweep");
+  const chart = page.locator(".chart").first();
+  const labels = await chart.locator("text").evaluateAll((texts) => texts.map((text) => [text.textContent, text.getBBox().x]));
+  assert.ok(labels.some(([text]) => /^[\d,]{10,}$/.test(text)), String(labels));
+  assert.deepEqual(labels.filter(([, left]) => left < 0), []);
+});
+
+pageTest("NormCE and keeping an op in float are set beside Half, and Why tells of both", async (page) => {
+  await openExample(page, "A transformer block");
+  await page.getByLabel("Half").check();
+  await tab(page, "Costs");
+  const types = async () => (await page.getByLabel("Costs", { exact: true }).locator("td.muted").allInnerTexts()).join();
+  assert.doesNotMatch(await types(), /NormCE/);
+  await page.getByLabel("NormCE", { exact: true }).check();
+  await settle(page);
+  assert.match(await types(), /NormCE/);
+
+  await tab(page, "Precision");
+  const row = page.getByLabel("Error by op").locator("tbody tr", { hasText: "MatMul" }).first();
+  const name = await row.locator("code").innerText();
+  await button(row, "keep it in float").click();
+  await tab(page, "Why");
+  assert.equal(await page.getByLabel("Keep in float").inputValue(), name);
+  assert.match(await page.getByLabel("Reasons").innerText(), /NormCE[^]*in float/);
 });

@@ -50,6 +50,35 @@ export function scratch() {
   return folder;
 }
 
+export const asFile = (name, contents) => ({ name, mimeType: "application/octet-stream", buffer: Buffer.from(contents) });
+
+/** What a user would notice if it changed. */
+export async function sight(page) {
+  await settle(page);
+  const texts = [".verdict", ".tensor .type", ".tensor .legend", ".chip .legend, .chip .inspector", ".thumbnail", "[role=tab][aria-selected=true]"].map((part) => page.locator(part).allInnerTexts());
+  return [await page.getByLabel("Shown tensor").inputValue(), ...(await Promise.all(texts)).flat()];
+}
+
+export async function visit(context, address = SITE) {
+  const page = await context.newPage();
+  await page.goto(address);
+  await settle(page);
+  return page;
+}
+
+export async function shareLink(page) {
+  await button(page, "Share").click();
+  const link = await page.getByLabel("Link", { exact: true }).inputValue();
+  await button(page, "Close").click();
+  return link;
+}
+
+export async function download(page, name, folder) {
+  const [file] = await Promise.all([page.waitForEvent("download"), button(page, name).click()]);
+  await file.saveAs(join(folder, file.suggestedFilename()));
+  return join(folder, file.suggestedFilename());
+}
+
 export async function assertAccessible(page) {
   const { violations } = await page.evaluate(`${readFileSync("node_modules/axe-core/axe.min.js", "utf8")}; axe.run()`);
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");

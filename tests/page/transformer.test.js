@@ -31,6 +31,9 @@ pageTest("a real transformer opens as six layers, is planned again, and shows an
   assert.equal(await page.locator(".tensor .type").innerText(), "float[1, 128, 1536]");
   assert.match(await page.getByLabel("Splits").innerText(), /^M\/\d+ K\/\d+ N\/\d+.*taken\n(.*cycles.*\n?){4}/);
   assert.equal(await page.locator(".box.selected").getAttribute("data-name"), "/encoder/layer.2");
+  await page.getByLabel("Shown tensor").selectOption("last_hidden_state");
+  await page.getByLabel("Reasons").getByRole("button").first().click();
+  await page.locator(".tensor .type", { hasText: "float[1, 128, 1536]" }).waitFor();
 });
 
 pageTest("a block's groups open, its costs sort, and its ops are ranked by their error in float16", async (page) => {

@@ -12,6 +12,9 @@ export class Browser {
 
   async downloadPicture(name: string, pane: HTMLElement): Promise<void> {
     const { domToBlob } = await import("modern-screenshot");
+    // The picture is made from markup, in which a control has only its attributes.
+    for (const option of pane.querySelectorAll("option")) option.defaultSelected = option.selected;
+    for (const box of pane.querySelectorAll<HTMLInputElement>("[type=checkbox]")) box.defaultChecked = box.checked;
     this.download(name, await domToBlob(pane, { scale: 2, font: false, features: { restoreScrollPosition: true } }));
   }
 

@@ -44,10 +44,10 @@ export class Connection {
     this.worker?.postMessage(request, transfer);
   }
 
-  end(): void {
+  end(cause = "the engine stopped before it was done"): void {
     this.isEnded = true;
     this.worker?.terminate();
-    for (const call of this.calls.splice(0)) call?.reject(new Error("the engine stopped before it was done"));
+    for (const call of this.calls.splice(0)) call?.reject(new Error(cause));
   }
 
   send(request: Request, keys: string[]): void {

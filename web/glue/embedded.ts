@@ -45,6 +45,14 @@ function isInDarkPage(host: HTMLElement): boolean {
   return 3 * red + 6 * green + blue > 1400;
 }
 
+/** Of the keys pressed in a figure, the page gets only Tab, and shortcuts that the figure has no use for. */
+function keepKey(event: KeyboardEvent): void {
+  const [target] = event.composedPath();
+  const isTyping = target instanceof HTMLElement && (target.isContentEditable || target.matches("input, textarea"));
+  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  if (event.defaultPrevented || (event.key !== "Tab" && (isTyping || !isShortcut))) event.stopPropagation();
+}
+
 /** Runs a figure in a `<tile-scope>` until the signal, following its attributes, its text and the page's colours. */
 export async function mount(host: HTMLElement, root: HTMLElement, signal: AbortSignal): Promise<void> {
   engine().catch(() => {});
@@ -57,7 +65,7 @@ export async function mount(host: HTMLElement, root: HTMLElement, signal: AbortS
 
   let source: string | undefined;
   const update = (): void => {
-    shown.configure({ ...Object.fromEntries(host.getAttributeNames().map((name) => [name, host.getAttribute(name)])), isDark: isInDarkPage(host) });
+    shown.configure({ ...Object.fromEntries(host.getAttributeNames().map((name) => [name, host.getAttribute(name)])), "is-dark": isInDarkPage(host) });
     const wanted = JSON.stringify([host.getAttribute("src") ?? host.textContent, host.getAttribute("files")]);
     if (wanted === source) return;
     source = wanted;
@@ -70,6 +78,7 @@ export async function mount(host: HTMLElement, root: HTMLElement, signal: AbortS
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", update, { signal });
   // The wheel scrolls the page, unless Ctrl is held.
   host.addEventListener("wheel", (event) => event.ctrlKey || event.metaKey || event.stopPropagation(), { capture: true, passive: true, signal });
+  for (const type of ["keydown", "keypress", "keyup"] as const) host.addEventListener(type, keepKey, { signal });
   signal.addEventListener("abort", () => {
     observer.disconnect();
     link.stop();

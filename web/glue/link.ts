@@ -44,7 +44,7 @@ export class EngineLink {
 
   private recover(cause?: string): void {
     const latest = this.latest;
-    this.stop();
+    this.stop(cause && `the engine could not be loaded (${cause}), so reload the page to try again`);
     if (cause !== undefined) return this.onTrouble(`The engine could not be loaded: ${cause}. Your work is kept.`, true);
     if (latest === undefined || latest.hasCrashed) {
       return this.onTrouble("The engine stopped twice on this project, perhaps for lack of memory. Your work is kept.", true);
@@ -56,14 +56,15 @@ export class EngineLink {
 
   /** The full engine, which takes over the last ask if it is new. */
   private full(): Connection {
-    const [inherited, connection] = [this.isFull || this.connection === undefined ? undefined : this.latest, this.connect(true)];
+    const inherited = this.isFull || this.connection === undefined ? undefined : this.latest;
+    const connection = this.connect(true);
     queueMicrotask(() => inherited && connection.send({ kind: "ask", ask: inherited.ask }, inherited.keys));
     return connection;
   }
 
   /** Ends whatever the engine is doing, at once. */
-  stop(): void {
-    this.connection?.end();
+  stop(cause?: string): void {
+    this.connection?.end(cause);
     this.connection = undefined;
   }
 
@@ -93,8 +94,9 @@ export class EngineLink {
     }
     const keys: Record<string, string> = Object.create(null);
     for (const file of given) {
+      if (file.name in keys) throw new Error(`two of the files are named ${file.name}`);
       // A copy, since the file itself may change or go.
-      const copy = new Blob([await (/\.(onnxtxt|torchscript|txt|[ch](pp|xx)?|cc|hh)$/i.test(file.name) ? readText(file) : file.arrayBuffer())]);
+      const copy = new Blob([await (/\.(onnxtxt|torchscript|txt|[ct]sv|[ch](pp|xx)?|cc|hh)$/i.test(file.name) ? readText(file) : file.arrayBuffer())]);
       keys[file.name] = `${prefix}:${file.name}`;
       this.files.set(keys[file.name], copy);
     }

@@ -5,7 +5,8 @@ import { Shelf } from "./shelf";
 import { compile, type Engine, once, SITE } from "./site";
 
 const engine = (script: string, module: string): (() => Promise<Engine>) => once(async () => ({ script: new URL(script, SITE), module: await compile(module) }));
-const [plain, full] = [engine("app/worker.js", "app/engine_bg.wasm"), engine("app/full-worker.js", "pkg/tilescope_bg.wasm")];
+const plain = engine("app/worker.js", "app/engine_bg.wasm");
+const full = engine("app/full-worker.js", "pkg/tilescope_bg.wasm");
 const isShared = linkAsFile(location.href) !== undefined;
 // It starts now, so that the two modules download together. A failure is reported when it is needed.
 (isShared ? full : plain)().catch(() => {});
@@ -15,14 +16,21 @@ const shelf = new Shelf(link.files);
 // If storage is denied, the first attempt to save says so.
 const [saved] = await Promise.all([shelf.restore().catch(() => undefined), init({ module_or_path: compile("app/page_bg.wasm") })]);
 
-start(link, new Browser(SITE.href), shelf, saved, (open: (files: File[]) => void) => {
-  const follow = (): void => {
+start(link, new Browser(SITE.href), shelf, saved, (open: (files: File[]) => Promise<boolean>) => {
+  const follow = async (): Promise<void> => {
     const file = linkAsFile(location.href);
-    if (file === undefined) return;
-    // Otherwise a reload would open the link again, in place of the changes made since.
-    history.replaceState(null, "", location.pathname + location.search);
-    open([file]);
+    if (file === undefined || !(await open([file]))) return;
+    // Until it is saved, the address is its only copy. After that, a reload must bring back the changes made since.
+    shelf.onNewWork = () => history.replaceState(null, "", location.pathname + location.search);
   };
-  addEventListener("hashchange", follow);
-  follow();
+  addEventListener("hashchange", () => void follow());
+  void follow();
+});
+
+// What is half typed in a field is taken, and the browser asks before it leaves, which gives the time to save it.
+addEventListener("beforeunload", (event) => {
+  const field = document.querySelector("[data-draft]");
+  if (field === null) return;
+  field.dispatchEvent(new Event("change", { bubbles: true }));
+  event.preventDefault();
 });

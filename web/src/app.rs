@@ -6,10 +6,9 @@ use crate::editor::EditorPane;
 use crate::frame::{Frame, Results};
 use crate::glue::{Glue, Shelf, files_of, window};
 use crate::header::Header;
-use crate::saving::{Autosave, read_saved};
+use crate::saving::{Autosave, reopening};
 use crate::store::{Shared, Store};
 use gloo_events::{EventListener, EventListenerOptions};
-use tilescope_explorer::examples::EXAMPLES;
 use tilescope_explorer::state::{Action, State};
 use wasm_bindgen::prelude::*;
 use yew::prelude::*;
@@ -25,16 +24,17 @@ pub struct Props {
 
 #[component]
 pub fn App(Props { glue, shelf, saved, follow_links }: &Props) -> Html {
-    let saved = use_memo((), |()| (!saved.is_undefined()).then(|| read_saved(saved.clone())));
     let store = Store::from(use_reducer(|| {
         let mut state = State::default();
-        state.apply(
-            (*saved).clone().and_then(Result::ok).map_or(Action::Example(0), Action::Restore),
-        );
-        state.notice = (*saved)
-            .clone()
-            .and_then(Result::err)
-            .map(|fault| format!("Your saved work is kept, but was not opened: {fault}."));
+        match (!saved.is_undefined()).then(|| reopening(saved)) {
+            Some(Ok(action)) => state.apply(action),
+            other => {
+                state.apply(Action::Example(0));
+                let fault = other.and_then(Result::err);
+                state.notice = fault
+                    .map(|fault| format!("Your saved work is kept, but was not opened: {fault}."));
+            }
+        }
         Shared(state.into())
     }));
     use_window_events(&store, glue, follow_links);
@@ -44,11 +44,11 @@ pub fn App(Props { glue, shelf, saved, follow_links }: &Props) -> Html {
             <ContextProvider<Shelf> context={shelf.clone()}>
                 <Header {toggle_theme} />
                 <main>
-                    <Autosave was_restored={matches!(*saved, Some(Ok(_)))} />
-                    if let Some(example) = store.example.map(|index| &EXAMPLES[index]) {
+                    <Autosave />
+                    if let Some(example) = store.guide() {
                         <p class="banner guide">
                             <span><strong>{example.title}{". "}</strong>{example.guide}</span>
-                            {close_button("Hide the guide", store.on_look(|state, _| state.example = None))}
+                            {close_button("Hide the guide", store.on_look(|state, _| state.hide_guide()))}
                         </p>
                     }
                     <Toasts has_drawer=true />
@@ -59,15 +59,22 @@ pub fn App(Props { glue, shelf, saved, follow_links }: &Props) -> Html {
     }
 }
 
-/// Undo and redo from anywhere but a form field, which has its own; files dropped anywhere; and share links.
+/// Undo and redo from anywhere but a dialog or a field that is being typed in; files dropped anywhere; and share links.
 #[hook]
 fn use_window_events(store: &Store, glue: &Glue, follow_links: &js_sys::Function) {
-    let (keys, drops, glue, follow_links) =
-        (store.clone(), store.clone(), glue.clone(), follow_links.clone());
+    let keys = store.clone();
+    let drops = store.clone();
+    let glue = glue.clone();
+    let follow_links = follow_links.clone();
     use_effect_with((), move |()| {
-        let (opener, store) = (glue.clone(), drops.clone());
-        let open = Closure::<dyn Fn(Vec<web_sys::File>)>::new(move |files| {
-            opener.open(&store, files, None)
+        let opener = glue.clone();
+        let store = drops.clone();
+        let open = Closure::<dyn Fn(Vec<web_sys::File>) -> js_sys::Promise>::new(move |files| {
+            let opener = opener.clone();
+            let store = store.clone();
+            wasm_bindgen_futures::future_to_promise(async move {
+                Ok(opener.try_open(&store, files, None).await.into())
+            })
         });
         let _ = follow_links.call1(&JsValue::NULL, &open.into_js_value());
 
@@ -78,7 +85,7 @@ fn use_window_events(store: &Store, glue: &Glue, follow_links: &js_sys::Function
         let on_key = EventListener::new_with_options(&window(), "keydown", options, move |event| {
             let event: &KeyboardEvent = event.unchecked_ref();
             let field = event.target_dyn_into::<web_sys::Element>().and_then(|target| {
-                target.matches("textarea, input[type=text], input[type=search]").ok()
+                target.matches("dialog *, [data-draft], input[type=search]").ok()
             });
             let action = match event.key().to_lowercase().as_str() {
                 _ if field == Some(true) || !(event.ctrl_key() || event.meta_key()) => return,

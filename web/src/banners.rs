@@ -2,7 +2,8 @@
 
 use crate::store::{Store, use_provided};
 use crate::words::prose;
-use tilescope_explorer::state::{Action, Drawer};
+use tilescope_explorer::ask::Drawer;
+use tilescope_explorer::state::Action;
 use yew::prelude::*;
 
 pub fn close_button(label: &'static str, onclick: Callback<MouseEvent>) -> Html {
@@ -28,9 +29,17 @@ pub fn Toasts(&Props { has_drawer }: &Props) -> Html {
                     {close_button("Dismiss", store.on_look(|state, _| state.notice = None))}
                 </p>
             }
+            if let Some(loss) = &store.loss {
+                <p class="banner notice">
+                    <span>{prose(loss)}</span>
+                    {close_button("Dismiss", store.on_look(|state, _| state.loss = None))}
+                </p>
+            }
             if let Some(error) = error.filter(|_| !has_drawer || store.drawer != Drawer::Problems) {
                 <p class="banner fault">
-                    <span>{error.line.map(|line| format!("Line {line}: "))}{prose(&error.message)}</span>
+                    <span>{error.line.map(|line| format!("Line {line}: "))}{prose(&error.message)}
+                        if let Some(hint) = &error.hint { <small>{prose(hint)}</small> }
+                    </span>
                     if has_drawer { <button onclick={store.on_look(|state, _| state.drawer = Drawer::Problems)}>{"Problems"}</button> }
                 </p>
             }

@@ -5,14 +5,15 @@ use crate::drawer::DrawerPane;
 use crate::editor::EditorPane;
 use crate::frame::{Frame, Results};
 use crate::glue::{Browser, EngineLink, Glue, from_js};
-use crate::header::{TileSlider, Verdict, count_from};
+use crate::header::{TileSlider, Verdict};
 use crate::store::{Shared, Store, use_provided};
-use crate::words::prose;
+use crate::words::{listed_names, prose, whole_number};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::rc::Rc;
+use tilescope::Settings;
 use tilescope_explorer::ask::Colour;
-use tilescope_explorer::state::{Drawer, Editor};
+use tilescope_explorer::ask::{Drawer, Editor};
 use wasm_bindgen::prelude::*;
 use web_sys::{Element, File};
 use yew::prelude::*;
@@ -20,7 +21,7 @@ use yew::prelude::*;
 const PANES: &str = "graph, text, cpp, inputs; tensor; chip; timeline, costs, precision, why, sweep, vertices, problems";
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "kebab-case")]
 struct Attributes {
     tiles: Option<String>,
     ipus: Option<String>,
@@ -28,7 +29,33 @@ struct Attributes {
     panes: Option<String>,
     tensor: Option<String>,
     colour: Option<String>,
+    half: Option<String>,
+    normce: Option<String>,
+    keep_float: Option<String>,
+    random_inputs: Option<String>,
+    rounded_constants: Option<String>,
     is_dark: bool,
+}
+
+impl Attributes {
+    /// An attribute that is taken away gives way to what the model came with.
+    fn settings(&self, given: &Settings) -> Settings {
+        // Anything that is not a count is sent on as 0, which the engine refuses in words.
+        let count =
+            |text: &Option<String>| text.as_deref().map(|text| whole_number(text).unwrap_or(0));
+        let is_on =
+            |text: &Option<String>, usual| text.as_ref().map_or(usual, |text| text != "false");
+        let mut settings = given.clone();
+        settings.tiles = count(&self.tiles).or(given.tiles);
+        settings.ipus = count(&self.ipus).unwrap_or(given.ipus);
+        settings.target = self.target.clone().unwrap_or(settings.target);
+        settings.half = is_on(&self.half, given.half);
+        settings.normce = is_on(&self.normce, given.normce);
+        settings.keep_float = self.keep_float.as_deref().map_or(settings.keep_float, listed_names);
+        settings.random_inputs = is_on(&self.random_inputs, given.random_inputs);
+        settings.rounded_constants = is_on(&self.rounded_constants, given.rounded_constants);
+        settings
+    }
 }
 
 #[derive(Clone, Properties, PartialEq)]
@@ -85,7 +112,8 @@ fn named<T: DeserializeOwned>(name: &str) -> Option<T> {
 #[component]
 fn Panes(Props { glue, attributes, source }: &Props) -> Html {
     let store = Store::from(use_reducer(|| Shared(Rc::default())));
-    let (opener, own) = (glue.clone(), store.clone());
+    let opener = glue.clone();
+    let own = store.clone();
     use_effect_with(source.clone(), move |source| {
         source
             .iter()
@@ -93,30 +121,24 @@ fn Panes(Props { glue, attributes, source }: &Props) -> Html {
             .for_each(|files| opener.open(&own, files.to_vec(), None));
     });
 
-    // An attribute that is taken away gives way to what the model came with.
     let given = use_memo(store.generation, |_| store.project.settings.clone());
-    let Attributes { tiles, ipus, target, panes, tensor, colour, is_dark } = attributes.clone();
-    let (own, is_open) = (store.clone(), store.generation > 0);
-    use_effect_with((store.generation, tiles, ipus, target), move |(_, tiles, ipus, target)| {
-        let tiles = tiles.as_deref().map(count_from).or(given.tiles);
-        let machine = (
-            tiles,
-            ipus.as_deref().map_or(given.ipus, count_from),
-            target.clone().unwrap_or(given.target.clone()),
-        );
-        let change = own.on_change(None, |project, machine| {
-            (project.settings.tiles, project.settings.ipus, project.settings.target) = machine
-        });
-        is_open.then(|| change.emit(machine));
+    let Attributes { panes, tensor, colour, is_dark, .. } = attributes.clone();
+    let is_open = store.generation > 0;
+    let set = store.on_change(None, |project, mut settings: Settings| {
+        settings.dims = std::mem::take(&mut project.settings.dims);
+        project.settings = settings;
+    });
+    use_effect_with((store.generation, attributes.settings(&given)), move |(_, settings)| {
+        if is_open {
+            set.emit(settings.clone());
+        }
     });
 
     let panes = panes.unwrap_or("tensor chip".into()).to_lowercase();
     let panes: Vec<_> =
         panes.split([' ', ',', '\n', '\t']).filter(|name| !name.is_empty()).collect();
-    let (editor, drawer) = (
-        panes.iter().find_map(|name| named::<Editor>(name)),
-        panes.iter().find_map(|name| named::<Drawer>(name)),
-    );
+    let editor = panes.iter().find_map(|name| named::<Editor>(name));
+    let drawer = panes.iter().find_map(|name| named::<Drawer>(name));
     let is_unknown = |name: &&&str| {
         !["tensor", "chip"].contains(name)
             && named::<Editor>(name).is_none()
@@ -126,11 +148,13 @@ fn Panes(Props { glue, attributes, source }: &Props) -> Html {
     use_effect_with(
         (store.generation, editor, drawer, tensor, colour),
         move |(_, editor, drawer, tensor, colour)| {
-            let (editor, drawer, tensor, colour) =
-                (*editor, *drawer, tensor.clone(), colour.as_deref().and_then(named::<Colour>));
+            let editor = *editor;
+            let drawer = *drawer;
+            let tensor = tensor.clone();
+            let colour = colour.as_deref().and_then(named::<Colour>);
             own.look(move |state| {
-                (state.editor, state.drawer) =
-                    (editor.unwrap_or_default(), drawer.unwrap_or_default());
+                state.editor = editor.unwrap_or_default();
+                state.drawer = drawer.unwrap_or_default();
                 state.focus.sight.colour = colour.unwrap_or(state.focus.sight.colour);
                 tensor.iter().for_each(|name| state.show_tensor(name));
             });
@@ -164,9 +188,12 @@ fn Panes(Props { glue, attributes, source }: &Props) -> Html {
 /// A link to the figure as it stands. One too large for a link is offered as a file.
 #[component]
 fn PlaygroundLink() -> Html {
-    let (store, glue, fragment) =
-        (use_provided::<Store>(), use_provided::<Glue>(), use_state_eq(|| Some(String::new())));
-    let (state, sharer, set) = (store.clone(), glue.clone(), fragment.setter());
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let fragment = use_state_eq(|| Some(String::new()));
+    let state = store.clone();
+    let sharer = glue.clone();
+    let set = fragment.setter();
     let is_idle = store.progress.is_none() && !store.is_stopped;
     use_effect_with(is_idle.then(|| (store.revision, store.view())), move |settled| {
         if settled.is_some() {

@@ -54,7 +54,9 @@ pub fn Results(&ResultsProps { tensor, chip }: &ResultsProps) -> Html {
 
 #[hook]
 fn use_engine(store: &Store, glue: &Glue) {
-    let (link, replies, troubles) = (glue.link.clone(), store.clone(), store.clone());
+    let link = glue.link.clone();
+    let replies = store.clone();
+    let troubles = store.clone();
     use_effect_with((), move |()| {
         let on_reply = move |reply| {
             from_js(reply).into_iter().for_each(|reply| replies.send(Action::Reply(reply)))
@@ -66,11 +68,11 @@ fn use_engine(store: &Store, glue: &Glue) {
         link.set_on_reply(&Closure::<dyn Fn(JsValue)>::new(on_reply).into_js_value());
         link.set_on_trouble(&Closure::<dyn Fn(String, bool)>::new(on_trouble).into_js_value());
     });
-    let (link, store) = (glue.link.clone(), store.clone());
-    use_effect_with((store.revision, store.wanted()), move |_| {
+    let link = glue.link.clone();
+    let store = store.clone();
+    use_effect_with(store.ask(), move |ask| {
         if !store.is_stopped && store.generation > 0 {
-            let keys = store.project.files.values().cloned().collect();
-            link.submit(to_js(&store.ask()), keys, store.project.needs_compiler());
+            link.submit(to_js(ask), store.file_keys(), store.needs_compiler());
         }
     });
 }

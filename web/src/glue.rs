@@ -56,18 +56,13 @@ extern "C" {
     #[derive(Clone, PartialEq)]
     pub type Shelf;
     #[wasm_bindgen(method, catch)]
-    pub async fn save(
-        this: &Shelf,
-        saved: JsValue,
-        keys: Vec<String>,
-        title: &str,
-        is_edited: bool,
-        is_another: bool,
-    ) -> Result<(), JsValue>;
+    pub async fn save(this: &Shelf, record: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     pub async fn list(this: &Shelf) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch)]
     pub async fn load(this: &Shelf, id: &str) -> Result<JsValue, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub async fn rename(this: &Shelf, id: &str, name: &str) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     pub async fn remove(this: &Shelf, id: &str) -> Result<(), JsValue>;
 
@@ -98,28 +93,41 @@ enum Opening {
 }
 
 impl Glue {
-    /// Opens dropped or chosen files. A lone array goes to `input`, if one is named.
+    /// Opens dropped or chosen files. If an input is named, they are for it alone.
     pub fn open(&self, store: &Store, files: Vec<File>, input: Option<String>) {
-        let (store, link) = (store.clone(), self.link.clone());
+        let glue = self.clone();
+        let store = store.clone();
+        yew::platform::spawn_local(async move { _ = glue.try_open(&store, files, input).await });
+    }
+
+    /// Says whether the files could be read.
+    pub async fn try_open(&self, store: &Store, files: Vec<File>, input: Option<String>) -> bool {
         store.look(|state| state.errand = Some("Opening"));
-        yew::platform::spawn_local(async move {
-            match link.open(files).await.map_err(cause).and_then(from_js) {
-                Ok(Opening::Project(saved)) => store.send(Action::Restore(saved)),
-                Ok(Opening::Files(keys, files)) => {
-                    let keyed = files.into_iter().filter_map(|(name, opened)| {
-                        Some((name.clone(), keys.get(&name)?.clone(), opened))
-                    });
-                    store.send(Action::Opened(keyed.collect(), input));
-                }
-                Err(fault) => store.tell(format!("Nothing was opened: {fault}.")),
+        let opening = self.link.open(files).await.map_err(cause).and_then(from_js);
+        let action = opening.and_then(|opening| match (opening, input) {
+            (Opening::Project(saved), None) => Ok(Action::Restore(saved)),
+            (Opening::Project(_), Some(input)) => {
+                Err(format!("a project is not values for `{input}`"))
             }
-            store.look(|state| state.errand = None);
+            (Opening::Files(keys, files), input) => {
+                let keyed = files.into_iter().filter_map(|(name, opened)| {
+                    Some((name.clone(), keys.get(&name)?.clone(), opened))
+                });
+                Ok(Action::Opened(keyed.collect(), input))
+            }
         });
+        let outcome = action
+            .map(|action| store.send(action))
+            .map_err(|fault| store.tell(format!("Nothing was opened: {fault}.")));
+        store.look(|state| state.errand = None);
+        outcome.is_ok()
     }
 
     async fn export(&self, store: &Store, what: Export) -> Result<JsValue, String> {
-        let keys = store.project.files.values().cloned().collect();
-        self.link.export_file(to_js(&what), to_js(&store.saved()), keys).await.map_err(cause)
+        self.link
+            .export_file(to_js(&what), to_js(&store.saved()), store.file_keys())
+            .await
+            .map_err(cause)
     }
 
     /// The fragment of a link to the project.
@@ -136,9 +144,11 @@ impl Glue {
     }
 
     pub fn download_project(&self, store: &Store) -> yew::Callback<web_sys::MouseEvent> {
-        let (glue, store) = (self.clone(), store.clone());
+        let glue = self.clone();
+        let store = store.clone();
         yew::Callback::from(move |_| {
-            let (glue, store) = (glue.clone(), store.clone());
+            let glue = glue.clone();
+            let store = store.clone();
             yew::platform::spawn_local(async move {
                 if let Err(fault) = glue
                     .download(&store, Export::Project, &format!("{}.tilescope", store.file_stem()))

@@ -7,8 +7,8 @@ use crate::widgets::{Field, Select, file_button, plain, slider, stale_mark};
 use crate::words::{byte_size, counted, duration, grouped};
 use tilescope_core::machine::Chip;
 use tilescope_explorer::answer::Headline;
-
-use tilescope_explorer::state::{Action, Drawer};
+use tilescope_explorer::ask::Drawer;
+use tilescope_explorer::state::{Action, Pin};
 use yew::prelude::*;
 
 #[derive(Properties, PartialEq)]
@@ -18,9 +18,11 @@ pub struct Props {
 
 #[component]
 pub fn Header(Props { toggle_theme }: &Props) -> Html {
-    let (store, glue, topic) =
-        (use_provided::<Store>(), use_provided::<Glue>(), use_state_eq(|| None));
-    let (opener, set_topic) = (store.clone(), topic.setter());
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let topic = use_state_eq(|| None);
+    let opener = store.clone();
+    let set_topic = topic.setter();
     let show = Callback::from(move |topic| set_topic.set(topic));
     let opening = |topic: Topic, label: &'static str, title: &'static str| html! { <button {title} onclick={show.reform(move |_| Some(topic))}>{label}</button> };
     html! {
@@ -51,22 +53,15 @@ fn tile_stops(most: u32) -> Vec<u32> {
     std::iter::successors(Some(1), next).take_while(|&tiles| tiles < most).chain([most]).collect()
 }
 
-/// Anything that is not a count is sent on as 0, which the engine refuses in words.
-pub fn count_from(text: &str) -> u32 {
-    text.trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|count| count.fract() == 0.0)
-        .map_or(0, |count| count as u32)
-}
-
 #[component]
 pub fn TileSlider() -> Html {
     let store = use_provided::<Store>();
     let settings = &store.project.settings;
     let most = Chip::named(&settings.target).map_or(1, |chip| chip.tiles);
-    let (tiles, stops) = (settings.tiles.unwrap_or(most), tile_stops(most));
-    let (stop, last) = (stops.partition_point(|&stop| stop < tiles), stops.len() - 1);
+    let tiles = settings.tiles.unwrap_or(most);
+    let stops = tile_stops(most);
+    let stop = stops.partition_point(|&stop| stop < tiles);
+    let last = stops.len() - 1;
     let slide = store.on_change(Some("tiles"), move |project, stop: usize| {
         project.settings.tiles = stops.get(stop).copied().filter(|_| stop < last)
     });
@@ -74,7 +69,7 @@ pub fn TileSlider() -> Html {
         <span class="tiles">
             <label>{"Tiles"}{slider("Tiles", stop, last, counted(tiles as usize, "tile"), slide)}</label>
             <Field label="Tile count" class="small" is_count=true value={tiles.to_string()}
-                on_commit={store.on_change(None, |project, text: String| project.settings.tiles = Some(count_from(&text)))} />
+                on_commit={store.on_count("the tile count", |project, tiles| project.settings.tiles = Some(tiles))} />
         </span>
     }
 }
@@ -91,7 +86,7 @@ fn Machine() -> Html {
             </label>
             <label>{"IPUs"}
                 <Field label="IPUs" class="tiny" is_count=true value={settings.ipus.to_string()}
-                    on_commit={store.on_change(None, |project, text: String| project.settings.ipus = count_from(&text))} />
+                    on_commit={store.on_count("the number of IPUs", |project, ipus| project.settings.ipus = ipus)} />
             </label>
             <TileSlider />
         </div>
@@ -117,8 +112,10 @@ pub struct VerdictProps {
 
 #[component]
 pub fn Verdict(&VerdictProps { is_compact }: &VerdictProps) -> Html {
-    let (store, link) = (use_provided::<Store>(), use_provided::<Glue>().link);
+    let store = use_provided::<Store>();
+    let link = use_provided::<Glue>().link;
     let Headline {
+        real_tiles,
         fits,
         fullest_tile,
         needed_bytes,
@@ -134,29 +131,43 @@ pub fn Verdict(&VerdictProps { is_compact }: &VerdictProps) -> Html {
     });
     let doing = store.errand.map(|errand| (errand.to_string(), 0.0)).or(store.progress.clone());
     let fullest = if is_compact { String::new() } else { format!("tile {fullest_tile}: ") };
+    let is_sound = fits && real_tiles.is_none();
+    let (verdict, detail) = match real_tiles {
+        Some(real) => (
+            "No such chip exists",
+            format!(
+                "a real one has {} tiles; would {}fit",
+                grouped(real.into()),
+                if fits { "" } else { "not " }
+            ),
+        ),
+        None => (
+            if fits { "Fits" } else { "Does not fit" },
+            format!("{fullest}{} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile)),
+        ),
+    };
     let open_fullest = store.on_look(move |state, _| {
         state.focus.tile = Some(fullest_tile);
-        state.drawer = if fits { state.drawer } else { Drawer::Problems };
+        state.drawer = if is_sound { state.drawer } else { Drawer::Problems };
     });
     html! {
         <>
         <div class="group verdict" data-revision={store.shows_present(&store.tensor).then(|| store.revision.to_string())} data-busy={doing.is_some().to_string()}>
             if store.plan.exists() {
                 {stale_mark(!store.is_fresh(&store.plan))}
-                <button class={classes!("fit", if fits { "good" } else { "bad" })} onclick={open_fullest}
+                <button class={classes!("fit", if is_sound { "good" } else { "bad" })} onclick={open_fullest}
                     title="The fullest tile's data, with an estimate of its code and stacks. Click to open that tile.">
-                    <b>{if fits { "Fits" } else { "Does not fit" }}</b>
-                    {format!(" {fullest}{} of {}", byte_size(needed_bytes), byte_size(bytes_per_tile))}
+                    <b>{verdict}</b>{" "}{detail}
                 </button>
                 <span class="time" title="An estimate. Nothing here has been compared with a real chip.">
                     <b>{format!("≈ {}", duration(seconds))}</b>{format!(" {} cycles ({})", grouped(cycles), if store.plan.headline.is_cut_short { "to the fault" } else if store.plan.headline.is_assumed { "assumed" } else { "estimate" })}
                 </span>
-                if !is_compact { <button aria-pressed={store.pinned.is_some().to_string()} title="Keep this result to compare others with" onclick={store.on(|_| Action::TogglePin)}>{"Pin"}</button> }
+                if !is_compact { <button aria-pressed={store.pinned.is_some().to_string()} disabled={store.pinned.is_none() && !store.is_fresh(&store.plan)} title="Keep this result to compare others with" onclick={store.on(|_| Action::TogglePin)}>{"Pin"}</button> }
             }
         </div>
-        if let Some(pinned) = &store.pinned {
+        if let Some(Pin { name, headline: pinned, .. }) = &store.pinned {
             <p class="comparison">
-                <span>{format!("Against the pinned result ({}, ≈ {}):", pinned.machine, duration(pinned.seconds))}</span>
+                <span>{"Against the pinned "}<code>{name}</code>{format!(" ({}, ≈ {}):", pinned.machine, duration(pinned.seconds))}</span>
                 {change("estimated cycles", cycles, pinned.cycles)}
                 {change("fullest tile", needed_bytes, pinned.needed_bytes)}
                 {change("exchanged bytes", exchanged_bytes, pinned.exchanged_bytes)}

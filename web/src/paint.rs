@@ -33,7 +33,8 @@ impl Theme {
 #[hook]
 pub fn use_size(node: &NodeRef) -> Size {
     let size = use_state_eq(|| (0.0, 0.0));
-    let (node, set) = (node.clone(), size.setter());
+    let node = node.clone();
+    let set = size.setter();
     use_effect_with((), move |()| {
         let measured = node.clone();
         let measure = Closure::<dyn Fn()>::new(move || {
@@ -77,10 +78,8 @@ impl Deref for Painter {
 
 impl Painter {
     pub fn new(node: &NodeRef, (width, height): Size) -> Option<Self> {
-        let (canvas, density) = (
-            node.cast::<HtmlCanvasElement>().filter(|_| width > 0.0 && height > 0.0)?,
-            window().device_pixel_ratio(),
-        );
+        let canvas = node.cast::<HtmlCanvasElement>().filter(|_| width > 0.0 && height > 0.0)?;
+        let density = window().device_pixel_ratio();
         canvas.set_width((width * density).round() as u32);
         canvas.set_height((height * density).round() as u32);
         let context = context_of(&canvas)?;

@@ -1,5 +1,6 @@
 //! The state, as every component reaches it.
 
+use crate::words::whole_number;
 use std::ops::Deref;
 use std::rc::Rc;
 use tilescope_explorer::ask::Project;
@@ -72,6 +73,26 @@ impl Store {
             let look = look.clone();
             Action::Look(Box::new(move |state| look(state, value)))
         })
+    }
+
+    /// A callback for a field that takes a whole number. It refuses anything else, in words.
+    pub fn on_count(
+        &self,
+        name: &str,
+        set: impl Fn(&mut Project, u32) + 'static,
+    ) -> Callback<String> {
+        let set = self.on_change(None, set);
+        let store = self.clone();
+        let name = name.to_string();
+        Callback::from(move |text: String| match whole_number(&text) {
+            Some(count) => set.emit(count),
+            None => store.refuse(&name, &text, "a whole number from 0 to 4,294,967,295"),
+        })
+    }
+
+    pub fn refuse(&self, name: &str, typed: &str, wanted: &str) {
+        let typed = if typed.trim().is_empty() { "That".into() } else { format!("`{typed}`") };
+        self.tell(format!("{typed} is not {wanted}, so {name} is unchanged."));
     }
 
     /// A callback that changes the project. See [`Action::Change`] for the tag.

@@ -28,23 +28,63 @@ pub struct FieldProps {
     /// Makes it a field for whole numbers.
     #[prop_or_default]
     pub is_count: bool,
+    /// Commits each key, for a value that may be half typed without harm.
+    #[prop_or_default]
+    pub is_live: bool,
 }
 
-/// A text field that keeps what is being typed until Enter, or until it loses the focus.
+/// What is being typed, and where it was to go when the typing began. A click elsewhere may give
+/// the field to something else before it loses the focus.
+struct Draft {
+    text: String,
+    on_commit: Callback<String>,
+}
+
+/// A text field that keeps what is being typed until Enter, or until it loses the focus or goes.
 #[component]
 pub fn Field(props: &FieldProps) -> Html {
-    let draft = use_state_eq(|| None::<String>);
-    let text = |event: &Event| event.target_unchecked_into::<HtmlInputElement>().value();
-    let (typing, committing, on_commit) = (draft.setter(), draft.setter(), props.on_commit.clone());
-    let onchange = move |event: Event| {
-        on_commit.emit(text(&event));
-        committing.set(None);
+    let draft = use_mut_ref(|| None::<Draft>);
+    let redraw = use_force_update();
+    let end = Callback::from({
+        let draft = draft.clone();
+        let redraw = redraw.clone();
+        move |is_kept: bool| {
+            let Some(Draft { text, on_commit }) = draft.take() else { return };
+            if is_kept {
+                on_commit.emit(text);
+            }
+            redraw.force_update();
+        }
+    });
+    let at_the_end = end.clone();
+    use_effect_with((), move |()| move || at_the_end.emit(true));
+
+    let typed = draft.borrow().as_ref().map(|draft| AttrValue::from(draft.text.clone()));
+    let has_draft = typed.is_some();
+    let onkeydown = end.sift(move |event: KeyboardEvent| {
+        let is_undo = event.key() == "z" && (event.ctrl_key() || event.meta_key());
+        if has_draft && (is_undo || event.key() == "Escape") {
+            event.prevent_default();
+            return Some(false);
+        }
+        (event.key() == "Enter" && !event.is_composing()).then_some(true)
+    });
+    let on_commit = props.on_commit.clone();
+    let is_live = props.is_live;
+    let oninput = move |event: InputEvent| {
+        let text = event.target_unchecked_into::<HtmlInputElement>().value();
+        if is_live {
+            return on_commit.emit(text);
+        }
+        let on_commit = draft.take().map_or(on_commit.clone(), |begun| begun.on_commit);
+        draft.replace(Some(Draft { text, on_commit }));
+        redraw.force_update();
     };
     html! {
         <input type={if props.is_count { "number" } else { "text" }} min={props.is_count.then_some("1")} class={props.class.clone()}
             aria-label={&props.label} placeholder={&props.placeholder} spellcheck="false" autocomplete="off"
-            value={(*draft).clone().map_or(props.value.clone(), AttrValue::from)}
-            oninput={move |event: InputEvent| typing.set(Some(text(&event)))} {onchange} />
+            data-draft={has_draft.then_some("")} value={typed.unwrap_or(props.value.clone())}
+            {oninput} {onkeydown} onchange={end.reform(|_| true)} onblur={end.reform(|_| true)} />
     }
 }
 
@@ -66,7 +106,8 @@ pub fn plain<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<(String, S
 pub fn Select(SelectProps { label, options, value, on_pick }: &SelectProps) -> Html {
     let node = use_node_ref();
     // The `selected` attribute has no effect once the user has picked, so the property is set.
-    let (element, current) = (node.clone(), value.clone());
+    let element = node.clone();
+    let current = value.clone();
     use_effect(move || {
         element.cast::<HtmlSelectElement>().iter().for_each(|select| select.set_value(&current))
     });
@@ -162,12 +203,13 @@ pub fn Dialog(DialogProps { title, on_close, children }: &DialogProps) -> Html {
     let node = use_node_ref();
     let element = node.clone();
     use_effect_with((), move |()| {
-        let opener =
-            crate::glue::document().active_element().map(JsCast::unchecked_into::<HtmlElement>);
-        let _ = element.cast::<web_sys::HtmlDialogElement>().map(|dialog| dialog.show_modal());
-        move || drop(opener.map(|opener| opener.focus()))
+        let dialog = element.cast::<web_sys::HtmlDialogElement>();
+        let _ = dialog.as_ref().map(|dialog| dialog.show_modal());
+        // Only closing it, and not removing it, gives the focus back to what opened it.
+        move || dialog.iter().for_each(|dialog| dialog.close())
     });
-    let (backdrop, close) = (node.clone(), on_close.clone());
+    let backdrop = node.clone();
+    let close = on_close.clone();
     let onclick = move |event: MouseEvent| {
         if event.target() == backdrop.get().map(Into::into) {
             close.emit(());

@@ -10,6 +10,16 @@ pub fn grouped(count: u64) -> String {
     groups.join(",")
 }
 
+pub fn whole_number(text: &str) -> Option<u32> {
+    let number: f64 = text.trim().parse().ok()?;
+    (f64::from(number as u32) == number).then_some(number as u32)
+}
+
+/// Names with commas between them.
+pub fn listed_names(text: &str) -> Vec<String> {
+    text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
 /// Three significant digits.
 pub fn short(value: f64) -> String {
     match value.abs() {

@@ -1,33 +1,12 @@
 //! The playground without its drawing, so that it can be tested without a browser.
 //!
 //! The page holds a [`state::State`], and sends an [`ask::Ask`] whenever that changes. In the
-//! worker, an [`Explorer`] works out the [`answer::Answer`]s that are due, in small pieces.
+//! worker, an [`Explorer`] works out the [`answer::Answer`]s that are due, in small pieces. The
+//! state and the engine know nothing of each other: both know only the protocol.
 
-mod accuracy;
-pub mod answer;
-pub mod ask;
-mod chip;
-mod codelets;
-mod costs;
-mod document;
-pub mod examples;
-mod explorer;
-mod export;
-mod folding;
-mod layout;
-mod opened;
-mod opening;
-mod picture;
-mod precision;
-mod scene;
-mod selection;
+mod engine;
+mod protocol;
 pub mod state;
-mod summary;
-mod sweep;
-mod tensor;
-mod trips;
 
-pub use codelets::compile;
-pub use explorer::Explorer;
-pub use export::export;
-pub use opening::{open, unpack};
+pub use engine::{Explorer, compile, export, open, unpack};
+pub use protocol::{answer, ask, command};

@@ -30,8 +30,8 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(tiles: u32, per_ipu: u32, (width, height): Size) -> Self {
-        let (per_ipu, room) =
-            (per_ipu.max(1), ((width - 2.0 * PADDING).max(1.0), (height - 2.0 * PADDING).max(1.0)));
+        let per_ipu = per_ipu.max(1);
+        let room = ((width - 2.0 * PADDING).max(1.0), (height - 2.0 * PADDING).max(1.0));
         let ipus = f64::from((tiles / per_ipu).max(1));
         let gap = (room.1 / ipus / 4.0).min(10.0);
         let cell_with = |columns: u32| {
@@ -56,15 +56,11 @@ impl Grid {
     }
 
     fn bounds(&self, tile: u32) -> [f64; 4] {
-        let (ipu, local, gap) = (
-            tile / self.per_ipu,
-            tile % self.per_ipu,
-            if self.cell > 3.0 { (self.cell / 14.0).round().max(1.0) } else { 0.0 },
-        );
-        let (x, y) = (
-            f64::from(local % self.columns) * self.cell,
-            f64::from(local / self.columns) * self.cell + f64::from(ipu) * self.ipu_height,
-        );
+        let ipu = tile / self.per_ipu;
+        let local = tile % self.per_ipu;
+        let gap = if self.cell > 3.0 { (self.cell / 14.0).round().max(1.0) } else { 0.0 };
+        let x = f64::from(local % self.columns) * self.cell;
+        let y = f64::from(local / self.columns) * self.cell + f64::from(ipu) * self.ipu_height;
         [self.corner.0 + x, self.corner.1 + y, self.cell - gap, self.cell - gap]
     }
 
@@ -74,12 +70,11 @@ impl Grid {
     }
 
     pub fn tile_at(&self, (x, y): (f64, f64)) -> Option<u32> {
-        let (x, y) = (x - self.corner.0, y - self.corner.1);
-        let (column, row, ipu) = (
-            (x / self.cell) as u32,
-            (y % self.ipu_height / self.cell) as u32,
-            (y / self.ipu_height) as u32,
-        );
+        let x = x - self.corner.0;
+        let y = y - self.corner.1;
+        let column = (x / self.cell) as u32;
+        let row = (y % self.ipu_height / self.cell) as u32;
+        let ipu = (y / self.ipu_height) as u32;
         let local = Some(row * self.columns + column).filter(|&local| {
             x >= 0.0 && y >= 0.0 && column < self.columns && local < self.per_ipu
         })?;
@@ -87,8 +82,9 @@ impl Grid {
     }
 
     pub fn draw(&self, painter: &Painter, theme: &Theme, chip: &ChipView, marks: &Marks) {
-        let (amounts, idle, muted) =
-            (marks.measure.amounts(chip), theme.colour("sunken"), theme.colour("muted"));
+        let amounts = marks.measure.amounts(chip);
+        let idle = theme.colour("sunken");
+        let muted = theme.colour("muted");
         let most = amounts.iter().copied().max().unwrap_or(0).max(1) as f64;
         for (tile, &amount) in (0..).zip(amounts) {
             let is_over = marks.measure == Measure::Memory && amount > chip.bytes_per_tile;
@@ -143,18 +139,14 @@ impl Grid {
         painter.set_fill_style_str(colour);
         painter.set_global_alpha((6.0 / (transfers.len() as f64).sqrt()).min(1.0));
         for &(from, to, bytes) in transfers {
-            let (from, to, thickness) = (
-                self.centre(from),
-                self.centre(to),
-                0.8 + (self.cell / 24.0).min(2.2) * bytes as f64 / largest,
-            );
-            let (run, length) =
-                ((to.0 - from.0, to.1 - from.1), (to.0 - from.0).hypot(to.1 - from.1));
+            let from = self.centre(from);
+            let to = self.centre(to);
+            let thickness = 0.8 + (self.cell / 24.0).min(2.2) * bytes as f64 / largest;
+            let run = (to.0 - from.0, to.1 - from.1);
+            let length = (to.0 - from.0).hypot(to.1 - from.1);
             let inset = self.cell * 0.3 / length;
-            let (start, end) = (
-                (from.0 + run.0 * inset, from.1 + run.1 * inset),
-                (to.0 - run.0 * inset, to.1 - run.1 * inset),
-            );
+            let start = (from.0 + run.0 * inset, from.1 + run.1 * inset);
+            let end = (to.0 - run.0 * inset, to.1 - run.1 * inset);
             painter.set_line_width(thickness);
             painter.begin_path();
             painter.move_to(start.0, start.1);

@@ -4,12 +4,11 @@ mod grid;
 mod tile;
 
 use crate::colours;
-use crate::header::count_from;
 use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Pointed, Pointer, Store, use_provided};
 use crate::widgets::Sift;
 use crate::widgets::{Field, ramp, segments, stale_mark, swatch};
-use crate::words::{byte_size, counted, grouped};
+use crate::words::{byte_size, counted, grouped, whole_number};
 use grid::{Grid, Marks};
 use tilescope_explorer::answer::ChipView;
 use tilescope_explorer::ask::Colour;
@@ -38,7 +37,7 @@ impl Measure {
     fn meaning(self, chip: &ChipView) -> &'static str {
         match self {
             Self::Memory if chip.counts_overhead => "Peak, with estimated code",
-            Self::Memory => "Data",
+            Self::Memory => "Most data at once",
             Self::Cycles => "Estimated compute cycles",
             Self::Traffic => "Bytes received",
         }
@@ -47,11 +46,15 @@ impl Measure {
 
 #[component]
 pub fn ChipPane() -> Html {
-    let (store, theme, (pointed, set_pointed)) =
-        (use_provided::<Store>(), use_provided::<Theme>(), use_provided::<Pointer>());
-    let (node, measure, chip) =
-        (use_node_ref(), use_state_eq(|| Measure::Memory), store.chip.value.clone());
-    let (size, tiles, selected) = (use_size(&node), chip.memory.len() as u32, store.focus.tile);
+    let store = use_provided::<Store>();
+    let theme = use_provided::<Theme>();
+    let (pointed, set_pointed) = use_provided::<Pointer>();
+    let node = use_node_ref();
+    let measure = use_state_eq(|| Measure::Memory);
+    let chip = store.chip.value.clone();
+    let size = use_size(&node);
+    let tiles = chip.memory.len() as u32;
+    let selected = store.focus.tile;
     let grid = Grid::new(tiles, chip.tiles_per_ipu, size);
     let hovered = match pointed {
         Pointed::ElementOn(tile) | Pointed::Tile(tile) => Some(tile).filter(|&tile| tile < tiles),
@@ -75,8 +78,10 @@ pub fn ChipPane() -> Html {
         let node = node.clone();
         move |event: &MouseEvent| grid.tile_at(place_in(&node, event))
     };
-    let (over, away, point, unpoint) =
-        (tile_at.clone(), tile_at, set_pointed.clone(), set_pointed.clone());
+    let over = tile_at.clone();
+    let away = tile_at;
+    let point = set_pointed.clone();
+    let unpoint = set_pointed.clone();
     let onkeydown = pick.sift(move |event: KeyboardEvent| {
         let step = match event.key().as_str() {
             "ArrowLeft" => -1,
@@ -93,12 +98,10 @@ pub fn ChipPane() -> Html {
         ))
     });
 
-    let (amounts, is_stale) =
-        (measure.amounts(&chip), store.chip.exists() && !store.shows_present(&store.chip));
-    let (most, used) = (
-        amounts.iter().copied().max().unwrap_or(0),
-        amounts.iter().filter(|&&amount| amount > 0).count(),
-    );
+    let amounts = measure.amounts(&chip);
+    let is_stale = store.chip.exists() && !store.shows_present(&store.chip);
+    let most = amounts.iter().copied().max().unwrap_or(0);
+    let used = amounts.iter().filter(|&&amount| amount > 0).count();
     let reading = match hovered.map(|tile| (tile, tile as usize)) {
         Some((tile, at)) => format!(
             "tile {tile} · {} · ≈ {} cycles · receives {}",
@@ -116,10 +119,22 @@ pub fn ChipPane() -> Html {
         }
         None => "Click a tile to open it.".into(),
     };
-    let (measures, set_measure) = (
-        [(Measure::Memory, "Memory"), (Measure::Cycles, "Cycles"), (Measure::Traffic, "Traffic")],
-        measure.setter(),
-    );
+    let measures =
+        [(Measure::Memory, "Memory"), (Measure::Cycles, "Cycles"), (Measure::Traffic, "Traffic")];
+    let set_measure = measure.setter();
+    let refuser = store.clone();
+    let open_tile = pick.sift(move |text: String| {
+        let tile = whole_number(&text).filter(|&tile| tile < tiles);
+        if tile.is_none() && !text.trim().is_empty() {
+            refuser.refuse(
+                "the open tile",
+                &text,
+                &format!("one of the tiles 0 to {}", tiles.saturating_sub(1)),
+            );
+            return None;
+        }
+        Some(tile)
+    });
     let over_limit = chip.memory.iter().filter(|&&bytes| bytes > chip.bytes_per_tile).count();
     html! {
         <section class={classes!("pane", "chip", is_stale.then_some("stale"))} aria-label="Chip">
@@ -138,7 +153,7 @@ pub fn ChipPane() -> Html {
             <div class="bar tools">
                 <output class="reading" aria-label="Tile under the cursor">{reading}</output>
                 <Field label="Open tile number" class="small" placeholder="tile no." value={selected.map(|tile| tile.to_string()).unwrap_or_default()}
-                    on_commit={pick.reform(move |text: String| (!text.trim().is_empty()).then(|| count_from(&text).min(tiles.saturating_sub(1))))} />
+                    on_commit={open_tile} />
             </div>
             if let Some(tile) = chip.tile.as_ref().filter(|_| selected.is_some()) {
                 {tile::details(&store, tile, chip.bytes_per_tile)}

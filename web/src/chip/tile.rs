@@ -20,8 +20,8 @@ pub fn details(store: &Store, tile: &TileView, capacity: u64) -> Html {
                 .map(|(name, bytes)| (name.into(), bytes)),
         )
         .collect();
-    let (total, largest) =
-        (rows.iter().map(|row| row.1).sum(), rows.iter().map(|row| row.1).max().unwrap_or(1));
+    let total = rows.iter().map(|row| row.1).sum();
+    let largest = rows.iter().map(|row| row.1).max().unwrap_or(1);
     html! {
         <div class="inspector" role="group" aria-label="Opened tile">
             <div class="bar">
@@ -44,7 +44,8 @@ pub fn details(store: &Store, tile: &TileView, capacity: u64) -> Html {
 }
 
 fn vertex_card(store: &Store, vertex: &VertexRow) -> Html {
-    let (step, most) = (vertex.step, vertex.shares.iter().copied().max().unwrap_or(0).max(1));
+    let step = vertex.step;
+    let most = vertex.shares.iter().copied().max().unwrap_or(0).max(1);
     let upstream =
         vertex.upstream_cycles.map(|cycles| format!(" (upstream estimates {})", grouped(cycles)));
     html! {

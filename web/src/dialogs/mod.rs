@@ -8,8 +8,10 @@ use crate::editor::size_fields;
 use crate::glue::{Glue, cause};
 use crate::store::{Store, use_provided};
 use crate::widgets::Dialog;
-use tilescope_explorer::examples::EXAMPLES;
+use crate::words::prose;
+use tilescope_core::diagnostic::joined;
 use tilescope_explorer::state::Action;
+use tilescope_explorer::state::EXAMPLES;
 use yew::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +48,7 @@ fn gallery(store: &Store, on_close: &Callback<()>) -> Html {
 pub fn sizes(store: &Store) -> Html {
     let on_close = store.on_look(|state, ()| state.asks_for_sizes = false);
     html! {
-        if store.asks_for_sizes && store.outline.dims.iter().any(|dim| store.project.settings.dims.contains_key(dim)) {
+        if store.asks_for_sizes && store.free_dims().any(|dim| store.project.settings.dims.contains_key(dim)) {
             <Dialog title="Sizes" on_close={on_close.clone()}>
                 <div class="scroll">
                     <p>{"This model leaves some sizes open, and a plan needs them. They can be changed later, under Inputs."}</p>
@@ -55,6 +57,25 @@ pub fn sizes(store: &Store) -> Html {
                 </div>
             </Dialog>
         }
+    }
+}
+
+/// What a project's file or link takes with it.
+fn outgoing(store: &Store, carrier: &str) -> Html {
+    let project = &store.project;
+    let uses = project.uses();
+    let unused = project.files.keys().filter(|name| !uses.contains_key(name.as_str()));
+    let unused = joined(unused.map(|name| format!("`{name}`")), ", ");
+    let code = if project.codelets.is_empty() { "" } else { " its C++," };
+    let files = if uses.is_empty() { "no files." } else { "these files:" };
+    html! {
+        <div class="outgoing" role="group" aria-label="What goes out">
+            <p>{format!("{carrier} holds the model's text,{code} its settings, and {files}")}</p>
+            if !uses.is_empty() {
+                <ul>for (name, role) in &uses { <li><code>{*name}</code><span class="muted">{" — "}{prose(&role.to_string())}</span></li> }</ul>
+            }
+            if !unused.is_empty() { <p class="muted">{prose(&format!("Not in use, and left out: {unused}."))}</p> }
+        </div>
     }
 }
 
@@ -68,11 +89,14 @@ struct SnippetProps {
 /// Text with a button that copies it.
 #[component]
 fn Snippet(SnippetProps { label, about, text }: &SnippetProps) -> Html {
-    let (browser, outcome, own) =
-        (use_provided::<Glue>().browser, use_state_eq(String::new), text.clone());
+    let browser = use_provided::<Glue>().browser;
+    let outcome = use_state_eq(String::new);
+    let own = text.clone();
     let tell = outcome.setter();
     let onclick = move |_| {
-        let (browser, tell, text) = (browser.clone(), tell.clone(), own.clone());
+        let browser = browser.clone();
+        let tell = tell.clone();
+        let text = own.clone();
         yew::platform::spawn_local(async move {
             tell.set(browser.copy(&text).await.map_or_else(
                 |fault| format!("Not copied: {}. Select the text instead.", cause(fault)),

@@ -1,15 +1,18 @@
 //! The project as a link, and as the two snippets that embed it.
 
-use super::Snippet;
+use super::{Snippet, outgoing};
 use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use yew::prelude::*;
 
 #[component]
 pub fn Share() -> Html {
-    let (store, glue, fragment) =
-        (use_provided::<Store>(), use_provided::<Glue>(), use_state_eq(|| None));
-    let (state, sharer, set) = (store.clone(), glue.clone(), fragment.setter());
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let fragment = use_state_eq(|| None);
+    let state = store.clone();
+    let sharer = glue.clone();
+    let set = fragment.setter();
     use_effect_with((), move |()| {
         yew::platform::spawn_local(async move { set.set(Some(sharer.share(&state).await)) })
     });
@@ -32,5 +35,5 @@ pub fn Share() -> Html {
             </>
         },
     };
-    html! { <div class="scroll">{body}</div> }
+    html! { <div class="scroll">{outgoing(&store, "The link")}{body}</div> }
 }

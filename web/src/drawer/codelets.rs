@@ -8,7 +8,8 @@ use yew::prelude::*;
 const MOST_ROWS: usize = 300;
 
 pub fn run_details(store: &Store) -> Html {
-    let (lines, tile) = (&store.plan.lines, store.focus.tile);
+    let lines = &store.plan.lines;
+    let tile = store.focus.tile;
     let most = lines.iter().map(|row| row.cycles).max().unwrap_or(0).max(1);
     let has_one_file = lines.iter().all(|row| row.file == lines[0].file);
     let line = |LineRow { file, line, text, cycles }: &LineRow| {

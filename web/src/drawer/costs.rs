@@ -53,7 +53,8 @@ const COLUMNS: [Column; 5] = [
 
 /// Each sum with its name and how many ops it has, in running order.
 fn summed(rows: &[CostRow], grouping: Grouping) -> Vec<(&str, usize, CostRow)> {
-    let (mut sums, mut places) = (Vec::<(&str, usize, CostRow)>::new(), BTreeMap::new());
+    let mut sums = Vec::<(&str, usize, CostRow)>::new();
+    let mut places = BTreeMap::new();
     for row in rows {
         let name = match grouping {
             Grouping::Op => &row.owner.name,
@@ -66,21 +67,20 @@ fn summed(rows: &[CostRow], grouping: Grouping) -> Vec<(&str, usize, CostRow)> {
             continue;
         };
         *count += 1;
-        (sum.cycles, sum.exchanged_bytes) = (
-            sum.cycles.saturating_add(row.cycles),
-            sum.exchanged_bytes.saturating_add(row.exchanged_bytes),
-        );
-        (sum.weight_bytes, sum.computed_bytes) =
-            (sum.weight_bytes + row.weight_bytes, sum.computed_bytes + row.computed_bytes);
-        (sum.fullest_bytes, sum.tensor) =
-            (sum.fullest_bytes.max(row.fullest_bytes), row.tensor.clone());
+        sum.cycles = sum.cycles.saturating_add(row.cycles);
+        sum.exchanged_bytes = sum.exchanged_bytes.saturating_add(row.exchanged_bytes);
+        sum.weight_bytes = sum.weight_bytes + row.weight_bytes;
+        sum.computed_bytes = sum.computed_bytes + row.computed_bytes;
+        sum.fullest_bytes = sum.fullest_bytes.max(row.fullest_bytes);
+        sum.tensor = row.tensor.clone();
     }
     sums
 }
 
 #[component]
 pub fn Costs() -> Html {
-    let (store, grouping) = (use_provided::<Store>(), use_state_eq(|| Grouping::Op));
+    let store = use_provided::<Store>();
+    let grouping = use_state_eq(|| Grouping::Op);
     // The column, or none for the running order; and whether the least comes first.
     let order = use_state_eq(|| (Some(0_usize), false));
     let mut rows = summed(&store.plan.costs, *grouping);
@@ -94,7 +94,9 @@ pub fn Costs() -> Html {
     let all_cycles = store.plan.headline.cycles.max(1) as f64;
 
     let head = |column: Option<usize>, title: &'static str, about: &'static str| {
-        let (is_chosen, is_reversed, set) = (order.0 == column, order.1, order.setter());
+        let is_chosen = order.0 == column;
+        let is_reversed = order.1;
+        let set = order.setter();
         let direction = is_chosen.then_some(if is_reversed == column.is_some() {
             "ascending"
         } else {
@@ -107,8 +109,9 @@ pub fn Costs() -> Html {
         }
     };
     let line = |(name, count, row): &(&str, usize, CostRow)| {
-        let (op, tensor, is_selected) =
-            (name.to_string(), row.tensor.clone(), store.focus.op.as_deref() == Some(name));
+        let op = name.to_string();
+        let tensor = row.tensor.clone();
+        let is_selected = store.focus.op.as_deref() == Some(name);
         let select = store
             .on_look(move |state, _| state.select_op((!is_selected).then_some(&op), Some(&tensor)));
         let cell = |(column, most): (&Column, u64)| {
@@ -124,10 +127,9 @@ pub fn Costs() -> Html {
             </tr>
         }
     };
-    let (groupings, regroup) = (
-        [(Grouping::Op, "By op"), (Grouping::Layer, "By layer"), (Grouping::Type, "By type")],
-        grouping.setter(),
-    );
+    let groupings =
+        [(Grouping::Op, "By op"), (Grouping::Layer, "By layer"), (Grouping::Type, "By type")];
+    let regroup = grouping.setter();
     html! {
         <div class="scroll flush" tabindex="0">
             <table class="figures" aria-label="Costs">

@@ -5,7 +5,7 @@ use crate::words::{byte_size, grouped, prose};
 use tilescope::report::Choice;
 use tilescope_explorer::answer::{Place, Problem, Reason};
 use tilescope_explorer::ask::Colour;
-use tilescope_explorer::state::Editor;
+use tilescope_explorer::ask::Editor;
 use yew::prelude::*;
 
 const MOST_REASONS: usize = 200;
@@ -43,12 +43,12 @@ pub fn reasons(store: &Store) -> Html {
         .filter(|reason| op.is_none_or(|op| reason.owner.is(op)))
         .collect();
     let row = |(index, Reason { owner, topic, text, choices }): (usize, &&Reason)| {
-        let (name, is_first) =
-            (owner.name.clone(), index == 0 || reasons[index - 1].owner.name != owner.name);
+        let name = owner.name.clone();
+        let is_first = index == 0 || reasons[index - 1].owner.name != owner.name;
         html! {
             <tr class={is_first.then_some("first")}>
                 <td>if is_first {
-                    <button class="link" onclick={store.on_look(move |state, _| state.select_op(Some(&name), Some(&name)))}>{&owner.op_type}{" "}<code>{&owner.name}</code></button>
+                    <button class="link" onclick={store.on_look(move |state, _| state.select_op(Some(&name), None))}>{&owner.op_type}{" "}<code>{&owner.name}</code></button>
                 }</td>
                 <th scope="row">{topic}</th>
                 <td>{prose(text)}{splits(choices)}</td>
@@ -105,13 +105,19 @@ fn problem_row(store: &Store, problem: &Problem) -> Html {
         });
         link("show the error".into(), show)
     });
+    let remedy = problem.remedy.clone().map(|remedy| {
+        link(
+            remedy.label().into(),
+            store.on_change(None, move |project, _| remedy.apply(&mut project.settings)),
+        )
+    });
     html! {
         <li>
             <b class={if problem.is_error { "worse" } else { "caution" }}>{if problem.is_error { "Error" } else { "Warning" }}</b>
             <div>
                 <p>{prose(&problem.message)}</p>
                 if let Some(hint) = &problem.hint { <p class="muted">{prose(hint)}</p> }
-                <p class="links">{line}{op}{tile}{element}{tensor}</p>
+                <p class="links">{remedy}{line}{op}{tile}{element}{tensor}</p>
             </div>
         </li>
     }

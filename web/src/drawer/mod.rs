@@ -10,7 +10,7 @@ mod trips;
 
 use crate::store::{Store, use_provided};
 use crate::widgets::{stale_mark, tabs};
-use tilescope_explorer::state::Drawer;
+use tilescope_explorer::ask::Drawer;
 use yew::prelude::*;
 
 #[component]

@@ -2,7 +2,7 @@
 
 use crate::store::Store;
 use crate::words::{counted, short};
-use tilescope_explorer::answer::PrecisionRow;
+use tilescope_explorer::answer::{PrecisionRow, Remedy};
 use tilescope_explorer::ask::Colour;
 use yew::prelude::*;
 
@@ -14,7 +14,8 @@ fn percent(error: f64) -> String {
 
 /// What it comes to for the graph's first output.
 pub fn verdict(store: &Store) -> Html {
-    let (rows, output) = (&store.precision.rows, store.plan.tensors.first());
+    let rows = &store.precision.rows;
+    let output = store.plan.tensors.first();
     let lost = rows.iter().filter(|row| row.lost > 0).count();
     let total = rows.iter().find(|row| Some(&row.tensor) == output).map(|row| percent(row.total));
     html! {
@@ -30,22 +31,30 @@ pub fn ranking(store: &Store) -> Html {
     let most = |of: fn(&PrecisionRow) -> f64| {
         rows.iter().map(of).filter(|error| error.is_finite()).fold(1e-30, f64::max)
     };
-    let (most_added, most_total) = (most(|row| row.added), most(|row| row.total));
+    let most_added = most(|row| row.added);
+    let most_total = most(|row| row.total);
     let cell = |text: String, share: f64| html! { <td class="amount" style={format!("--share: {:.0}%", 100.0 * share.min(1.0))}>{text}</td> };
     let line = |row: &PrecisionRow| {
-        let (op, tensor) = (row.owner.name.clone(), row.tensor.clone());
+        let op = row.owner.name.clone();
+        let tensor = row.tensor.clone();
         let is_selected = store.focus.op.as_ref() == Some(&op);
         let select = store.on_look(move |state, _| {
             state.select_op(Some(&op), Some(&tensor));
             state.focus.sight.colour =
                 if state.project.settings.half { Colour::Error } else { state.focus.sight.colour };
         });
+        let remedy = Remedy::KeepFloat(row.owner.origin.clone());
+        let label = remedy.label();
+        let keep = store.on_change(None, move |project, _| remedy.apply(&mut project.settings));
         html! {
             <tr class={is_selected.then_some("selected")}>
                 <th scope="row"><button class="link" onclick={select}><code>{&row.owner.name}</code></button></th>
                 <td class="muted">{&row.owner.op_type}</td>
-                if row.lost > 0 { <td class="amount worse">{format!("overflow in {}", counted(row.lost, "element"))}</td> } else { {cell(percent(row.added), row.added / most_added)} }
+                if row.lost > 0 { <td class="amount worse">{format!("overflow in {}", counted(row.lost, "element"))}</td> }
+                else if row.inherits { <td class="amount muted">{"its operand overflows"}</td> }
+                else { {cell(percent(row.added), row.added / most_added)} }
                 {cell(percent(row.total), row.total / most_total)}
+                <td class="amount"><button class="link" onclick={keep}>{label}</button></td>
             </tr>
         }
     };
@@ -55,7 +64,7 @@ pub fn ranking(store: &Store) -> Html {
                 <table class="figures" aria-label="Error by op">
                     <thead><tr>
                         <th scope="col">{"Op, in float16"}</th><th scope="col">{"Type"}</th>
-                        <th scope="col">{"Error that it adds"}</th><th scope="col">{"Error so far"}</th>
+                        <th scope="col">{"Error that it adds"}</th><th scope="col">{"Error so far"}</th><th scope="col">{"Remedy"}</th>
                     </tr></thead>
                     <tbody>{for rows.iter().take(MOST_ROWS).map(line)}</tbody>
                 </table>

@@ -8,7 +8,8 @@ use crate::words::{byte_size, counted, grouped};
 use tilescope_explorer::answer::Headline;
 use yew::prelude::*;
 
-const LEFT: f64 = 62.0;
+/// The most that a letter of an axis's label takes.
+const LETTER_WIDTH: f64 = 7.0;
 const TOP: f64 = 26.0;
 
 fn series_colour(series: usize) -> String {
@@ -65,7 +66,8 @@ impl Quantity {
 
 #[component]
 pub fn SweepCharts() -> Html {
-    let (store, hovered) = (use_provided::<Store>(), use_state_eq(|| None::<u32>));
+    let store = use_provided::<Store>();
+    let hovered = use_state_eq(|| None::<u32>);
     let quantities = [Quantity::Cycles, Quantity::Memory, Quantity::Exchange];
     html! {
         <>
@@ -89,20 +91,23 @@ struct ChartProps {
 
 #[component]
 fn Chart(ChartProps { quantity, hovered, on_hover }: &ChartProps) -> Html {
-    let (store, node, quantity) = (use_provided::<Store>(), use_node_ref(), *quantity);
-    let ((width, height), sweep) = (use_size(&node), &store.sweep);
+    let store = use_provided::<Store>();
+    let node = use_node_ref();
+    let quantity = *quantity;
+    let (width, height) = use_size(&node);
+    let sweep = &store.sweep;
     let written = sweep.series.first().map_or(&[][..], |series| &series.1);
     let amounts =
         || sweep.series.iter().flat_map(|series| &series.1).map(|point| quantity.of(&point.1));
-    let (low, high) =
-        (amounts().filter(|&amount| amount > 0).min().unwrap_or(0), amounts().max().unwrap_or(0));
-    let (most_tiles, right, bottom) = (
-        written.last().map_or(2, |point| point.0.max(2)),
-        (width - 24.0).max(LEFT),
-        (height - 20.0).max(TOP),
-    );
+    let low = amounts().filter(|&amount| amount > 0).min().unwrap_or(0);
+    let high = amounts().max().unwrap_or(0);
+    let letters = quantity.text(low).len().max(quantity.text(high).len());
+    let left = 10.0 + LETTER_WIDTH * letters as f64;
+    let most_tiles = written.last().map_or(2, |point| point.0.max(2));
+    let right = (width - 24.0).max(left);
+    let bottom = (height - 20.0).max(TOP);
     let x = move |tiles: u32| {
-        LEFT + (right - LEFT) * f64::from(tiles.clamp(1, most_tiles)).ln()
+        left + (right - left) * f64::from(tiles.clamp(1, most_tiles)).ln()
             / f64::from(most_tiles).ln()
     };
     // Zero has no logarithm, and sits on the axis, just below the least amount.
@@ -138,18 +143,20 @@ fn Chart(ChartProps { quantity, hovered, on_hover }: &ChartProps) -> Html {
         .unwrap_or((current, &store.plan.headline));
     let capacity = Some(store.plan.headline.bytes_per_tile)
         .filter(|capacity| quantity == Quantity::Memory && (low..=high).contains(capacity));
-    let (over, point, unpoint) = (nearest.clone(), on_hover.clone(), on_hover.clone());
+    let over = nearest.clone();
+    let point = on_hover.clone();
+    let unpoint = on_hover.clone();
     html! {
         <div class="stage">
         <svg ref={node} class="chart" role="img" aria-label={format!("{} against the tile count. A click adopts a count.", quantity.title())}
             onclick={store.on_change(None, move |project, event: MouseEvent| project.settings.tiles = nearest(&event).or(project.settings.tiles))}
             onpointermove={move |event: PointerEvent| point.set(over(&event))} onpointerleave={move |_| unpoint.set(None)}>
             if !written.is_empty() {
-                {label("heading", format!("{}: {} on {}", quantity.title(), quantity.text(quantity.of(shown.1)), counted(shown.0 as usize, "tile")), LEFT, 15.0)}
-                {line("axis", [LEFT, bottom, right, bottom])}
+                {label("heading", format!("{}: {} on {}", quantity.title(), quantity.text(quantity.of(shown.1)), counted(shown.0 as usize, "tile")), 10.0, 15.0)}
+                {line("axis", [left, bottom, right, bottom])}
                 for tiles in [1, 4, 16, 64, 256, most_tiles].into_iter().filter(|&tiles| tiles <= most_tiles) { {label("middle", tiles.to_string(), x(tiles), bottom + 14.0)} }
-                for amount in [low, high] { {line("rule", [LEFT, y(amount), right, y(amount)])}{label("last", quantity.text(amount), LEFT - 6.0, y(amount) + 4.0)} }
-                if let Some(capacity) = capacity { {line("limit", [LEFT, y(capacity), right, y(capacity)])}{label("last", "a tile's memory".into(), right, y(capacity) - 4.0)} }
+                for amount in [low, high] { {line("rule", [left, y(amount), right, y(amount)])}{label("last", quantity.text(amount), left - 6.0, y(amount) + 4.0)} }
+                if let Some(capacity) = capacity { {line("limit", [left, y(capacity), right, y(capacity)])}{label("last", "a tile's memory".into(), right, y(capacity) - 4.0)} }
                 if let Some(tiles) = sweep.least_fitting.filter(|&tiles| tiles > 1) { {line("least", [x(tiles), TOP, x(tiles), bottom])} }
                 {line("current", [x(shown.0), TOP, x(shown.0), bottom])}
                 {for curves}

@@ -16,13 +16,17 @@ const MOST_TABLE_ROWS: usize = 300;
 
 #[component]
 pub fn Controls() -> Html {
-    let (store, is_playing) = (use_provided::<Store>(), use_state_eq(|| false));
-    let (step, count) = (store.focus.step, store.plan.steps.len());
+    let store = use_provided::<Store>();
+    let is_playing = use_state_eq(|| false);
+    let step = store.focus.step;
+    let count = store.plan.steps.len();
     // The place after the last step is the whole program.
     let (place, go) =
         (step.unwrap_or(count), store.on_look(|state, place| state.select_step(Some(place))));
-    let (advance, stop, toggle, start) =
-        (go.clone(), is_playing.setter(), is_playing.clone(), go.clone());
+    let advance = go.clone();
+    let stop = is_playing.setter();
+    let toggle = is_playing.clone();
+    let start = go.clone();
     use_effect_with((*is_playing, step), move |&(is_playing, step)| {
         step.is_none().then(|| stop.set(false));
         let timer = step
@@ -100,14 +104,14 @@ fn describe(step: &StepRow) -> String {
 
 #[component]
 pub fn Timeline() -> Html {
-    let (store, theme, node, hovered) = (
-        use_provided::<Store>(),
-        use_provided::<Theme>(),
-        use_node_ref(),
-        use_state_eq(|| None::<usize>),
-    );
-    let (size, plan, selected, canvas) =
-        (use_size(&node), store.plan.value.clone(), store.focus.step, node.clone());
+    let store = use_provided::<Store>();
+    let theme = use_provided::<Theme>();
+    let node = use_node_ref();
+    let hovered = use_state_eq(|| None::<usize>);
+    let size = use_size(&node);
+    let plan = store.plan.value.clone();
+    let selected = store.focus.step;
+    let canvas = node.clone();
     use_effect_with(
         (plan.clone(), size, theme, selected, store.focus.op.clone(), store.tensor.skipped.clone()),
         move |(plan, size, theme, selected, op, skipped)| {
@@ -125,7 +129,8 @@ pub fn Timeline() -> Html {
         },
     );
     let step_at = {
-        let (node, edges) = (node.clone(), edges(&plan.steps, size.0));
+        let node = node.clone();
+        let edges = edges(&plan.steps, size.0);
         move |event: &MouseEvent| {
             edges
                 .partition_point(|&edge| edge < place_in(&node, event).0)
@@ -146,7 +151,9 @@ pub fn Timeline() -> Html {
             byte_size(plan.headline.exchanged_bytes), total(|step| step.sync), total(|step| step.exchange), total(|step| step.compute),
         )
     }, describe);
-    let (over, point, unpoint) = (step_at.clone(), hovered.setter(), hovered.setter());
+    let over = step_at.clone();
+    let point = hovered.setter();
+    let unpoint = hovered.setter();
     html! {
         <>
         <div class="stage">
@@ -173,9 +180,13 @@ fn draw(
 ) {
     let depth = loops.iter().map(|row| row.depth + 1).max().unwrap_or(0).min(MOST_LOOP_ROWS);
     let top = LOOP_ROW * depth as f64;
-    let (edges, muted, text) = (edges(steps, width), theme.colour("muted"), theme.colour("text"));
-    let (lanes_top, lane) = (top + 26.0, ((height - top - 34.0) / 6.5).min(20.0));
-    let (memory_top, memory_bottom) = (lanes_top + 3.0 * lane + 8.0, height - 3.0);
+    let edges = edges(steps, width);
+    let muted = theme.colour("muted");
+    let text = theme.colour("text");
+    let lanes_top = top + 26.0;
+    let lane = ((height - top - 34.0) / 6.5).min(20.0);
+    let memory_top = lanes_top + 3.0 * lane + 8.0;
+    let memory_bottom = height - 3.0;
     let peak = steps.iter().map(|step| step.fullest_bytes).max().unwrap_or(0);
     let lanes = ["sync", "exchange", "compute"].map(|name| (name, theme.colour(name)));
     for (row, (name, _)) in lanes.iter().enumerate() {
@@ -189,10 +200,12 @@ fn draw(
         painter.write(words, colour, "right", (LEFT - 8.0, memory_top + 6.0 + 13.0 * line as f64));
     }
 
-    let (sunken, memory, line) =
-        (theme.colour("sunken"), theme.colour("memory"), theme.colour("line"));
+    let sunken = theme.colour("sunken");
+    let memory = theme.colour("memory");
+    let line = theme.colour("line");
     for (index, step) in steps.iter().enumerate() {
-        let (left, span) = (edges[index], edges[index + 1] - edges[index]);
+        let left = edges[index];
+        let span = edges[index + 1] - edges[index];
         painter.set_global_alpha(if is_faded(index) { 0.25 } else { 1.0 });
         if span > 3.0 {
             painter.fill(&sunken, [left, top + 4.0, span - 1.0, 18.0]);
@@ -222,11 +235,9 @@ fn draw(
     }
     painter.set_global_alpha(1.0);
     for row in loops.iter().filter(|row| row.depth < depth) {
-        let (left, span, top) = (
-            edges[row.steps.start],
-            edges[row.steps.end] - edges[row.steps.start],
-            3.0 + LOOP_ROW * row.depth as f64,
-        );
+        let left = edges[row.steps.start];
+        let span = edges[row.steps.end] - edges[row.steps.start];
+        let top = 3.0 + LOOP_ROW * row.depth as f64;
         painter.fill(&theme.colour("tint"), [left, top, span - 1.0, LOOP_ROW - 2.0]);
         let trips =
             format!("× {}{}", grouped(row.trips), if row.is_assumed { ", assumed" } else { "" });

@@ -12,10 +12,8 @@ const PLAY_MILLISECONDS: u32 = 350;
 
 /// A bar for each trip, or for each few, as high as its cycles.
 fn bars(row: &LoopRow, trip: Option<u64>) -> Html {
-    let (each, most) = (
-        row.trips.div_ceil(MOST_BARS).max(1),
-        row.cycles.iter().copied().max().unwrap_or(1).max(1),
-    );
+    let each = row.trips.div_ceil(MOST_BARS).max(1);
+    let most = row.cycles.iter().copied().max().unwrap_or(1).max(1);
     let bar = |bar: u64| {
         let cycles = usize::try_from(bar * each)
             .ok()
@@ -31,10 +29,13 @@ fn bars(row: &LoopRow, trip: Option<u64>) -> Html {
 
 #[component]
 pub fn Trips() -> Html {
-    let (store, is_playing) = (use_provided::<Store>(), use_state_eq(|| false));
+    let store = use_provided::<Store>();
+    let is_playing = use_state_eq(|| false);
     let (trip, go) = (store.focus.trip, store.on_look(|state, trip| state.select_trip(Some(trip))));
-    let (advance, stop, toggle, start) =
-        (go.clone(), is_playing.setter(), is_playing.clone(), go.clone());
+    let advance = go.clone();
+    let stop = is_playing.setter();
+    let toggle = is_playing.clone();
+    let start = go.clone();
     use_effect_with((*is_playing, trip), move |&(is_playing, trip)| {
         trip.is_none().then(|| stop.set(false));
         let timer = trip
@@ -47,7 +48,8 @@ pub fn Trips() -> Html {
         trip.is_none().then(|| start.emit(0));
         toggle.set(!*toggle);
     };
-    let (count, is_idle) = (row.trips, row.trips == 0 || row.is_assumed);
+    let count = row.trips;
+    let is_idle = row.trips == 0 || row.is_assumed;
     let text = match trip {
         _ if row.is_assumed => "trips not yet counted".into(),
         Some(trip) => {

@@ -1,12 +1,11 @@
 //! The graph canvas: panning, zooming, searching, and dragging wires.
 
 use super::drawing::{Drawing, Gesture, Marks, curve};
-use super::inspector::removal;
 use super::palette::Palette;
 use crate::paint::{Size, place_in, use_size};
 use crate::store::{Store, use_provided};
 use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
-use tilescope_explorer::state::{Action, State};
+use tilescope_explorer::state::{Action, Picked, State};
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
 
@@ -97,27 +96,25 @@ fn select(state: &mut State, drawn: &NodeBox) {
         is_op.then_some(&drawn.name),
         drawn.results.first().map(|(name, _)| name.as_str()),
     );
-    state.source = (!is_op).then(|| drawn.name.clone());
+    state.picked = (!is_op).then(|| Picked::Source(drawn.name.clone()));
 }
 
 #[component]
 pub fn GraphCanvas() -> Html {
-    let (store, node) = (use_provided::<Store>(), use_node_ref());
-    let (size, picture) = (use_size(&node), store.picture.value.clone());
-    let (moved, drag, query) = (
-        use_state_eq(|| None::<(bool, Camera)>),
-        use_state_eq(|| None::<Drag>),
-        use_state_eq(String::new),
-    );
+    let store = use_provided::<Store>();
+    let node = use_node_ref();
+    let size = use_size(&node);
+    let picture = store.picture.value.clone();
+    let moved = use_state_eq(|| None::<(bool, Camera)>);
+    let drag = use_state_eq(|| None::<Drag>);
+    let query = use_state_eq(String::new);
     let is_rewritten = picture.is_rewritten;
     let camera = moved.filter(|moved| moved.0 == is_rewritten).map_or(
         Camera::fitting(&picture, size, if picture.frames.is_empty() { 0.62 } else { 0.5 }),
         |moved| moved.1,
     );
-    let (set_camera, centre) = (
-        Callback::from(move |camera: Camera| moved.set(Some((is_rewritten, camera)))),
-        (size.0 / 2.0, size.1 / 2.0),
-    );
+    let set_camera = Callback::from(move |camera: Camera| moved.set(Some((is_rewritten, camera))));
+    let centre = (size.0 / 2.0, size.1 / 2.0);
 
     let needle = query.trim().to_lowercase();
     let is_found = |drawn: &&NodeBox| {
@@ -128,14 +125,15 @@ pub fn GraphCanvas() -> Html {
                 .any(|text| text.to_lowercase().contains(&needle))
     };
     let found: Vec<_> = picture.boxes.iter().filter(is_found).cloned().collect();
-    let selected = store.focus.op.clone().or(store.source.clone());
+    let selected = store.focus.op.clone().or(store.picked_source().cloned());
     let on_search_key = {
         let after = found
             .iter()
             .position(|drawn| Some(&drawn.name) == selected.as_ref())
             .map_or(0, |at| at + 1);
-        let (next, store, set_camera) =
-            (found.get(after).or(found.first()).cloned(), store.clone(), set_camera.clone());
+        let next = found.get(after).or(found.first()).cloned();
+        let store = store.clone();
+        let set_camera = set_camera.clone();
         move |event: KeyboardEvent| {
             let Some(next) = next.clone().filter(|_| event.key() == "Enter") else { return };
             set_camera.emit(Camera::placing(
@@ -153,11 +151,19 @@ pub fn GraphCanvas() -> Html {
     let wire_source =
         if let Some(Drag::Wire { tensor, .. }) = &*drag { Some(tensor.clone()) } else { None };
     let on_gesture = {
-        let (store, set_drag) = (store.clone(), drag.setter());
+        let store = store.clone();
+        let set_drag = drag.setter();
         use_callback(wire_source.clone(), move |gesture, wire_source| {
             match (gesture, wire_source.clone()) {
                 (Gesture::Pick(drawn), _) => store.look(move |state| select(state, &drawn)),
-                (Gesture::PickTensor(name), _) => store.look(move |state| state.show_tensor(&name)),
+                (Gesture::PickWire(tensor, reader), _) => store.look(move |state| {
+                    let wire = reader.map(|(node, input)| Picked::Wire {
+                        tensor: tensor.clone(),
+                        node,
+                        input,
+                    });
+                    state.pick(wire, &tensor);
+                }),
                 (Gesture::StartWire(tensor, from), _) => {
                     set_drag.set(Some(Drag::Wire { tensor, from, to: from }))
                 }
@@ -170,15 +176,19 @@ pub fn GraphCanvas() -> Html {
         })
     };
     let onpointerdown = {
-        let (node, drag) = (node.clone(), drag.setter());
+        let node = node.clone();
+        let drag = drag.setter();
         move |event: PointerEvent| {
             drag.set(Some(Drag::Pan(camera.to_graph(place_in(&node, &event)), false)))
         }
     };
     let onpointermove = {
-        let (node, drag, set_camera) = (node.clone(), drag.clone(), set_camera.clone());
+        let node = node.clone();
+        let drag = drag.clone();
+        let set_camera = set_camera.clone();
         move |event: PointerEvent| {
-            let (at, point) = (place_in(&node, &event), camera.to_graph(place_in(&node, &event)));
+            let at = place_in(&node, &event);
+            let point = camera.to_graph(place_in(&node, &event));
             match (*drag).clone() {
                 Some(Drag::Pan(held, has_moved))
                     if has_moved
@@ -197,7 +207,8 @@ pub fn GraphCanvas() -> Html {
         }
     };
     let onpointerup = {
-        let (drag, store) = (drag.clone(), store.clone());
+        let drag = drag.clone();
+        let store = store.clone();
         move |_| {
             if let Some(Drag::Pan(_, false)) = *drag {
                 store.look(|state| state.select_op(None, None));
@@ -216,7 +227,8 @@ pub fn GraphCanvas() -> Html {
         })
     };
     let onkeydown = {
-        let (store, set_camera) = (store.clone(), set_camera.clone());
+        let store = store.clone();
+        let set_camera = set_camera.clone();
         move |event: KeyboardEvent| {
             let pan = |x, y| {
                 set_camera
@@ -224,7 +236,7 @@ pub fn GraphCanvas() -> Html {
             };
             match event.key().as_str() {
                 "Delete" | "Backspace" if !is_rewritten => {
-                    store.send(Action::Edit(removal(&store).into_iter().collect()))
+                    store.send(Action::Edit(store.removal().into_iter().collect()))
                 }
                 "Escape" => store.look(|state| state.select_op(None, None)),
                 "ArrowLeft" => pan(60.0, 0.0),
@@ -239,6 +251,7 @@ pub fn GraphCanvas() -> Html {
 
     let marks = Marks {
         selected,
+        wire: store.picked_wire().map(|(reader, input)| (reader.key(), input)),
         tensor: store.tensor.sheet.name.clone(),
         linked: store.tensor.linked.clone(),
         faulty: store
@@ -249,8 +262,9 @@ pub fn GraphCanvas() -> Html {
             .collect(),
         found: found.iter().map(|drawn| drawn.name.clone()).collect(),
     };
-    let (whole, leave, set_query) =
-        (Camera::fitting(&picture, size, 0.02), drag.setter(), query.setter());
+    let whole = Camera::fitting(&picture, size, 0.02);
+    let leave = drag.setter();
+    let set_query = query.setter();
     html! {
         <>
         <div class="bar tools">

@@ -2,16 +2,17 @@
 
 use crate::widgets::Sift;
 use std::rc::Rc;
+use tilescope_explorer::answer::shortened;
 use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
-use tilescope_explorer::state::shortened;
 use yew::prelude::*;
 
 pub enum Gesture {
     Pick(NodeBox),
-    PickTensor(String),
+    /// Its tensor, and where it ends.
+    PickWire(String, Option<(String, usize)>),
     StartWire(String, (f32, f32)),
     /// Over this input of this node.
-    EndWire(usize, usize),
+    EndWire(String, usize),
     /// Opens or folds a loop or a branch.
     Toggle(String),
 }
@@ -20,6 +21,8 @@ pub enum Gesture {
 #[derive(PartialEq)]
 pub struct Marks {
     pub selected: Option<String>,
+    /// Where the selected wire ends.
+    pub wire: Option<(String, usize)>,
     pub tensor: String,
     pub linked: Vec<String>,
     pub faulty: Vec<String>,
@@ -36,7 +39,8 @@ pub struct Props {
 /// A smooth path that leaves and enters each point going down.
 pub fn curve(points: &[(f32, f32)]) -> String {
     let bends = points.windows(2).map(|pair| {
-        let ((x0, y0), (x1, y1)) = (pair[0], pair[1]);
+        let (x0, y0) = pair[0];
+        let (x1, y1) = pair[1];
         format!("C{x0} {middle} {x1} {middle} {x1} {y1}", middle = (y0 + y1) / 2.0)
     });
     points.first().map(|(x, y)| format!("M{x} {y}")).into_iter().chain(bends).collect()
@@ -81,21 +85,26 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
         "box",
         flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1).collect::<Vec<_>>()
     );
-    let (pick, by_key, (width, height)) = (drawn.clone(), drawn.clone(), drawn.size);
+    let pick = drawn.clone();
+    let by_key = drawn.clone();
+    let (width, height) = drawn.size;
     let onkeydown = on_gesture.sift(move |event: KeyboardEvent| {
         matches!(event.key().as_str(), "Enter" | " ").then(|| Gesture::Pick(by_key.clone()))
     });
     let end_wire = |input: Option<usize>| {
-        let place = drawn.node.zip(input);
-        on_gesture
-            .sift(move |_: PointerEvent| place.map(|(node, input)| Gesture::EndWire(node, input)))
+        let place = drawn.node.clone().zip(input);
+        on_gesture.sift(move |_: PointerEvent| {
+            place.clone().map(|(node, input)| Gesture::EndWire(node, input))
+        })
     };
     let free_port =
         drawn.ports.iter().position(|port| !port.1).or((drawn.ports.len() == 1).then_some(0));
-    let (is_op, toggled) = (drawn.kind == BoxKind::Op, drawn.name.clone());
+    let is_op = drawn.kind == BoxKind::Op;
+    let toggled = drawn.name.clone();
     // An opened box is picked by its head, so that dragging within it pans.
     let head = if is_op { NodeBox::HEAD } else { height };
-    let (left, top) = (drawn.centre.0 - width / 2.0, drawn.centre.1 - height / 2.0);
+    let left = drawn.centre.0 - width / 2.0;
+    let top = drawn.centre.1 - height / 2.0;
     html! {
         <g {class} data-name={drawn.name.clone()}>
             if drawn.is_open == Some(true) {
@@ -126,7 +135,8 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
                     }
                     if drawn.is_editable {
                         <circle class="port out connected" r="4" onpointerdown={
-                            let (name, from) = (name.clone(), drawn.port(index, drawn.results.len(), false));
+                            let name = name.clone();
+                            let from = drawn.port(index, drawn.results.len(), false);
                             pressed(on_gesture, move || Gesture::StartWire(name.clone(), from))
                         }><title>{format!("Drag to connect {name}")}</title></circle>
                     }
@@ -139,14 +149,18 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
 #[component]
 pub fn Drawing(props @ Props { picture, marks, on_gesture }: &Props) -> Html {
     let wires = picture.wires.iter().map(|wire| {
-        let (name, is_linked) = (wire.tensor.clone(), marks.linked.contains(&wire.tensor));
+        let name = wire.tensor.clone();
+        let is_linked = marks.linked.contains(&wire.tensor);
+        let reader = wire.reader.clone();
+        let is_selected = reader.is_some() && reader == marks.wire;
         html! {
-            <g class={classes!("edge", (marks.tensor == name).then_some("shown"), is_linked.then_some("linked"))}
-                onpointerdown={pressed(on_gesture, move || Gesture::PickTensor(name.clone()))}>
+            <g class={classes!("edge", is_selected.then_some("selected"), (marks.tensor == name).then_some("shown"), is_linked.then_some("linked"))}
+                onpointerdown={pressed(on_gesture, move || Gesture::PickWire(name.clone(), reader.clone()))}>
                 <title>{format!("{}: {}", wire.tensor, wire.label)}</title>
                 if wire.is_return {
                     <polyline class="wire return" points={wire.points.iter().map(|(x, y)| format!("{x},{y} ")).collect::<String>()} />
                 } else {
+                    <path class="reach" d={curve(&wire.points)} />
                     <path class="wire" d={curve(&wire.points)} />
                     <text class="label" transform={at(wire.label_at)} y="4">{shortened(&wire.label)}</text>
                 }

@@ -1,10 +1,10 @@
 //! Each input's type, shape and values.
 
+use super::files::files_card;
 use crate::glue::Glue;
-use crate::header::count_from;
 use crate::store::{Store, use_provided};
-use crate::widgets::Sift;
-use crate::widgets::{Field, Select, file_button, plain};
+use crate::widgets::{Field, Select, Sift, checkbox, file_button, plain};
+use crate::words::{prose, whole_number};
 use tilescope_core::numeric::DType;
 use tilescope_explorer::answer::Declared;
 use tilescope_explorer::ask::Feed;
@@ -12,159 +12,151 @@ use tilescope_explorer::state::Action;
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
 
+const MOST_CARDS: usize = 100;
+
 #[component]
 pub fn InputsTab() -> Html {
-    let (store, glue) = (use_provided::<Store>(), use_provided::<Glue>());
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let settings = &store.project.settings;
     let inputs = store.outline.inputs.iter().map(|input| (&input.name, Some(input)));
-    let seeds =
-        store.plan.seeds.iter().filter(|_| store.project.settings.grad).map(|name| (name, None));
+    let seeds = store.plan.seeds.iter().filter(|_| settings.grad).map(|name| (name, None));
+    let has_files = store.project.inputs.values().any(|feed| feed.file().is_some());
     html! {
         <div class="scroll">
             if !store.outline.dims.is_empty() {
                 <div class="card"><h3>{"Symbolic dimensions"}</h3>{size_fields(&store)}</div>
             }
-            for (name, declared) in inputs.chain(seeds).take(100) {
+            for (name, declared) in inputs.chain(seeds).take(MOST_CARDS) {
                 <div class="card" role="group" aria-label={format!("Input {name}")}><h3><code>{name}</code></h3>{input_card(&store, &glue, name, declared)}</div>
             }
-            if !store.plan.loops.is_empty() {
-                <div class="card"><h3>{"Loops"}</h3><div class="form">
-                    <span>{"most trips"}</span>
-                    <Field label="Most trips" is_count=true placeholder="a few seconds' worth" value={store.project.settings.max_iterations.map(|most| most.to_string()).unwrap_or_default()}
-                        on_commit={store.on_change(None, |project, text: String| project.settings.max_iterations = text.trim().parse::<f64>().ok().map(|most| most as u64))} />
-                </div></div>
+            if has_files || store.outline.is_script {
+                <div class="card switches">
+                    if has_files {
+                        {checkbox("Random values for inputs that have none", settings.random_inputs, store.on_change(None, |project, on| project.settings.random_inputs = on))}
+                    }
+                    if store.outline.is_script {
+                        {checkbox("Accept constants that were printed rounded", settings.rounded_constants, store.on_change(None, |project, on| project.settings.rounded_constants = on))}
+                    }
+                </div>
             }
-            <p class="muted">{"Drop an .npz file anywhere to fill inputs by name, or an .npy file on an input. Nothing leaves this machine."}</p>
+            if !store.plan.loops.is_empty() {
+                <div class="card"><h3>{"Loops"}</h3><div class="form"><span>{"most trips"}</span>{trip_limit(&store)}</div></div>
+            }
+            {files_card(&store)}
+            <p class="muted">{"Drop an .npz file anywhere to fill inputs by name, or an array or a table of numbers on one input. Nothing leaves this machine."}</p>
         </div>
     }
 }
 
+fn trip_limit(store: &Store) -> Html {
+    let limit = store
+        .on_count("the limit", |project, most| project.settings.max_iterations = Some(most.into()));
+    let lift = store.on_change(None, |project, ()| project.settings.max_iterations = None);
+    let on_commit =
+        move |text: String| if text.is_empty() { lift.emit(()) } else { limit.emit(text) };
+    let value = store.project.settings.max_iterations.map(|most| most.to_string());
+    html! { <Field label="Most trips" is_count=true placeholder="a few seconds' worth" value={value.unwrap_or_default()} {on_commit} /> }
+}
+
 pub fn size_fields(store: &Store) -> Html {
     let field = |name: &String| {
-        let (size, key) = (store.project.settings.dims.get(name), name.clone());
-        let set = store.on_change(None, move |project, text: String| {
-            project.settings.dims.extend([(key.clone(), count_from(&text) as usize)])
+        if let Some((size, input)) = store.outline.file_sizes.get(name) {
+            return html! { <output aria-label={format!("Size of {name}")}>{prose(&format!("{size}, as in the file for `{input}`"))}</output> };
+        }
+        let size = store.project.settings.dims.get(name).map(usize::to_string);
+        let key = name.clone();
+        let set = store.on_count(&format!("`{name}`"), move |project, size| {
+            project.settings.dims.insert(key.clone(), size as usize);
         });
-        html! { <><span>{name}</span><Field label={format!("Size of {name}")} is_count=true value={size.map(usize::to_string).unwrap_or_default()} on_commit={set} /></> }
+        html! { <Field label={format!("Size of {name}")} is_count=true value={size.unwrap_or_default()} on_commit={set} /> }
     };
-    html! { <div class="form">{for store.outline.dims.iter().map(field)}</div> }
+    html! { <div class="form">for name in &store.outline.dims { <span>{name}</span>{field(name)} }</div> }
 }
 
-pub fn written_type(dtype: &str, shape: &str) -> String {
-    let sizes: Vec<_> = shape
-        .split([',', '×', '[', ']', '(', ')'])
-        .map(str::trim)
-        .filter(|size| !size.is_empty())
-        .collect();
-    let dtype = if dtype.is_empty() { "float" } else { dtype };
-    if sizes.is_empty() { dtype.into() } else { format!("{dtype}[{}]", sizes.join(", ")) }
-}
-
-/// `on_retype` gets the type as it is written, and its number of elements if that is known.
-pub fn type_fields(declared: &Declared, on_retype: Callback<(String, Option<usize>)>) -> Html {
-    let retype = on_retype.reform(|(dtype, shape): (String, String)| {
-        let mut sizes =
-            shape.split(|letter: char| !letter.is_alphanumeric()).filter(|size| !size.is_empty());
-        (
-            written_type(&dtype, &shape),
-            sizes.try_fold(1_usize, |count, size| count.checked_mul(size.parse().ok()?)),
-        )
+pub fn type_fields(store: &Store, declared: &Declared) -> Html {
+    // A script's text may not have the part that stays.
+    let kept = Some(declared.clone()).filter(|own| store.outline.is_script || own.dtype.is_empty());
+    let name = declared.name.clone();
+    let retype = store.on(move |(dtype, shape): (Option<String>, Option<String>)| {
+        let dtype = dtype.or(kept.as_ref().map(|kept| kept.dtype.clone()));
+        let shape = shape.or(kept.as_ref().map(|kept| kept.shape.clone()));
+        Action::Edit(vec![Edit::Retype { name: name.clone(), dtype, shape }])
     });
-    let (dtype, shape) = (declared.dtype.clone(), declared.shape.clone());
     html! {
         <>
         <span>{"type"}</span>
         <span class="row">
-            <Select label="Element type" options={plain(DType::ALL)} value={dtype.clone()} on_pick={retype.reform(move |dtype| (dtype, shape.clone()))} />
-            <Field label="Shape" placeholder="scalar" value={declared.shape.clone()} on_commit={retype.reform(move |shape| (dtype.clone(), shape))} />
+            <Select label="Element type" options={plain(DType::ALL)} value={declared.dtype.clone()} on_pick={retype.reform(|dtype| (Some(dtype), None))} />
+            <Field label="Shape" placeholder="scalar" value={declared.shape.clone()} on_commit={retype.reform(|shape| (None, Some(shape)))} />
         </span>
+        if let Some(settled) = &declared.settled { <span /><small>{"which makes it "}<code>{settled}</code></small> }
         </>
     }
 }
 
-fn kinds() -> [(&'static str, Feed); 5] {
-    [
-        ("normal", Feed::Normal { mean: 0.0, deviation: 1.0, seed: 0 }),
-        ("uniform", Feed::Uniform { low: 0.0, high: 1.0, seed: 0 }),
-        ("range", Feed::Range { start: 0.0, step: 1.0 }),
-        ("constant", Feed::Constant(1.0)),
-        ("typed in", Feed::Typed(String::new())),
-    ]
-}
-
-/// A generator's numbers, and a way to make it from new ones.
-type Parameters = (Vec<(&'static str, f64)>, fn(&[f64]) -> Feed);
-
-fn parameters(feed: &Feed) -> Option<Parameters> {
-    Some(match *feed {
-        Feed::Normal { mean, deviation, seed } => {
-            (vec![("mean", mean), ("deviation", deviation), ("seed", seed.into())], |new| {
-                Feed::Normal { mean: new[0], deviation: new[1], seed: new[2] as u32 }
-            })
+/// One of a generator's numbers.
+fn number_field(
+    store: &Store,
+    input: &str,
+    feed: &Feed,
+    (label, value): (&'static str, f64),
+) -> Html {
+    let input = input.to_string();
+    let shown = feed.clone();
+    let set = store.on_change(None, move |project, new| {
+        project.inputs.entry(input.clone()).or_insert(shown.clone()).set_number(label, new)
+    });
+    let store = store.clone();
+    let on_commit = set.sift(move |text: String| {
+        let is_seed = label == "seed";
+        let number =
+            if is_seed { whole_number(&text).map(f64::from) } else { text.trim().parse().ok() };
+        if number.is_none() {
+            store.refuse(label, &text, if is_seed { "a whole number" } else { "a number" });
         }
-        Feed::Uniform { low, high, seed } => {
-            (vec![("from", low), ("below", high), ("seed", seed.into())], |new| Feed::Uniform {
-                low: new[0],
-                high: new[1],
-                seed: new[2] as u32,
-            })
-        }
-        Feed::Range { start, step } => (vec![("start", start), ("step", step)], |new| {
-            Feed::Range { start: new[0], step: new[1] }
-        }),
-        Feed::Constant(value) => (vec![("value", value)], |new| Feed::Constant(new[0])),
-        Feed::Typed(_) | Feed::File(_) => return None,
-    })
+        number
+    });
+    html! { <label class="stacked">{label}<Field {label} value={value.to_string()} {on_commit} /></label> }
 }
 
 /// A gradient's seed has no declaration.
 pub fn input_card(store: &Store, glue: &Glue, name: &str, declared: Option<&Declared>) -> Html {
-    let default = match declared.and_then(|declared| DType::from_name(&declared.dtype)) {
-        None if declared.is_none() => Feed::Constant(1.0),
-        Some(dtype) if !dtype.is_float() => Feed::Uniform { low: 0.0, high: 2.0, seed: 0 },
-        _ => Feed::Normal { mean: 0.0, deviation: 1.0, seed: 0 },
+    let dtype =
+        declared.and_then(|declared| DType::from_name(&declared.dtype)).unwrap_or(DType::F32);
+    let usual = match declared {
+        Some(_) => store.project.fills_in_inputs().then(|| Feed::usual(dtype)),
+        None => Some(Feed::Constant(1.0)),
     };
-    let feed = store.project.inputs.get(name).cloned().unwrap_or(default);
-    let [key, edited, opened] = [(); 3].map(|()| name.to_string());
-    let set =
-        store.on_change(None, move |project, feed| project.inputs.extend([(key.clone(), feed)]));
+    let feed = store.project.inputs.get(name).cloned().or(usual);
     let kind = match &feed {
-        Feed::File(file) => file.clone(),
-        _ => kinds()
-            .into_iter()
-            .find(|kind| std::mem::discriminant(&kind.1) == std::mem::discriminant(&feed))
-            .map_or("", |kind| kind.0)
-            .into(),
+        None => "none".into(),
+        Some(Feed::File(file)) => file.clone(),
+        Some(Feed::Array { file, name }) => format!("{name} in {file}"),
+        Some(other) => other.kind().into(),
     };
-    let pick = set.sift(|picked: String| {
-        kinds().into_iter().find(|kind| kind.0 == picked).map(|kind| kind.1)
+    let input = name.to_string();
+    let set =
+        store.on_change(None, move |project, feed| _ = project.inputs.insert(input.clone(), feed));
+    let pick = set
+        .sift(move |kind: String| Feed::choices(dtype).into_iter().find(|own| own.kind() == kind));
+    let numbers = feed.iter().flat_map(|feed| {
+        feed.numbers().into_iter().map(move |number| number_field(store, name, feed, number))
     });
-    let numbers = parameters(&feed).map(|(named, make)| {
-        let field = |(index, &(label, value)): (usize, &(&'static str, f64))| {
-            let (old, store): (Vec<_>, _) = (named.iter().map(|entry| entry.1).collect(), store.clone());
-            let commit = set.sift(move |text: String| match text.trim().parse() {
-                Ok(new) => Some(make(&[&old[..index], &[new], &old[index + 1..]].concat())),
-                Err(_) => {
-                    store.look(move |state| state.notice = Some(format!("`{text}` is not a number, so {label} is unchanged.")));
-                    None
-                }
-            });
-            html! { <label class="stacked">{label}<Field {label} value={value.to_string()} on_commit={commit} /></label> }
-        };
-        named.iter().enumerate().map(field).collect::<Html>()
-    });
-    let retype =
-        store.on(move |(ty, _)| Action::Edit(vec![Edit::SetInput { name: edited.clone(), ty }]));
-    let (glue, opener) = (glue.clone(), store.clone());
+    let numbers: Vec<_> = numbers.collect();
+    let glue = glue.clone();
+    let opener = store.clone();
+    let input = name.to_string();
     html! {
         <div class="form" data-input={name.to_string()}>
-            {declared.map(|declared| type_fields(declared, retype))}
+            {declared.map(|declared| type_fields(store, declared))}
             <span>{"values"}</span>
             <span class="row">
-                <Select label="Values" options={plain(kinds().map(|kind| kind.0))} value={kind} on_pick={pick} />
-                {file_button("File…", Callback::from(move |files| glue.open(&opener, files, Some(opened.clone()))))}
+                <Select label="Values" options={plain(Feed::choices(dtype).iter().map(Feed::kind))} value={kind} on_pick={pick} />
+                {file_button("File…", Callback::from(move |files| glue.open(&opener, files, Some(input.clone()))))}
             </span>
-            if let Some(numbers) = numbers { <span /><span class="row">{numbers}</span> }
-            if let Feed::Typed(text) = feed {
+            if !numbers.is_empty() { <span /><span class="row">{for numbers}</span> }
+            if let Some(Feed::Typed(text)) = feed {
                 <span /><Field label="Typed values" placeholder="1, 2, 3 or [[1, 2], [3, 4]]" value={text} on_commit={set.reform(Feed::Typed)} />
             }
         </div>

@@ -6,36 +6,16 @@ use crate::store::{Store, use_provided};
 use crate::widgets::{Field, Select, checkbox, plain};
 use crate::words::prose;
 use tilescope_explorer::answer::{AttributeForm, Declared, NodeForm, PortForm};
-use tilescope_explorer::state::{Action, State, fresh_name};
+use tilescope_explorer::state::Action;
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
 
-fn selected_node(state: &State) -> Option<(usize, &NodeForm)> {
-    state
-        .outline
-        .nodes
-        .iter()
-        .enumerate()
-        .find(|(_, node)| Some(&node.name) == state.focus.op.as_ref())
-}
-
-/// The edit that deletes what is selected.
-pub fn removal(state: &State) -> Option<Edit> {
-    selected_node(state)
-        .map(|(index, _)| Edit::RemoveNode(index))
-        .or(state
-            .source
-            .clone()
-            .filter(|name| state.outline.values().any(|known| known == name))
-            .map(Edit::RemoveSource))
-        .filter(|_| !state.outline.is_script)
-}
-
 #[component]
 pub fn Inspector() -> Html {
-    let (store, glue) = (use_provided::<Store>(), use_provided::<Glue>());
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
     let named = |list: &[Declared]| {
-        list.iter().find(|entry| Some(&entry.name) == store.source.as_ref()).cloned()
+        list.iter().find(|entry| Some(&entry.name) == store.picked_source()).cloned()
     };
     let is_control = |drawn: &&tilescope_explorer::answer::NodeBox| {
         drawn.is_open.is_some() && Some(&drawn.name) == store.focus.op.as_ref()
@@ -44,14 +24,12 @@ pub fn Inspector() -> Html {
         return super::wiring::table(&store, drawn);
     }
     let (title, form) = match (
-        selected_node(&store),
+        store.selected_node(),
         named(&store.outline.inputs),
         named(&store.outline.constants),
     ) {
         _ if store.focus.shows_rewritten => return Html::default(),
-        (Some((index, node)), ..) => {
-            (format!("{} `{}`", node.op_type, node.name), op_form(&store, index, node))
-        }
+        (Some(node), ..) => (format!("{} `{}`", node.op_type, node.name), op_form(&store, node)),
         (_, Some(input), _) => (
             format!("Input `{}`", input.name),
             input_card(&store, &glue, &input.name, Some(&input)),
@@ -59,9 +37,14 @@ pub fn Inspector() -> Html {
         (.., Some(constant)) => {
             (format!("Weight `{}`", constant.name), constant_form(&store, constant))
         }
-        _ => return Html::default(),
+        _ => match store.picked_wire() {
+            Some((reader, input)) => {
+                (format!("Wire `{}`", reader.inputs[input]), wire_form(reader, input))
+            }
+            None => return Html::default(),
+        },
     };
-    let remove = removal(&store);
+    let remove = store.removal();
     html! {
         <div class="inspector" role="group" aria-label="Selected box">
             <div class="bar">
@@ -70,51 +53,31 @@ pub fn Inspector() -> Html {
                 if remove.is_some() { <button onclick={store.on(move |_| Action::Edit(remove.iter().cloned().collect()))}>{"Delete"}</button> }
                 <button class="quiet" aria-label="Close the form" onclick={store.on_look(|state, _| state.select_op(None, None))}>{"✕"}</button>
             </div>
-            <div class="scroll">{form}</div>
+            <div class="scroll"><div key={title.clone()} class="stack">{form}</div></div>
         </div>
     }
+}
+
+fn wire_form(reader: &NodeForm, input: usize) -> Html {
+    html! { <p class="muted">{prose(&format!("It is input {input} of {} `{}`.", reader.op_type, reader.name))}</p> }
 }
 
 fn constant_form(store: &Store, constant: Declared) -> Html {
     let Some(elements) = constant.elements.clone() else {
         return html! { <p class="muted">{format!("{}[{}]: too large to edit here.", constant.dtype, constant.shape)}</p> };
     };
-    let (name, old, written) = (
-        constant.name.clone(),
-        elements.clone(),
-        super::inputs::written_type(&constant.dtype, &constant.shape),
-    );
-    let retype = store.on({
-        let name = name.clone();
-        // The old elements are repeated or cut to fill the new shape.
-        move |(ty, count): (String, Option<usize>)| {
-            let is_float = ty.starts_with("float") || ty.starts_with("double");
-            let retyped = |word: &str| {
-                word.trim().parse::<f64>().map_or(word.into(), |x| {
-                    if is_float { format!("{x:?}") } else { format!("{}", x as i64) }
-                })
-            };
-            let elements: Vec<String> =
-                old.split(',').map(retyped).cycle().take(count.unwrap_or(0).min(4096)).collect();
-            Action::Edit(vec![Edit::SetConstant {
-                name: name.clone(),
-                ty,
-                elements: elements.join(", "),
-            }])
-        }
-    });
-    let refill = store.on(move |elements| {
-        Action::Edit(vec![Edit::SetConstant { name: name.clone(), ty: written.clone(), elements }])
-    });
+    let name = constant.name.clone();
+    let refill =
+        store.on(move |elements| Action::Edit(vec![Edit::Refill { name: name.clone(), elements }]));
     html! {
         <div class="form">
-            {type_fields(&constant, retype)}
+            {type_fields(store, &constant)}
             <span>{"values"}</span><Field label="Values" value={elements} on_commit={refill} />
         </div>
     }
 }
 
-fn op_form(store: &Store, index: usize, node: &NodeForm) -> Html {
+fn op_form(store: &Store, node: &NodeForm) -> Html {
     let signature = store.outline.signature(node).cloned().unwrap_or_default();
     let has_spare = signature.ports.last().is_some_and(|port| port.is_repeated)
         && node.inputs.iter().all(|name| !name.is_empty());
@@ -125,8 +88,8 @@ fn op_form(store: &Store, index: usize, node: &NodeForm) -> Html {
         <>
         <p class="muted">{prose(&signature.summary)}</p>
         <div class="form">
-            for input in 0..signature.ports.len().max(node.inputs.len() + usize::from(has_spare)).min(32) { {port_row(store, index, node, input, &port(input))} }
-            for attribute in &signature.attributes { {attribute_row(store, index, node, attribute)} }
+            for input in 0..signature.ports.len().max(node.inputs.len() + usize::from(has_spare)).min(32) { {port_row(store, node, input, &port(input))} }
+            for attribute in &signature.attributes { {attribute_row(store, node, attribute)} }
             for name in node.outputs.iter().filter(|name| !name.is_empty()).take(32).cloned() {
                 <span>{"→ "}{&name}</span>
                 {checkbox("is an output of the graph", store.outline.outputs.contains(&name), store.on(move |is_output| {
@@ -139,7 +102,7 @@ fn op_form(store: &Store, index: usize, node: &NodeForm) -> Html {
     }
 }
 
-fn port_row(store: &Store, node: usize, form: &NodeForm, input: usize, port: &PortForm) -> Html {
+fn port_row(store: &Store, form: &NodeForm, input: usize, port: &PortForm) -> Html {
     let value = form.inputs.get(input).cloned().unwrap_or_default();
     let label = if port.is_repeated { format!("{} {input}", port.name) } else { port.name.clone() };
     let unconnected = (
@@ -156,26 +119,23 @@ fn port_row(store: &Store, node: usize, form: &NodeForm, input: usize, port: &Po
         .constants
         .iter()
         .find(|constant| constant.name == value && constant.dtype == "int64");
-    let name = constant.map_or_else(
-        || fresh_name(&store.outline, &format!("{}_{}", form.name, port.name)),
-        |constant| constant.name.clone(),
-    );
+    let stem = format!("{}_{}", form.name, port.name);
+    let node = form.key();
     // A shape or a list of axes can be typed, and becomes a constant.
-    let type_in = store.on(move |text: String| {
-        let numbers: Vec<_> =
-            text.split([',', ' ', '[', ']']).filter(|word| !word.is_empty()).collect();
-        let constant = Edit::SetConstant {
-            name: name.clone(),
-            ty: format!("int64[{}]", numbers.len()),
-            elements: numbers.join(", "),
-        };
-        Action::Edit(vec![constant, Edit::Connect { node, input, value: name.clone() }])
+    let type_in = store.on(move |elements| {
+        Action::Edit(vec![Edit::SetSizes {
+            node: node.clone(),
+            input,
+            stem: stem.clone(),
+            elements,
+        }])
     });
+    let node = form.key();
     html! {
         <>
         <span>{&label}</span>
         <span class="row">
-            <Select label={format!("Input {label}")} {options} {value} on_pick={store.on(move |value| Action::Edit(vec![Edit::Connect { node, input, value }]))} />
+            <Select label={format!("Input {label}")} {options} {value} on_pick={store.on(move |value| Action::Edit(vec![Edit::Connect { node: node.clone(), input, value }]))} />
             if port.is_sizing {
                 <Field label={format!("Numbers for {label}")} placeholder="or type: 2, -1" on_commit={type_in}
                     value={constant.and_then(|constant| constant.elements.clone()).unwrap_or_default()} />
@@ -185,13 +145,15 @@ fn port_row(store: &Store, node: usize, form: &NodeForm, input: usize, port: &Po
     }
 }
 
-fn attribute_row(store: &Store, node: usize, form: &NodeForm, attribute: &AttributeForm) -> Html {
+fn attribute_row(store: &Store, form: &NodeForm, attribute: &AttributeForm) -> Html {
     let value = form
         .attributes
         .iter()
         .find(|(name, _)| *name == attribute.name)
         .map(|(_, value)| value.clone());
-    let (name, kind) = (attribute.name.clone(), attribute.kind.clone());
+    let name = attribute.name.clone();
+    let kind = attribute.kind.clone();
+    let node = form.key();
     let set = store.on(move |text: String| {
         let value = match (kind.as_str(), text.trim()) {
             (_, "") => None,
@@ -199,7 +161,7 @@ fn attribute_row(store: &Store, node: usize, form: &NodeForm, attribute: &Attrib
             ("text", bare) if !bare.starts_with('"') => Some(format!("{bare:?}")),
             (_, written) => Some(written.into()),
         };
-        Action::Edit(vec![Edit::SetAttribute { node, name: name.clone(), value }])
+        Action::Edit(vec![Edit::SetAttribute { node: node.clone(), name: name.clone(), value }])
     });
     let hint = if attribute.suggestion.is_empty() || attribute.is_required {
         &attribute.kind

@@ -4,7 +4,7 @@ use crate::store::{Store, use_provided};
 use crate::widgets::Dialog;
 use crate::widgets::Sift;
 use tilescope_explorer::answer::Signature;
-use tilescope_explorer::state::{Action, fresh_name, new_op};
+use tilescope_explorer::state::{Action, Picked, fresh_name, new_op};
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
 
@@ -61,7 +61,7 @@ impl Entry {
                 name,
             ),
             Self::Op(signature) => {
-                let has_selection = store.focus.op.is_some() || store.source.is_some();
+                let has_selection = store.focus.op.is_some() || store.picked.is_some();
                 // A vertex takes one row of its operand on each tile.
                 let rows =
                     shown.shape.first().filter(|&&rows| has_selection && rows <= MOST_LISTED_TILES);
@@ -82,20 +82,23 @@ impl Entry {
         store.send(Action::Edit(edits));
         store.look(move |state| {
             state.select_op(is_op.then_some(&name), Some(&name));
-            (state.source, state.focus.shows_rewritten) = ((!is_op).then_some(name), false);
+            state.picked = (!is_op).then_some(Picked::Source(name));
+            state.focus.shows_rewritten = false;
         });
     }
 }
 
 #[component]
 pub fn Palette() -> Html {
-    let (store, query) = (use_provided::<Store>(), use_state_eq(|| None::<String>));
+    let store = use_provided::<Store>();
+    let query = use_state_eq(|| None::<String>);
     let set_query = Callback::from({
         let set = query.setter();
         move |query| set.set(query)
     });
     let dialog = (*query).clone().map(|typed| {
-        let (needle, ops) = (typed.trim().to_lowercase(), store.outline.catalog.iter().cloned().map(Entry::Op));
+        let needle = typed.trim().to_lowercase();
+        let ops = store.outline.catalog.iter().cloned().map(Entry::Op);
         let mut entries: Vec<_> = [Entry::Input, Entry::Weight].into_iter().chain(ops).filter(|entry| entry.rank(&needle).is_some()).collect();
         entries.sort_by_cached_key(|entry| (entry.rank(&needle), !matches!(entry, Entry::Op(Signature { vertex: Some(_), .. }))));
         let store = store.clone();

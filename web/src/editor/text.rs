@@ -3,7 +3,7 @@
 use crate::glue::{Glue, TextEditor, cause, to_js};
 use crate::store::{Store, use_provided};
 use tilescope_explorer::answer::Place;
-use tilescope_explorer::state::Editor;
+use tilescope_explorer::ask::Editor;
 use wasm_bindgen::prelude::*;
 use yew::prelude::*;
 
@@ -16,8 +16,8 @@ pub struct Props {
 }
 
 fn on_typing(store: Store, is_cpp: bool) -> JsValue {
-    let (mut last_key, mut tags) =
-        (0.0, if is_cpp { ["coding", "more coding"] } else { ["typing", "more typing"] });
+    let mut last_key = 0.0;
+    let mut tags = if is_cpp { ["coding", "more coding"] } else { ["typing", "more typing"] };
     let on_change = move |text| {
         if js_sys::Date::now() - std::mem::replace(&mut last_key, js_sys::Date::now())
             > PAUSE_MILLISECONDS
@@ -34,11 +34,16 @@ fn on_typing(store: Store, is_cpp: bool) -> JsValue {
 
 #[component]
 pub fn TextTab(&Props { place }: &Props) -> Html {
-    let (store, glue, parent) = (use_provided::<Store>(), use_provided::<Glue>(), use_node_ref());
-    let (is_cpp, editor, is_made) =
-        (place == Place::Codelets, use_state_eq(|| None::<TextEditor>), use_mut_ref(|| false));
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let parent = use_node_ref();
+    let is_cpp = place == Place::Codelets;
+    let editor = use_state_eq(|| None::<TextEditor>);
+    let is_made = use_mut_ref(|| false);
     let is_shown = store.editor == if is_cpp { Editor::Cpp } else { Editor::Text };
-    let (own, node, set) = (store.clone(), parent.clone(), editor.setter());
+    let own = store.clone();
+    let node = parent.clone();
+    let set = editor.setter();
     use_effect_with(is_shown, move |&is_shown| {
         if is_shown && !is_made.replace(true) {
             yew::platform::spawn_local(async move {

@@ -1,15 +1,12 @@
 //! The tensor's canvas: drawing, zooming, panning and selecting.
 
-use super::shading::{Shading, stands_out};
+use super::drawing::{describe, draw};
+use super::shading::Shading;
 use super::viewport::{MARGIN, Viewport};
-use crate::colours::ink_on;
 use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Pointed, Pointer, Store, use_provided};
-use crate::words::short;
-use tilescope_core::numeric::{DType, Number, row_major_strides};
-use tilescope_explorer::answer::{Cell, TensorView, Window};
-use tilescope_explorer::ask::{Colour, Rect, Selection};
-use web_sys::HtmlCanvasElement;
+use tilescope_explorer::answer::Window;
+use tilescope_explorer::ask::{Rect, Selection};
 use yew::prelude::*;
 
 /// A row and a column.
@@ -28,11 +25,15 @@ fn between(a: Element, b: Element) -> Rect {
 
 #[component]
 pub fn HeatMap() -> Html {
-    let (store, theme, (pointed, set_pointed)) =
-        (use_provided::<Store>(), use_provided::<Theme>(), use_provided::<Pointer>());
-    let (node, view) = (use_node_ref(), store.tensor.value.clone());
-    let (size, sheet) = (use_size(&node), &view.sheet);
-    let (drag, cursor) = (use_state_eq(|| None::<Drag>), use_state_eq(|| None::<Element>));
+    let store = use_provided::<Store>();
+    let theme = use_provided::<Theme>();
+    let (pointed, set_pointed) = use_provided::<Pointer>();
+    let node = use_node_ref();
+    let view = store.tensor.value.clone();
+    let size = use_size(&node);
+    let sheet = &view.sheet;
+    let drag = use_state_eq(|| None::<Drag>);
+    let cursor = use_state_eq(|| None::<Element>);
     // A view holds for as long as the same tensor is shown.
     let subject = (store.generation, sheet.name.clone(), sheet.extent);
     let moved = use_state_eq(|| None::<((u32, String, Element), Viewport)>);
@@ -101,24 +102,27 @@ pub fn HeatMap() -> Html {
     );
 
     let select = store.on_look({
-        let (tensor, slice) = (sheet.name.clone(), view.slice.clone());
+        let tensor = sheet.name.clone();
+        let slice = view.slice.clone();
         move |state, rect: Option<Rect>| {
             state.focus.selection =
                 rect.map(|rect| Selection { tensor: tensor.clone(), slice: slice.clone(), rect })
         }
     });
     let element_at = move |(x, y): (f64, f64)| (viewport.down.index(y), viewport.across.index(x));
-    let point = Callback::from({
-        let (view, cursor) = (view.clone(), cursor.setter());
-        move |element: Option<Element>| {
-            let cell = element.and_then(|(row, column)| view.sheet.window.at(row, column));
-            set_pointed
-                .set(cell.map_or(Pointed::Nothing, |(_, cell)| Pointed::ElementOn(cell.tile)));
-            cursor.set(element);
-        }
+    let point = cursor.setter();
+    let point = Callback::from(move |element| point.set(element));
+    let probe = store.on_look(|state, element| state.focus.probe = Some(element));
+    // Zoomed out, a cell stands for a block, so an element that was picked is asked for by itself.
+    let is_probed = store.focus.probe == *cursor && sheet.window.steps != (1, 1);
+    let read_from = if is_probed { &store.probed } else { &sheet.window };
+    let cell = cursor.and_then(|(row, column)| read_from.at(row, column));
+    use_effect_with(cell.map(|(_, cell)| cell.tile), move |tile| {
+        set_pointed.set(tile.map_or(Pointed::Nothing, Pointed::ElementOn))
     });
     let onpointerdown = {
-        let (node, drag) = (node.clone(), drag.setter());
+        let node = node.clone();
+        let drag = drag.setter();
         move |event: PointerEvent| {
             let _ = event
                 .target_unchecked_into::<web_sys::Element>()
@@ -132,8 +136,11 @@ pub fn HeatMap() -> Html {
         }
     };
     let onpointermove = {
-        let (node, drag, set_view, select, point) =
-            (node.clone(), *drag, set_view.clone(), select.clone(), point.clone());
+        let node = node.clone();
+        let drag = *drag;
+        let set_view = set_view.clone();
+        let select = select.clone();
+        let point = point.clone();
         move |event: PointerEvent| match (drag, place_in(&node, &event)) {
             (Some(Drag::Pan(from, view)), at) => {
                 set_view.emit(view.panned((at.0 - from.0, at.1 - from.1)))
@@ -145,8 +152,11 @@ pub fn HeatMap() -> Html {
         }
     };
     let onpointerup = {
-        let (node, drag, select, selected) =
-            (node.clone(), drag.clone(), select.clone(), selection.is_some());
+        let node = node.clone();
+        let drag = drag.clone();
+        let select = select.clone();
+        let selected = selection.is_some();
+        let probe = probe.clone();
         move |event: PointerEvent| {
             let at = place_in(&node, &event);
             let is_click = match *drag {
@@ -154,6 +164,7 @@ pub fn HeatMap() -> Html {
                 other => other == Some(Drag::Select(element_at(at))),
             };
             if is_click {
+                probe.emit(element_at(at));
                 select.emit((!selected).then(|| between(element_at(at), element_at(at))));
             }
             drag.set(None);
@@ -173,8 +184,11 @@ pub fn HeatMap() -> Html {
         (viewport.across.pixel(column), viewport.down.pixel(row))
     });
     let onkeydown = {
-        let (set_view, select, point, extent, here) =
-            (set_view.clone(), select.clone(), point.clone(), sheet.extent, *cursor);
+        let set_view = set_view.clone();
+        let select = select.clone();
+        let point = point.clone();
+        let extent = sheet.extent;
+        let here = *cursor;
         let anchor =
             selection.map(|selection| (selection.rect.rows.start, selection.rect.columns.start));
         move |event: KeyboardEvent| {
@@ -186,6 +200,7 @@ pub fn HeatMap() -> Html {
                 let to = (moved(from.0, down, extent.0), moved(from.1, across, extent.1));
                 set_view.emit(viewport.showing(to));
                 point.emit(Some(to));
+                probe.emit(to);
                 event.shift_key().then(|| select.emit(Some(between(anchor.unwrap_or(from), to))));
             };
             match event.key().as_str() {
@@ -195,7 +210,10 @@ pub fn HeatMap() -> Html {
                 "ArrowDown" => step(1, 0),
                 "+" | "=" => set_view.emit(viewport.zoomed(2.0, focus)),
                 "-" => set_view.emit(viewport.zoomed(0.5, focus)),
-                "Enter" | " " => select.emit(Some(between(from, from))),
+                "Enter" | " " => {
+                    step(0, 0);
+                    select.emit(Some(between(from, from)));
+                }
                 "Escape" => select.emit(None),
                 _ => return,
             }
@@ -208,7 +226,8 @@ pub fn HeatMap() -> Html {
     } else {
         "Drag to select a region; zoom in to read the numbers."
     };
-    let reading = cursor.and_then(|(row, column)| describe(&view, row, column));
+    let reading =
+        cell.and_then(|(number, cell)| describe(sheet, &cell, read_from.labels.get(number)));
     let lit = (!sheet.lit.is_empty()).then(|| format!("Selected: {}{}", sheet.name, sheet.lit));
     let label = format!(
         "Heat map of {}. Arrow keys read elements, Shift selects, plus and minus zoom.",
@@ -238,115 +257,5 @@ struct ByAddress<T>(std::rc::Rc<T>);
 impl<T> PartialEq for ByAddress<T> {
     fn eq(&self, other: &Self) -> bool {
         std::rc::Rc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-fn describe(view: &TensorView, row: usize, column: usize) -> Option<String> {
-    let (sheet, (number, cell)) = (&view.sheet, view.sheet.window.at(row, column)?);
-    let index: Vec<_> = row_major_strides(&sheet.shape)
-        .iter()
-        .zip(&sheet.shape)
-        .map(|(step, size)| cell.position as usize / step % size)
-        .collect();
-    let value = sheet
-        .window
-        .labels
-        .get(number)
-        .cloned()
-        .or(DType::from_name(&sheet.dtype).map(|dtype| Number::Real(cell.value).brief(dtype)))?;
-    let mut parts = vec![format!(
-        "{}{index:?} {}",
-        sheet.name,
-        if cell.writer == Cell::UNWRITTEN {
-            "is not written yet".into()
-        } else {
-            format!("= {value}")
-        }
-    )];
-    parts.extend((cell.tile != Cell::NO_TILE).then(|| format!("tile {}", cell.tile)));
-    parts.extend((cell.writer < Cell::COPIED).then(|| format!("worker {}", cell.writer)));
-    parts.extend(
-        sheet.statistics.differences.map(|_| format!("off by {}", short(cell.difference.into()))),
-    );
-    Some(parts.join(" · "))
-}
-
-fn draw<'a>(
-    painter: &Painter,
-    theme: &Theme,
-    view: &TensorView,
-    viewport: &Viewport,
-    layers: impl Iterator<Item = (&'a HtmlCanvasElement, &'a Window)>,
-    frames: &[Option<Rect>; 2],
-    tile: Option<u32>,
-) {
-    let (across, down, muted) = (viewport.across, viewport.down, theme.colour("muted"));
-    if view.sheet.extent.0 * view.sheet.extent.1 == 0 {
-        return;
-    }
-    across.ticks(44.0).for_each(|column| {
-        painter.write(&column.to_string(), &muted, "left", (across.pixel(column), 10.0))
-    });
-    down.ticks(18.0).for_each(|row| {
-        painter.write(
-            &row.to_string(),
-            &muted,
-            "right",
-            (MARGIN.0 - 5.0, down.pixel(row) + down.cell.max(10.0) / 2.0),
-        )
-    });
-    let [x, y, width, height] = viewport.bounds(&viewport.window());
-    painter.begin_path();
-    painter.rect(MARGIN.0, MARGIN.1, x + width - MARGIN.0, y + height - MARGIN.1);
-    painter.clip();
-    for (image, window) in layers {
-        let (rows, columns) = window.grid();
-        let [x, y, ..] = viewport.bounds(&window.rect);
-        let (width, height) = (
-            (columns * window.steps.1) as f64 * across.cell,
-            (rows * window.steps.0) as f64 * down.cell,
-        );
-        painter.fill(&theme.colour("sunken"), [x, y, width, height]);
-        let _ =
-            painter.draw_image_with_html_canvas_element_and_dw_and_dh(image, x, y, width, height);
-    }
-
-    let (window, shading) = (&view.sheet.window, Shading::new(view.colour, &view.sheet));
-    let has_room = across.cell
-        >= if matches!(view.colour, Colour::Tile | Colour::Worker) { 26.0 } else { 44.0 }
-        && down.cell >= 14.0;
-    for (number, (cell, label)) in window
-        .cells()
-        .zip(&window.labels)
-        .enumerate()
-        .filter(|(_, (cell, _))| has_room && cell.writer != Cell::UNWRITTEN)
-    {
-        let text = match view.colour {
-            Colour::Tile if cell.tile != Cell::NO_TILE => cell.tile.to_string(),
-            Colour::Worker if cell.writer < Cell::COPIED => cell.writer.to_string(),
-            Colour::Tile | Colour::Worker => continue,
-            Colour::Error | Colour::Change => short(cell.difference.into()),
-            Colour::Value if painter.width_of(label) + 4.0 > across.cell => short(cell.value),
-            Colour::Value => label.clone(),
-        };
-        let (row, column) = (
-            window.rect.rows.start + number / window.grid().1,
-            window.rect.columns.start + number % window.grid().1,
-        );
-        let is_faded = !stands_out(&cell, !view.linked.is_empty(), tile);
-        let ink = if is_faded { muted.as_str() } else { ink_on(shading.of_cell(&cell)) };
-        painter.write(
-            &text,
-            ink,
-            "center",
-            (across.pixel(column) + across.cell / 2.0, down.pixel(row) + down.cell / 2.0),
-        );
-    }
-    for (frame, colour) in frames
-        .iter()
-        .zip(["accent", "text"])
-        .filter_map(|(frame, colour)| Some((frame.as_ref()?, colour)))
-    {
-        painter.frame(&theme.colour(colour), 2.0, viewport.bounds(frame));
     }
 }

@@ -12,7 +12,8 @@ use yew::prelude::*;
 #[component]
 pub fn Legend() -> Html {
     let store = use_provided::<Store>();
-    let (view, statistics) = (&store.tensor, &store.tensor.sheet.statistics);
+    let view = &store.tensor;
+    let statistics = &store.tensor.sheet.statistics;
     let Statistics { range: (low, high), mean, nans, infinities, .. } = *statistics;
     if !view.exists() {
         return Html::default();

@@ -1,5 +1,6 @@
 //! The tensor pane: one tensor as a heat map, with its legend and its neighbours.
 
+mod drawing;
 mod heat_map;
 mod legend;
 mod shading;
@@ -10,14 +11,15 @@ use crate::store::{Store, use_provided};
 use crate::widgets::{Select, plain, segments, slider, stale_mark};
 use shading::Shading;
 use tilescope_explorer::answer::Sheet;
+use tilescope_explorer::answer::shortened;
 use tilescope_explorer::ask::Colour;
-use tilescope_explorer::state::shortened;
 use yew::prelude::*;
 
 #[component]
 pub fn TensorPane() -> Html {
     let store = use_provided::<Store>();
-    let (view, sheet) = (&store.tensor, &store.tensor.sheet);
+    let view = &store.tensor;
+    let sheet = &store.tensor.sheet;
     let colours = [
         (Colour::Value, "Value"),
         (Colour::Tile, "Tile"),
@@ -86,9 +88,12 @@ struct ThumbnailProps {
 
 #[component]
 fn Thumbnail(ThumbnailProps { sheet, colour }: &ThumbnailProps) -> Html {
-    let (store, theme, node) = (use_provided::<Store>(), use_provided::<Theme>(), use_node_ref());
-    let (size, canvas, has_selection) =
-        (use_size(&node), node.clone(), !store.tensor.linked.is_empty());
+    let store = use_provided::<Store>();
+    let theme = use_provided::<Theme>();
+    let node = use_node_ref();
+    let size = use_size(&node);
+    let canvas = node.clone();
+    let has_selection = !store.tensor.linked.is_empty();
     use_effect_with(
         (sheet.clone(), *colour, size, theme, store.focus.tile, has_selection),
         move |(sheet, colour, size, _, tile, _)| {

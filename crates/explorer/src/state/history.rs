@@ -1,20 +1,23 @@
-//! Undo and redo, as whole projects.
-
-use crate::ask::Project;
-use std::rc::Rc;
+//! Undo and redo.
 
 const MOST_KEPT: usize = 200;
 
-#[derive(Clone, Debug, Default)]
-pub struct History {
-    past: Vec<Rc<Project>>,
-    future: Vec<Rc<Project>>,
+#[derive(Clone, Debug)]
+pub struct History<T> {
+    past: Vec<T>,
+    future: Vec<T>,
     last_tag: Option<&'static str>,
 }
 
-impl History {
-    /// Notes the project as it was before a change.
-    pub fn record(&mut self, before: Rc<Project>, tag: Option<&'static str>) {
+impl<T> Default for History<T> {
+    fn default() -> Self {
+        Self { past: Vec::new(), future: Vec::new(), last_tag: None }
+    }
+}
+
+impl<T> History<T> {
+    /// Notes how things were before a change.
+    pub fn record(&mut self, before: T, tag: Option<&'static str>) {
         if tag.is_none() || tag != self.last_tag {
             self.past.push(before);
             self.past.drain(..self.past.len().saturating_sub(MOST_KEPT));
@@ -23,14 +26,14 @@ impl History {
         self.future.clear();
     }
 
-    pub fn travel(&mut self, present: Rc<Project>, is_undo: bool) -> Option<Rc<Project>> {
-        let (from, to) = if is_undo {
-            (&mut self.past, &mut self.future)
-        } else {
-            (&mut self.future, &mut self.past)
-        };
+    pub fn undo(&mut self, present: T) -> Option<T> {
         self.last_tag = None;
-        from.pop().inspect(|_| to.push(present))
+        self.past.pop().inspect(|_| self.future.push(present))
+    }
+
+    pub fn redo(&mut self, present: T) -> Option<T> {
+        self.last_tag = None;
+        self.future.pop().inspect(|_| self.past.push(present))
     }
 
     pub fn can_undo(&self) -> bool {

@@ -2,15 +2,17 @@
 
 mod feed;
 mod stored;
+mod usage;
 
-pub use feed::{Feed, read_arrays};
-pub use stored::{LINK_MARK, Stored, VERSION, require_version};
+pub use feed::{Feed, is_table, read_arrays};
+pub use stored::{LINK_MARK, Stored, VERSION, is_shipped, require_version};
+pub use usage::{Interface, Use};
 
 use crate::{Diagnostic, Inputs, Options, Settings, error};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use tilescope_codelet::{self as codelet, Library};
-use tilescope_core::graph::model::Model;
+use tilescope_core::graph::model::{Declaration, Model};
 use tilescope_core::graph::{Dim, Fact, Graph, Registry};
 use tilescope_core::numeric::DType;
 use tilescope_core::session;
@@ -44,6 +46,8 @@ pub struct Loaded {
     pub inputs: Inputs,
     /// Every shape that can be known.
     pub shapes: Graph,
+    /// The symbolic dimensions that files fix, each with its size and the input that has it.
+    pub file_sizes: BTreeMap<String, (usize, String)>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -63,6 +67,24 @@ pub fn is_header(name: &str) -> bool {
 pub fn symbols(model: &Model) -> BTreeSet<String> {
     let dims = model.graph.inputs.iter().flat_map(|input| input.fact.shape.iter().flatten());
     dims.filter_map(|dim| dim.as_symbol().map(String::from)).collect()
+}
+
+/// An input's, or for a gradient's seed, its output's.
+fn declaration<'a>(model: &'a Model, name: &str, options: &Options) -> Option<&'a Declaration> {
+    let seeded = name.strip_prefix("grad:").filter(|_| options.gradients);
+    let input = model.graph.inputs.iter().find(|input| input.name == name);
+    input.or_else(|| model.graph.outputs.iter().find(|output| Some(output.name.as_str()) == seeded))
+}
+
+fn sizes_in(model: &Model, inputs: &Inputs) -> BTreeMap<String, (usize, String)> {
+    let mut sizes = BTreeMap::new();
+    for input in &model.graph.inputs {
+        let Some(values) = inputs.get(&input.name) else { continue };
+        for (dim, &size) in input.fact.shape.iter().flatten().zip(values.shape()) {
+            sizes.extend(dim.as_symbol().map(|name| (name.into(), (size, input.name.clone()))));
+        }
+    }
+    sizes
 }
 
 impl Project {
@@ -88,8 +110,9 @@ impl Project {
                 .map(|(name, bytes)| (name.clone(), String::from_utf8_lossy(bytes).into_owned()))
                 .collect()
         };
-        let (mut library, mut settings, headers) =
-            (Library::default(), codelet::Settings::default(), texts(is_header));
+        let mut library = Library::default();
+        let mut settings = codelet::Settings::default();
+        let headers = texts(is_header);
         for flag in self.flags() {
             match flag.split_at_checked(2) {
                 Some(("-D", name)) => settings.define.push(name.into()),
@@ -107,39 +130,46 @@ impl Project {
         library
     }
 
+    /// Whether an input that has no feed gets random values. Once files give some inputs, one that
+    /// they lack is more likely a mistake.
+    pub fn fills_in_inputs(&self) -> bool {
+        self.settings.random_inputs || self.inputs.values().all(|feed| feed.file().is_none())
+    }
+
     pub fn load(&self, registry: &Registry, mut options: Options, files: &Attachments) -> Loaded {
         let (model, mut diagnostics) = self.model(files);
         let symbols = symbols(&model);
         options.dims.retain(|name, _| symbols.contains(name));
+        options.random_inputs |= self.fills_in_inputs();
 
+        let mut inputs = Inputs::new();
+        let mut shapes = Graph::default();
+        let mut file_sizes = BTreeMap::new();
+        let mut generated = 0;
         // Files come first, as their shapes fix the dimensions that generators then need.
-        let (mut inputs, mut shapes, mut generated) = (Inputs::new(), Graph::default(), 0);
         for from_files in [true, false] {
-            for (name, feed) in
-                self.inputs.iter().filter(|(_, feed)| matches!(feed, Feed::File(_)) == from_files)
-            {
-                let seeded = name.strip_prefix("grad:").filter(|_| options.gradients);
-                let output = || {
-                    model.graph.outputs.iter().find(|output| Some(output.name.as_str()) == seeded)
-                };
-                let Some(declared) =
-                    model.graph.inputs.iter().find(|input| input.name == *name).or_else(output)
-                else {
-                    continue;
-                };
-                let ty = shapes.find(&declared.name).and_then(|id| shapes[id].fact.concrete());
-                generated += ty.as_ref().map_or(0, |ty| ty.bytes() as u64);
-                match tilescope_core::limits::require_host_room("holding the inputs", generated)
-                    .and_then(|()| feed.values(name, ty, files))
-                {
+            let feeds = self.inputs.iter().filter(|(_, feed)| feed.file().is_some() == from_files);
+            for (name, feed) in feeds {
+                let Some(declared) = declaration(&model, name, &options) else { continue };
+                let inferred = shapes.find(&declared.name).map(|id| &shapes[id].fact);
+                let fact = inferred.unwrap_or(&declared.fact);
+                generated += fact.concrete().map_or(0, |ty| ty.bytes() as u64);
+                let values =
+                    tilescope_core::limits::require_host_room("holding the inputs", generated)
+                        .and_then(|()| feed.values(name, fact, files));
+                match values {
                     Ok(values) => inputs.extend(values.map(|values| (name.clone(), values))),
                     Err(fault) => diagnostics
                         .push(fault.about(format!("the value of `{name}`")).at(declared.span)),
                 }
             }
+            if from_files {
+                file_sizes = sizes_in(&model, &inputs);
+                options.dims.retain(|name, _| !file_sizes.contains_key(name));
+            }
             shapes = session::infer_shapes(&model, registry, &options, &inputs).0;
         }
-        Loaded { model, options, inputs, shapes, diagnostics }
+        Loaded { model, options, inputs, shapes, file_sizes, diagnostics }
     }
 
     /// Scripted text seldom says what its tensors are, so those with no file get a type to start from.
@@ -154,9 +184,8 @@ impl Project {
         };
         let mut warnings = Vec::new();
         for input in &mut model.graph.inputs {
-            if input.fact.concrete().is_none()
-                && !matches!(self.inputs.get(&input.name), Some(Feed::File(_)))
-            {
+            let has_file = self.inputs.get(&input.name).and_then(Feed::file).is_some();
+            if input.fact.concrete().is_none() && !has_file {
                 let dims = input.fact.shape.clone().unwrap_or(vec![Dim::Unknown; 2]);
                 let dims: Vec<_> =
                     dims.iter().map(|dim| Dim::Known(dim.known().unwrap_or(4))).collect();

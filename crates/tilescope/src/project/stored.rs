@@ -10,7 +10,7 @@ use std::io::Cursor;
 use tilescope_core::diagnostic::{Result, byte_size};
 use tilescope_formats::{Bytes, FILE_LIMIT, archive};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// What comes before the project in a link.
 pub const LINK_MARK: &str = "#project=";
 /// Browsers take more, but mail and chat programs cut a link long before they do.
@@ -39,13 +39,26 @@ pub fn require_version(version: u32) -> Result<()> {
 }
 
 /// A file that the site itself has, which a link therefore only names.
-fn is_shipped(key: &str) -> bool {
+pub fn is_shipped(key: &str) -> bool {
     key == "examples/gpt2_ln1.npz"
 }
 
 impl<View: Clone + Default + Serialize + DeserializeOwned> Stored<View> {
+    /// In today's format, with the settings under which it runs as it did when it was stored.
+    pub fn migrated(mut self) -> Self {
+        if self.version < 2 {
+            let settings = &mut self.project.settings;
+            settings.normce = settings.half;
+            settings.random_inputs = true;
+            settings.rounded_constants = true;
+        }
+        Self { version: VERSION, ..self }
+    }
+
+    /// Only what the project uses goes in.
     fn pack(&self, files: &Attachments, is_left_out: fn(&str) -> bool) -> Result<Vec<u8>> {
-        let (mut stored, mut bytes) = (self.clone(), Cursor::new(Vec::new()));
+        let mut stored = Self { project: self.project.trimmed(), ..self.clone() };
+        let mut bytes = Cursor::new(Vec::new());
         let mut archive = archive::Writer::new(&mut bytes);
         let unwritable = |fault: std::io::Error| error!("it cannot be packed: {fault}");
         for (number, (name, key)) in
@@ -93,7 +106,7 @@ impl<View: Clone + Default + Serialize + DeserializeOwned> Stored<View> {
             .filter(|(_, key)| !is_shipped(key))
             .map(file)
             .collect::<Result<_>>()?;
-        Ok((stored, files))
+        Ok((stored.migrated(), files))
     }
 
     pub fn to_file(&self, files: &Attachments) -> Result<Vec<u8>> {
@@ -107,9 +120,8 @@ impl<View: Clone + Default + Serialize + DeserializeOwned> Stored<View> {
     /// The fragment that goes after the page's address.
     pub fn to_link(&self, files: &Attachments) -> Result<String> {
         let Project { text, codelets, .. } = &self.project;
-        let bytes =
-            files.values().map(Bytes::len).chain([text.len(), codelets.len()]).sum::<usize>()
-                as u64;
+        let used = self.project.uses().into_keys().filter_map(|name| files.get(name));
+        let bytes = (used.map(Bytes::len).sum::<usize>() + text.len() + codelets.len()) as u64;
         let too_large = |bytes| {
             error!(
                 "the project takes {}, and a link holds about {}",

@@ -1,0 +1,211 @@
+//! The tiles, for the selected step or op, and one tile in detail.
+
+use super::owner::owner;
+use super::scene::Scene;
+use crate::answer::{ChipView, TileView, VertexRow};
+use crate::ask::Focus;
+use std::collections::BTreeSet;
+use tilescope_core::diagnostic::joined;
+use tilescope_core::graph::{Region, ValueId};
+use tilescope_core::machine::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
+
+const MOST_TRANSFERS: usize = 500;
+const MOST_VERTICES: usize = 40;
+const MOST_VARIABLES: usize = 40;
+
+/// For each tile: the most that it holds in any one of some steps, of some variables and in buffers.
+fn peak_by_tile(plan: &Plan, is_counted: impl Fn(VariableId) -> bool, steps: &[usize]) -> Vec<u64> {
+    let lives = plan.memory.lives.iter().filter(|(id, _)| is_counted(*id));
+    let mut lives: Vec<_> = lives.map(|(id, life)| (id, life, false)).collect();
+    let mut held = vec![0; plan.target.tiles() as usize];
+    let mut peak = held.clone();
+    for step in steps {
+        for (id, life, is_live) in lives.iter_mut().filter(|own| own.1.contains(step) != own.2) {
+            *is_live = life.contains(step);
+            let variable = &plan.variables[id.index()];
+            for part in variable.mapping.intervals() {
+                let bytes = (part.range().len() * variable.dtype.size()) as u64;
+                let own = &mut held[part.tile as usize];
+                *own = if *is_live { *own + bytes } else { *own - bytes };
+            }
+        }
+        let mut now = held.clone();
+        for load in plan.costs.get(*step).iter().flat_map(|cost| &cost.loads) {
+            now[load.tile as usize] += load.buffer_bytes;
+        }
+        peak.iter_mut().zip(now).for_each(|(peak, now)| *peak = now.max(*peak));
+    }
+    peak
+}
+
+pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>) -> ChipView {
+    let graph = &scene.compiled.graph;
+    let plan = &*scene.compiled.plan;
+    let step = focus.step.filter(|&step| step < plan.steps.len());
+    let is_selected = |&node: &usize| {
+        focus.op.as_ref().is_some_and(|op| owner(&graph.nodes[node], &scene.document.model).is(op))
+    };
+    let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_selected).collect();
+    let (scope, steps, memory): (_, Vec<_>, _) = match (step, &focus.op) {
+        (Some(step), _) => {
+            (format!("step {}", step + 1), vec![step], peak_by_tile(plan, |_| true, &[step]))
+        }
+        (None, Some(op)) if !nodes.is_empty() => {
+            let steps: BTreeSet<_> =
+                nodes.iter().flat_map(|&node| scene.compiled.steps[node].clone()).collect();
+            let steps = Vec::from_iter(steps);
+            let results = nodes
+                .iter()
+                .flat_map(|&node| &graph.nodes[node].outputs)
+                .filter_map(|&id| scene.compiled.view(id));
+            let views =
+                steps.iter().flat_map(|&step| plan.steps[step].action.views()).chain(results);
+            let used: BTreeSet<_> =
+                views.flat_map(|view| view.blocks()).map(|block| block.variable).collect();
+            // A view has no steps, so it is looked at in the step that completes what it shows.
+            let ready = graph.nodes[nodes[0]].outputs.iter().map(|&id| scene.compiled.ready(id));
+            let moment = [ready.max().unwrap_or(0).saturating_sub(1)];
+            let moments = if steps.is_empty() { &moment[..] } else { &steps };
+            let memory = peak_by_tile(plan, |id| used.contains(&id), moments);
+            (format!("op {op}"), steps, memory)
+        }
+        _ => (
+            "whole program".into(),
+            (0..plan.steps.len()).collect(),
+            (0..plan.target.tiles()).map(|tile| plan.memory.needed(tile)).collect(),
+        ),
+    };
+    let mut cycles = vec![0; memory.len()];
+    let mut traffic = vec![0; memory.len()];
+    for &own in &steps {
+        let runs = if step.is_some() { 1 } else { scene.tally.runs[own] };
+        for load in &plan.costs[own].loads {
+            let tile = load.tile as usize;
+            cycles[tile] = scene
+                .tally
+                .compute_cycles(own, load)
+                .saturating_mul(runs)
+                .saturating_add(cycles[tile]);
+            traffic[tile] = load.received.saturating_mul(runs).saturating_add(traffic[tile]);
+        }
+    }
+
+    let mut lit = BTreeSet::new();
+    if let Some((view, regions)) =
+        selected.and_then(|(id, regions)| Some((scene.compiled.view(id)?, regions)))
+    {
+        for part in regions.iter().map(|region| view.crop(&region.0)) {
+            part.count_by_tile(
+                std::slice::from_ref(&(0..part.len())),
+                &plan.variables,
+                |tile, _| lit.extend([tile]),
+            );
+        }
+    }
+    let tile = focus.tile.filter(|&tile| tile < plan.target.tiles());
+    let mut transfers = step.map(|step| plan.transfers(step)).unwrap_or_default();
+    transfers
+        .retain(|transfer| tile.is_none_or(|tile| tile == transfer.from || tile == transfer.to));
+    transfers.sort_by_key(|transfer| std::cmp::Reverse(transfer.bytes));
+    ChipView {
+        scope,
+        counts_overhead: step.is_none() && nodes.is_empty(),
+        tiles_per_ipu: plan.target.tiles_per_ipu(),
+        bytes_per_tile: plan.target.chip().bytes_per_tile,
+        memory,
+        cycles,
+        traffic,
+        lit: lit.into_iter().collect(),
+        transfer_count: transfers.len(),
+        transfers: transfers
+            .iter()
+            .take(MOST_TRANSFERS)
+            .map(|transfer| (transfer.from, transfer.to, transfer.bytes))
+            .collect(),
+        tile: tile.map(|tile| tile_view(plan, &scene.tally, tile, step, &steps)),
+    }
+}
+
+fn tile_view(
+    plan: &Plan,
+    tally: &Tally,
+    tile: u32,
+    step: Option<usize>,
+    steps: &[usize],
+) -> TileView {
+    let at = step.unwrap_or(plan.memory.peak_step[tile as usize]);
+    let mut variables: Vec<_> = plan
+        .contents(at, tile)
+        .into_iter()
+        .map(|(id, bytes)| (plan.variables[id.index()].name.clone(), bytes))
+        .collect();
+    if variables.len() > MOST_VARIABLES {
+        let rest = variables.split_off(MOST_VARIABLES);
+        variables.push((format!("{} more", rest.len()), rest.iter().map(|(_, bytes)| bytes).sum()));
+    }
+    let mut vertices = Vec::new();
+    let mut vertex_count = 0;
+    for &step in steps {
+        let Action::Execute(set) = &plan.steps[step].action else { continue };
+        let own: Vec<_> = set.vertices().iter().filter(|vertex| vertex.tile == tile).collect();
+        vertex_count += own.len();
+        if own.is_empty() || vertices.len() >= MOST_VERTICES {
+            continue;
+        }
+        let mut shares = vec![[0; WORKERS]; own.len()];
+        set.for_each_share(
+            plan.target.chip(),
+            tally.log.steps.get(&step),
+            |vertex, worker, _, share| {
+                own.iter()
+                    .position(|&other| std::ptr::eq(other, vertex))
+                    .into_iter()
+                    .for_each(|index| shares[index][worker] += share.len());
+            },
+        );
+        vertices.extend(own.into_iter().zip(shares).take(MOST_VERTICES).map(|(vertex, shares)| {
+            VertexRow {
+                step,
+                codelet: vertex.codelet.name(),
+                cycles: match vertex.cost(plan.target.chip()) {
+                    _ if vertex.codelet.is_traced() => {
+                        tally.compute_cycles(step, &plan.load(step, tile))
+                    }
+                    Cost::Worker(cycles) => cycles * WORKERS as u64,
+                    Cost::Tile(cycles) => cycles,
+                },
+                upstream_cycles: vertex.codelet.upstream_cycles(),
+                shares,
+                members: vertex
+                    .codelet
+                    .members()
+                    .into_iter()
+                    .map(|(name, member)| (name.into(), member_text(member)))
+                    .collect(),
+            }
+        }));
+    }
+    TileView {
+        tile,
+        moment: format!(
+            "{} step {}",
+            if step.is_some() { "during" } else { "at its peak, in" },
+            at + 1
+        ),
+        variables,
+        buffer_bytes: plan.load(at, tile).buffer_bytes,
+        overhead_bytes: plan.memory.overhead_bytes[tile as usize],
+        vertices,
+        vertex_count,
+    }
+}
+
+fn member_text(member: Member) -> String {
+    match member {
+        Member::Count(count) => count.to_string(),
+        Member::Real(value) => format!("{:?}", value as f32),
+        Member::Table(table) => joined(table, " "),
+        Member::Reals(values) => joined(values.into_iter().map(|value| value as f32), " "),
+        other => format!("{other:?}"),
+    }
+}

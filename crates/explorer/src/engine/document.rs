@@ -1,0 +1,65 @@
+//! A project as far as it goes without a target: its model, inputs, shapes and rewritten graph.
+
+use super::codelets::Codelets;
+use crate::ask::Project;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use tilescope::project::{Attachments, Loaded};
+use tilescope::{Diagnostic, Inputs, Options, Refusal};
+use tilescope_core::graph::Graph;
+use tilescope_core::graph::model::Model;
+use tilescope_core::numeric::Array;
+use tilescope_core::session;
+
+pub struct Document {
+    pub model: Model,
+    pub codelets: Rc<Codelets>,
+    pub options: Options,
+    pub inputs: Inputs,
+    /// Every shape that can be known, even with faults.
+    pub shapes: Graph,
+    /// With a value for each of its inputs. Absent if there is an error.
+    pub rewritten: Option<(Graph, Vec<Array>)>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub file_sizes: BTreeMap<String, (usize, String)>,
+    /// The inputs that need values and have none, which is an error.
+    pub unfed: Vec<String>,
+}
+
+/// The project without the settings that only a plan depends on.
+pub fn before_target(project: &Project) -> Project {
+    let mut project = project.clone();
+    project.settings.target = "mk2".into();
+    project.settings.tiles = None;
+    project.settings.ipus = 1;
+    project
+}
+
+impl Document {
+    pub fn read(project: &Project, codelets: Rc<Codelets>, files: &Attachments) -> Self {
+        let registry = &codelets.registry;
+        let options = before_target(project).settings.options().unwrap_or_default();
+        let Loaded { model, options, inputs, shapes, file_sizes, mut diagnostics } =
+            project.load(registry, options, files);
+        diagnostics.extend(codelets.diagnostics.clone());
+        let is_readable = !diagnostics.iter().any(Diagnostic::is_error);
+        // What follows from a text that cannot be read would only mislead.
+        let rewritten = is_readable.then(|| {
+            let (graph, warnings) = session::rewrite(&model, registry, &options, &inputs)?;
+            let values = session::input_values(&graph, &inputs, options.overflow)?;
+            diagnostics.extend(warnings);
+            Ok::<_, Refusal>((graph, values))
+        });
+        let rewritten = rewritten
+            .and_then(|outcome| outcome.map_err(|refusal| diagnostics.extend(refusal.0)).ok());
+        let mut unfed = Vec::new();
+        if let Some((graph, _)) = rewritten.as_ref().filter(|_| !options.random_inputs) {
+            let own = &graph.inputs[..graph.inputs.len() - graph.seeds];
+            let names = own.iter().map(|&id| &graph[id].name);
+            unfed.extend(names.filter(|name| !inputs.contains_key(*name)).cloned());
+        }
+        let is_sound = unfed.is_empty() && !diagnostics.iter().any(Diagnostic::is_error);
+        let rewritten = rewritten.filter(|_| is_sound);
+        Self { model, codelets, options, inputs, shapes, rewritten, diagnostics, file_sizes, unfed }
+    }
+}

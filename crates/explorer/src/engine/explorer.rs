@@ -1,0 +1,388 @@
+//! Decides what is due after each ask, and does it in order of urgency.
+
+use super::codelets::{Codelets, Compiler};
+use super::document::{Document, before_target};
+use super::outline::outline;
+use super::pinned::Pinned;
+use super::precision::Comparison;
+use super::problems::problems;
+use super::scene::Scene;
+use super::sweep::Sweeper;
+use super::tensor_pane::{Against, Lit, Subject, TensorPane, shown_tensor};
+use super::{accuracy, chip, picture, selection, summary};
+use crate::answer::{Answer, Picture, Problem, Reply};
+use crate::ask::{Ask, Colour, Focus, Project};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use tilescope::project::Attachments;
+use tilescope::{Diagnostic, Options};
+use tilescope_core::session::{Compiled, Reference};
+use tilescope_formats::Bytes;
+
+/// In order of urgency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    Read,
+    Plan,
+    Problems,
+    Chip,
+    Tensor,
+    Probe,
+    /// The plan's figures again, with the trips that a run took.
+    Recount,
+    Picture,
+    Accuracy,
+    Sweep,
+    Precision,
+    Rest,
+}
+
+impl Task {
+    const AFTER_A_CHANGE: [Self; 9] = [
+        Self::Read,
+        Self::Plan,
+        Self::Problems,
+        Self::Chip,
+        Self::Tensor,
+        Self::Picture,
+        Self::Accuracy,
+        Self::Sweep,
+        Self::Precision,
+    ];
+
+    /// Every field is named, so that a new one cannot be forgotten.
+    fn after_a_look(old: &Focus, new: &Focus) -> Vec<Self> {
+        let Focus {
+            op,
+            tile,
+            step,
+            watched,
+            trip,
+            toggled,
+            selection,
+            sight,
+            shows_rewritten,
+            wants_sweep,
+            wants_precision,
+            probe,
+        } = old;
+        let readers: [(bool, &[Self]); 8] = [
+            (*op != new.op || *tile != new.tile, &[Self::Chip]),
+            (*step != new.step || *selection != new.selection, &[Self::Chip, Self::Tensor]),
+            (sight.tensor != new.sight.tensor, &[Self::Chip]),
+            (*sight != new.sight || *watched != new.watched || *trip != new.trip, &[Self::Tensor]),
+            (*probe != new.probe, &[Self::Probe]),
+            (*toggled != new.toggled || *shows_rewritten != new.shows_rewritten, &[Self::Picture]),
+            (*wants_sweep != new.wants_sweep, &[Self::Sweep]),
+            (*wants_precision != new.wants_precision, &[Self::Precision]),
+        ];
+        readers.into_iter().filter(|reader| reader.0).flat_map(|reader| reader.1).copied().collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Explorer {
+    compiler: Option<Compiler>,
+    /// Kept until the C++ changes.
+    codelets: Option<Rc<Codelets>>,
+    /// Attachments, by key.
+    files: BTreeMap<String, Bytes>,
+    ask: Option<Ask>,
+    due: BTreeSet<Task>,
+    document: Option<Rc<Document>>,
+    /// The document as it was last drawn, with the ops that were toggled for it.
+    picture: Option<(BTreeSet<String>, Picture)>,
+    /// Faults of the settings, the plan or the run.
+    faults: Vec<Diagnostic>,
+    spoiled: Option<Problem>,
+    /// The last good plan of this piece of work, which can still be explored while it has errors.
+    scene: Option<Scene>,
+    is_current: bool,
+    reference: Option<Reference>,
+    pane: TensorPane,
+    lit: Lit,
+    pinned: Option<Pinned>,
+    sweeper: Option<Sweeper>,
+    comparison: Option<Comparison>,
+}
+
+impl Explorer {
+    pub fn with_compiler(compiler: Compiler) -> Self {
+        Self { compiler: Some(compiler), ..Self::default() }
+    }
+
+    pub fn attach(&mut self, key: String, bytes: Bytes) {
+        self.files.insert(key, bytes);
+    }
+
+    pub fn detach(&mut self, key: &str) {
+        self.files.remove(key);
+    }
+
+    /// The contents of files by name, given their keys by name.
+    pub fn attachments(&self, keys: &BTreeMap<String, String>) -> Attachments {
+        keys.iter()
+            .filter_map(|(name, key)| Some((name.clone(), self.files.get(key)?.clone())))
+            .collect()
+    }
+
+    /// Replaces the last ask. Work that it makes pointless is dropped.
+    pub fn submit(&mut self, ask: Ask) {
+        let old = self.ask.take().unwrap_or(Ask { revision: !ask.revision, ..Ask::default() });
+        if old.generation != ask.generation {
+            self.scene = None;
+        }
+        if old.pin != ask.pin {
+            self.pinned = None;
+            self.pane = TensorPane::default();
+            self.due.insert(Task::Tensor);
+        }
+        if old.revision != ask.revision {
+            self.forget_what_changed(&old.project, &ask.project);
+            // Answers to the old ask are dropped by the page, so all of them are due again.
+            self.due.extend(Task::AFTER_A_CHANGE);
+        }
+        self.due.extend(Task::after_a_look(&old.focus, &ask.focus));
+        self.due.insert(Task::Rest);
+        if old.focus.selection != ask.focus.selection {
+            self.follow_selection(&ask.focus);
+        }
+        self.ask = Some(ask);
+    }
+
+    fn forget_what_changed(&mut self, old: &Project, new: &Project) {
+        if before_target(old) != before_target(new) {
+            self.document = None;
+            self.picture = None;
+            self.sweeper = None;
+        }
+        if old.settings.target != new.settings.target || old.settings.ipus != new.settings.ipus {
+            self.sweeper = None;
+        }
+        if old.codelets != new.codelets || old.flags != new.flags || old.files != new.files {
+            self.codelets = None;
+        }
+        self.comparison = None;
+    }
+
+    /// Does a little work. `None` means that there is none left.
+    pub fn work(&mut self) -> Option<Reply> {
+        loop {
+            let task = self.due.pop_first()?;
+            let ask = self.ask.take()?;
+            let answer = self.perform(task, &ask);
+            let revision = self.ask.insert(ask).revision;
+            if let Some(answer) = answer {
+                return Some(Reply { revision, answer });
+            }
+        }
+    }
+
+    fn follow_selection(&mut self, focus: &Focus) {
+        let selected = self.scene.as_ref().zip(focus.selection.as_ref());
+        self.lit = selected
+            .map(|(scene, selection)| selection::follow(&scene.compiled.graph, selection))
+            .unwrap_or_default();
+    }
+
+    fn unfinished(&mut self, task: Task, doing: &str, share: f32) -> Option<Answer> {
+        self.due.insert(task);
+        Some(Answer::Progress(doing.into(), share))
+    }
+
+    fn current_scene(&self) -> Option<&Scene> {
+        self.scene.as_ref().filter(|_| self.is_current)
+    }
+
+    fn read(&self, project: &Project, compiled: Option<Rc<Codelets>>) -> Rc<Document> {
+        let files = self.attachments(&project.files);
+        let compile = || self.compiler.map(|compile| compile(project, &files)).unwrap_or_default();
+        Document::read(project, compiled.unwrap_or_else(|| compile().into()), &files).into()
+    }
+
+    fn perform(&mut self, task: Task, ask: &Ask) -> Option<Answer> {
+        let Ask { project, focus, .. } = ask;
+        match task {
+            Task::Read => {
+                let kept = self.document.take();
+                let document = kept.unwrap_or_else(|| self.read(project, self.codelets.clone()));
+                self.codelets = Some(document.codelets.clone());
+                Some(Answer::Outline(outline(self.document.insert(document))))
+            }
+            Task::Plan => {
+                let answer = self.plan(project);
+                self.follow_selection(focus);
+                answer
+            }
+            Task::Problems => {
+                let document = self.document.as_ref()?;
+                let mut problems = problems(project, document, self.current_scene(), &self.faults);
+                problems.extend(self.spoiled.clone());
+                Some(Answer::Problems(problems))
+            }
+            Task::Chip => {
+                let scene = self.scene.as_ref()?;
+                let shown = shown_tensor(scene, focus)
+                    .and_then(|(_, id)| Some((id, &self.lit.get(&id)?[..])));
+                Some(Answer::Chip(chip::view(scene, focus, shown)))
+            }
+            Task::Tensor => self.tensor(ask),
+            Task::Probe => self.pane.probe(focus).map(Answer::Probe),
+            Task::Recount => Some(Answer::Plan(summary::summarise(self.current_scene()?))),
+            Task::Picture => self.picture(focus).map(Answer::Picture),
+            Task::Accuracy => {
+                let scene = self.current_scene().filter(|_| self.faults.is_empty())?;
+                accuracy::is_worth_checking(scene).then_some(())?;
+                if self.advance_reference()? {
+                    return self.unfinished(task, "Checking against float64", 0.5);
+                }
+                self.spoiled =
+                    accuracy::first_spoiled(self.scene.as_ref()?, self.reference.as_ref()?);
+                self.due.insert(Task::Problems);
+                None
+            }
+            Task::Sweep => {
+                let scene = self.scene.as_ref().filter(|_| focus.wants_sweep && self.is_current)?;
+                let target = project.settings.options().ok()?.target;
+                let document = &scene.document;
+                let graph = &document.rewritten.as_ref()?.0;
+                let sweeper = self.sweeper.get_or_insert_with(|| {
+                    Sweeper::new(document, graph, &document.codelets.registry, target)
+                });
+                if !sweeper.sweep.is_done {
+                    sweeper.advance(scene);
+                    self.due.insert(task);
+                }
+                Some(Answer::Sweep(sweeper.sweep.clone()))
+            }
+            Task::Precision => {
+                let mut comparison = self.comparison.take().unwrap_or_default();
+                let document =
+                    self.document.as_ref().filter(|_| focus.wants_precision && self.is_current)?;
+                match comparison.advance(document, &project.settings.options().ok()?) {
+                    Ok(ranking) => Some(Answer::Precision(ranking)),
+                    Err(share) => {
+                        self.comparison = Some(comparison);
+                        self.unfinished(task, "Comparing float16 with float", share)
+                    }
+                }
+            }
+            Task::Rest => Some(Answer::Idle),
+        }
+    }
+
+    fn plan(&mut self, project: &Project) -> Option<Answer> {
+        self.is_current = false;
+        self.spoiled = None;
+        self.faults.clear();
+        let options: Options =
+            project.settings.options().map_err(|fault| self.faults.push(fault)).ok()?;
+        let document = self.document.clone()?;
+        let compiled = Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target)
+            .map_err(|fault| self.faults.push(fault))
+            .ok()?;
+        let old = self.scene.take().filter(|old| Rc::ptr_eq(&old.document, &document));
+        self.reference = self.reference.take().filter(|_| old.is_some());
+        self.pane = TensorPane::default();
+        self.is_current = true;
+        let scene = self.scene.insert(Scene::new(document, compiled, options));
+        // On other tiles the same data most likely takes the same trips, so the figures need not jump.
+        if let Some(old) = old.filter(|old| old.fault.is_none()) {
+            scene.tally = scene.compiled.plan.tally_like(&old.compiled.plan, &old.tally);
+        }
+        Some(Answer::Plan(summary::summarise(scene)))
+    }
+
+    fn picture(&mut self, focus: &Focus) -> Option<Picture> {
+        let toggled = &focus.toggled;
+        if let Some(scene) = self.scene.as_ref().filter(|_| focus.shows_rewritten) {
+            return Some(picture::of_rewritten(
+                &scene.compiled.graph,
+                &scene.document.model,
+                toggled,
+            ));
+        }
+        let document = self.document.as_ref()?;
+        self.picture.take_if(|(own, _)| own != toggled);
+        let (_, picture) = self.picture.get_or_insert_with(|| {
+            (toggled.clone(), picture::of_model(&outline(document), &document.shapes, toggled))
+        });
+        Some(picture.clone())
+    }
+
+    /// Evaluates one more node in float64, and says whether there was one. `None` if it cannot.
+    fn advance_reference(&mut self) -> Option<bool> {
+        let scene = self.scene.as_ref().filter(|scene| {
+            accuracy::computed_elements(&scene.compiled.graph) <= accuracy::MOST_ELEMENTS
+        })?;
+        let graph = &scene.compiled.graph;
+        self.reference
+            .get_or_insert_with(|| Reference::new(graph, scene.inputs()))
+            .advance(graph)
+            .ok()
+    }
+
+    /// Runs the pinned project a little further. Returns how far along it is, unless it is done.
+    fn advance_pinned(&mut self, ask: &Ask, subject: &Subject) -> Option<f32> {
+        let pin = ask.pin.as_ref()?;
+        if self.pinned.is_none() {
+            let is_same = before_target(pin) == before_target(&ask.project);
+            let shared = self.document.clone().filter(|_| is_same);
+            self.pinned = Some(Pinned::new(pin, shared.unwrap_or_else(|| self.read(pin, None))));
+        }
+        let scene = self.scene.as_ref()?;
+        let names = subject.moments().into_iter().map(|moment| subject.name_at(scene, moment));
+        self.pinned.as_mut()?.advance(&Vec::from_iter(names), &ask.focus)
+    }
+
+    /// What the end of the first whole run makes due.
+    fn note_finish(&mut self) {
+        let Some(scene) = self.scene.as_ref().filter(|_| self.is_current) else { return };
+        self.faults.extend(scene.fault.clone());
+        self.due.insert(Task::Problems);
+        if scene.compiled.plan.depends_on_data() || !scene.loops.is_empty() || scene.fault.is_some()
+        {
+            self.due.extend([Task::Chip, Task::Recount]);
+        }
+    }
+
+    fn tensor(&mut self, ask: &Ask) -> Option<Answer> {
+        let focus = &ask.focus;
+        let scene = self.scene.as_mut()?;
+        if scene.choose_trip(focus.watched, focus.trip) {
+            self.pane = TensorPane::default();
+        }
+        let subject = Subject::new(scene, focus)?;
+        let had_finished = scene.has_finished;
+        let outcome = scene.advance(&subject.moments());
+        if scene.has_finished && !had_finished {
+            self.note_finish();
+        }
+        match outcome {
+            Ok(Some(share)) => return self.unfinished(Task::Tensor, "Running", share),
+            Ok(None) => {}
+            Err(fault) => {
+                if self.is_current && self.faults.is_empty() {
+                    self.faults.push(fault);
+                    self.due.insert(Task::Problems);
+                }
+                return None;
+            }
+        }
+        let against = match focus.sight.colour {
+            Colour::Error => match self.advance_reference() {
+                Some(true) => return self.unfinished(Task::Tensor, "Computing in float64", 0.5),
+                _ => Against::Float64(self.reference.as_ref()),
+            },
+            Colour::Change => match self.advance_pinned(ask, &subject) {
+                Some(share) => return self.unfinished(Task::Tensor, "Running the pin", share),
+                None => Against::Pin(self.pinned.as_ref()),
+            },
+            _ => Against::Nothing,
+        };
+        self.due.insert(Task::Probe);
+        self.pane
+            .view(self.scene.as_ref()?, focus, &subject, against, &self.lit)
+            .map(Answer::Tensor)
+    }
+}

@@ -1,0 +1,98 @@
+//! Tables as CSV.
+
+use std::io::Result;
+use tilescope_core::graph::model::Model;
+use tilescope_core::machine::Tally;
+use tilescope_core::session::Compiled;
+
+/// A spreadsheet would take a name for a formula, a number or a date, unless an apostrophe leads.
+fn as_text(name: &str) -> String {
+    let is_plain =
+        name.chars().next().is_none_or(|first| first.is_alphabetic() || "/_%".contains(first));
+    let is_truth = ["true", "false"].iter().any(|word| name.eq_ignore_ascii_case(word));
+    if is_plain && !is_truth { name.into() } else { format!("'{name}") }
+}
+
+fn table<'a, const NAMES: usize, const NUMBERS: usize>(
+    heads: &str,
+    rows: impl Iterator<Item = ([&'a str; NAMES], [u64; NUMBERS])>,
+) -> Result<Vec<u8>> {
+    // Excel takes a file for UTF-8 only if it starts with this mark.
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer("\u{feff}".as_bytes().to_vec());
+    writer.write_record(heads.split(','))?;
+    for (names, numbers) in rows {
+        writer.write_record(
+            names.map(as_text).into_iter().chain(numbers.map(|number| number.to_string())),
+        )?;
+    }
+    writer.into_inner().map_err(|fault| fault.into_error())
+}
+
+pub fn ops(compiled: &Compiled, model: &Model, tally: &Tally) -> Result<Vec<u8>> {
+    let rows = crate::engine::costs::rows(compiled, model, tally);
+    let cells = rows.iter().map(|row| {
+        let names =
+            [row.owner.name.as_str(), &row.owner.op_type, row.layer.as_deref().unwrap_or("")];
+        (
+            names,
+            [
+                row.cycles,
+                row.weight_bytes,
+                row.computed_bytes,
+                row.fullest_bytes,
+                row.exchanged_bytes,
+            ],
+        )
+    });
+    table(
+        "op,type,layer,estimated_cycles,weight_bytes,computed_bytes,fullest_tile_bytes,exchanged_bytes",
+        cells,
+    )
+}
+
+pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
+    let plan = &compiled.plan;
+    let cells = plan.steps.iter().enumerate().map(|(index, step)| {
+        let cycles = plan.step_cycles(index, tally);
+        let op = compiled.node_of_step(index).map_or("", |node| &node.name);
+        let exchanged = plan.costs[index].exchanged_bytes;
+        let fullest = plan.memory.fullest_by_step[index];
+        (
+            [op, step.action.name()],
+            [
+                index as u64,
+                tally.runs[index],
+                cycles.sync,
+                cycles.exchange,
+                cycles.compute,
+                exchanged,
+                fullest,
+            ],
+        )
+    });
+    table(
+        "op,name,step,runs,estimated_sync_cycles,estimated_exchange_cycles,estimated_compute_cycles,exchanged_bytes,fullest_tile_bytes",
+        cells,
+    )
+}
+
+pub fn tiles(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
+    let plan = &compiled.plan;
+    let memory = &compiled.plan.memory;
+    let start =
+        |tile: usize| [tile as u64, memory.peak_bytes[tile], memory.overhead_bytes[tile], 0, 0];
+    let mut rows: Vec<_> = (0..memory.peak_bytes.len()).map(start).collect();
+    for (step, (cost, &runs)) in plan.costs.iter().zip(&tally.runs).enumerate() {
+        for load in &cost.loads {
+            let [.., cycles, received] = &mut rows[load.tile as usize];
+            *cycles = tally.compute_cycles(step, load).saturating_mul(runs).saturating_add(*cycles);
+            *received = load.received.saturating_mul(runs).saturating_add(*received);
+        }
+    }
+    table(
+        "tile,peak_data_bytes,estimated_overhead_bytes,estimated_compute_cycles,received_bytes",
+        rows.into_iter().map(|row| ([], row)),
+    )
+}

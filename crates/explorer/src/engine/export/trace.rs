@@ -1,0 +1,49 @@
+//! The timeline in the Trace Event format, which Perfetto opens. A step of a loop is one slice for all its runs.
+
+use serde_json::json;
+use tilescope_core::machine::Tally;
+use tilescope_core::session::Compiled;
+
+const TRACKS: [&str; 4] = ["ops", "sync", "exchange", "compute"];
+
+pub fn trace(compiled: &Compiled, tally: &Tally) -> std::io::Result<Vec<u8>> {
+    let plan = &compiled.plan;
+    // In whole nanoseconds, so that no two slices of a track overlap by rounding.
+    let nanoseconds = |cycles: u64| (cycles as f64 * 1e9 / plan.target.chip().clock_hertz).round();
+    let slice = |track: usize, name: &str, [start, end]: [u64; 2], details| {
+        let start = nanoseconds(start);
+        let end = nanoseconds(end);
+        json!({"ph": "X", "pid": 1, "tid": track + 1, "name": name, "ts": start / 1e3, "dur": (end - start) / 1e3, "args": details})
+    };
+    let title = format!("Tilescope's estimate for {}", plan.target.chip().name);
+    let mut events =
+        vec![json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": title}})];
+    for (track, name) in TRACKS.iter().enumerate() {
+        events.push(json!({"ph": "M", "pid": 1, "tid": track + 1, "name": "thread_name", "args": {"name": name}}));
+    }
+    let mut clock = 0_u64;
+    let numbers = Vec::from_iter(0..plan.steps.len());
+    for steps in numbers.chunk_by(|&a, &b| plan.steps[a].owner == plan.steps[b].owner) {
+        let begun = clock;
+        for &step in steps {
+            let cycles = plan.all_cycles(step, tally);
+            let data = json!({"bytes": plan.memory.fullest_by_step[step]});
+            events.push(json!({"ph": "C", "pid": 1, "name": "data on the fullest tile", "ts": nanoseconds(clock) / 1e3, "args": data}));
+            for (track, part) in (1..)
+                .zip([cycles.sync, cycles.exchange, cycles.compute])
+                .filter(|&(_, part)| part > 0)
+            {
+                let details =
+                    json!({"step": step, "runs": tally.runs[step], "estimated_cycles": part});
+                let start = clock;
+                clock = start.saturating_add(part);
+                events.push(slice(track, plan.steps[step].action.name(), [start, clock], details));
+            }
+        }
+        let node = compiled.node_of_step(steps[0]).filter(|_| clock > begun);
+        events.extend(
+            node.map(|node| slice(0, &node.name, [begun, clock], json!({"type": node.label()}))),
+        );
+    }
+    Ok(serde_json::to_vec(&json!({"displayTimeUnit": "ns", "traceEvents": events}))?)
+}

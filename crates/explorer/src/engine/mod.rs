@@ -1,0 +1,31 @@
+//! The worker's side: reads a project, plans and runs it, and answers.
+
+mod accuracy;
+mod chip;
+mod codelets;
+mod costs;
+mod document;
+mod drafter;
+mod explorer;
+mod export;
+mod folding;
+mod layout;
+mod opening;
+mod outline;
+mod owner;
+mod picture;
+mod pinned;
+mod precision;
+mod problems;
+mod scene;
+mod selection;
+mod summary;
+mod sweep;
+mod tensor;
+mod tensor_pane;
+mod trips;
+
+pub use codelets::compile;
+pub use explorer::Explorer;
+pub use export::export;
+pub use opening::{open, unpack};

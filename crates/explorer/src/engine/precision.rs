@@ -1,0 +1,207 @@
+//! Ranks ops by the error that each adds in float16, against the same program in float.
+//!
+//! It takes three runs. The first is in float. The second, in float16, gives the error that has
+//! built up. The third replaces each result by float's as soon as it is measured, so every op starts
+//! from true operands, and its error is its own.
+
+use super::document::Document;
+use super::owner::owner;
+use crate::answer::{Precision, PrecisionRow};
+use std::collections::{BTreeMap, BTreeSet};
+use tilescope::Options;
+use tilescope_core::diagnostic::Result;
+use tilescope_core::graph::ValueId;
+use tilescope_core::limits;
+use tilescope_core::machine::{Prepared, Run};
+use tilescope_core::numeric::{Array, DType, to_half};
+use tilescope_core::session::{self, Compiled, TWIN_SUFFIX};
+
+const SLICE_OF_WORK: u64 = 16 << 20;
+const RUNS: usize = 3;
+/// A value as large as this is a mask, which does its work as well when it is clamped.
+const MASK: f64 = 1e9;
+const LARGEST_HALF: f64 = 65504.0;
+
+struct Pass {
+    compiled: Compiled,
+    prepared: Prepared,
+    run: Run,
+    /// Results still to come, the next last: the step before which each is complete, and its node.
+    awaited: Vec<(usize, usize, ValueId)>,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    runs_done: usize,
+    pass: Option<Pass>,
+    /// The float16 plan, between its two runs.
+    planned: Option<(Compiled, Prepared)>,
+    floats: BTreeMap<String, Array>,
+    rows: BTreeMap<ValueId, PrecisionRow>,
+    /// In the third run: the values that are not float's own, since float16 cannot hold those.
+    untrue: BTreeSet<ValueId>,
+    /// How many nodes that has been followed through.
+    followed: usize,
+}
+
+/// The root-mean-square error as a share of the values' own, and how many are no longer finite.
+fn error(half: &Array, float: &Array) -> (f64, usize) {
+    let mut error = 0.0;
+    let mut signal = 0.0;
+    let mut lost = 0;
+    for (got, want) in
+        half.reals().into_iter().zip(float.reals()).filter(|(_, want)| want.is_finite())
+    {
+        if !got.is_finite() {
+            lost += 1;
+        } else if want.abs() < MASK {
+            error = error + (got - want) * (got - want);
+            signal = signal + want * want;
+        }
+    }
+    (if error > 0.0 { (error / signal).sqrt() } else { 0.0 }, lost)
+}
+
+impl Comparison {
+    /// Does a little work, and gives the share that is done, or the ranking.
+    pub fn advance(&mut self, document: &Document, options: &Options) -> Result<Precision, f32> {
+        match self.work(document, options) {
+            Err(fault) => Ok(Precision {
+                rows: Vec::new(),
+                excuse: Some(format!("The comparison stopped: {}.", fault.message)),
+            }),
+            Ok(()) if self.runs_done < RUNS => {
+                let share = self.pass.as_ref().map(|pass| {
+                    pass.run.next_step() as f32 / (pass.compiled.plan.steps.len() + 1) as f32
+                });
+                Err((self.runs_done as f32 + share.unwrap_or(0.0)) / RUNS as f32)
+            }
+            Ok(()) => {
+                let mut rows: Vec<_> = std::mem::take(&mut self.rows).into_values().collect();
+                rows.sort_by(|a, b| {
+                    (b.lost > 0).cmp(&(a.lost > 0)).then(b.added.total_cmp(&a.added))
+                });
+                let excuse = rows.is_empty().then(|| {
+                    "This graph computes nothing in float, so there is nothing to convert. To see what float16 already costs, colour a tensor by Error.".into()
+                });
+                Ok(Precision { rows, excuse })
+            }
+        }
+    }
+
+    fn start(&mut self, document: &Document, target: &Options) -> Result<Pass> {
+        let mut options = document.options.clone();
+        options.half = self.runs_done > 0;
+        let plan = || {
+            let rewritten = session::rewrite(
+                &document.model,
+                &document.codelets.registry,
+                &options,
+                &document.inputs,
+            );
+            let compiled = Compiled::new(
+                rewritten.map_err(|mut refusal| refusal.0.swap_remove(0))?.0,
+                target.target,
+            )?;
+            let results = compiled.graph.nodes.iter().flat_map(|node| &node.outputs);
+            let bytes = results.map(|&id| compiled.graph.ty(id).bytes() as u64).sum::<u64>();
+            limits::require_host_room("it", bytes + 3 * compiled.plan.memory.peak_host_bytes)?;
+            Prepared::new(&compiled.plan).map(|prepared| (compiled, prepared))
+        };
+        let (compiled, prepared) = self.planned.take().map_or_else(plan, Ok)?;
+        let graph = &compiled.graph;
+        let inputs = session::input_values(graph, &document.inputs, options.overflow)?;
+        if self.runs_done == 0 {
+            let floats =
+                graph.inputs.iter().zip(&inputs).filter(|(_, values)| values.dtype() == DType::F32);
+            self.floats
+                .extend(floats.map(|(&id, values)| (graph[id].name.clone(), values.clone())));
+        }
+        let computing = graph
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| node.parent.is_none() && node.op.as_view().is_none());
+        let results =
+            computing.flat_map(|(index, node)| node.outputs.iter().map(move |&id| (index, id)));
+        let dtype = if options.half { DType::F16 } else { DType::F32 };
+        let awaited = results
+            .filter(|&(_, id)| graph.ty(id).dtype == dtype)
+            .map(|(index, id)| (compiled.ready(id), index, id))
+            .rev()
+            .collect();
+        let mut run = Run::new(compiled.plan.clone(), &prepared, &inputs, options.overflow);
+        run.limit_trips(options.max_iterations);
+        Ok(Pass { compiled, prepared, run, awaited })
+    }
+
+    fn work(&mut self, document: &Document, options: &Options) -> Result<()> {
+        let Some(mut pass) = self.pass.take() else {
+            self.pass = Some(self.start(document, options)?);
+            return Ok(());
+        };
+        let mut budget = SLICE_OF_WORK;
+        while budget > 0 {
+            while let Some((_, node, id)) =
+                pass.awaited.pop_if(|next| next.0 == pass.run.next_step())
+            {
+                self.measure(document, &mut pass, node, id);
+            }
+            if pass.run.is_done() {
+                self.runs_done += 1;
+                self.planned = (self.runs_done == 2).then_some((pass.compiled, pass.prepared));
+                return Ok(());
+            }
+            pass.compiled.advance(&mut pass.run, &mut budget)?;
+        }
+        self.pass = Some(pass);
+        Ok(())
+    }
+
+    fn measure(
+        &mut self,
+        document: &Document,
+        Pass { compiled, run, .. }: &mut Pass,
+        node: usize,
+        id: ValueId,
+    ) -> Option<()> {
+        let view = compiled.view(id)?;
+        let name = &compiled.graph[id].name;
+        let values = run.read(view);
+        if self.runs_done == 0 {
+            self.floats.insert(name.clone(), values);
+            return None;
+        }
+        let (tensor, float) =
+            self.floats.get_key_value(name.strip_suffix(TWIN_SUFFIX).unwrap_or(name))?;
+        let (error, lost) = (float.shape() == values.shape()).then(|| error(&values, float))?;
+        let owner = owner(&compiled.graph.nodes[node], &document.model);
+        let row = self.rows.entry(id).or_insert(PrecisionRow {
+            owner,
+            tensor: tensor.clone(),
+            ..PrecisionRow::default()
+        });
+        if self.runs_done == 1 {
+            row.total = if lost > 0 { f64::INFINITY } else { error };
+            return Some(());
+        }
+        for earlier in &compiled.graph.nodes[self.followed.min(node + 1)..=node] {
+            if earlier.inputs.iter().any(|input| self.untrue.contains(input)) {
+                self.untrue.extend(&earlier.outputs);
+            }
+        }
+        self.followed = self.followed.max(node + 1);
+        row.inherits = self.untrue.remove(&id);
+        if !row.inherits {
+            row.added = error;
+            row.lost = lost;
+        }
+        let (half, losses) = to_half(float);
+        let is_cut = |value: &f64| (LARGEST_HALF..MASK).contains(&value.abs());
+        if losses.clamped > 0 && (lost > 0 || float.reals().iter().any(is_cut)) {
+            self.untrue.insert(id);
+        }
+        run.write(view, &half);
+        Some(())
+    }
+}

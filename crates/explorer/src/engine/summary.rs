@@ -1,0 +1,168 @@
+//! A plan's headline, steps and reasons.
+
+use super::owner::owner;
+use super::scene::Scene;
+use crate::answer::{Headline, LoopRow, Owner, Reason, StepRow, Summary};
+use std::collections::BTreeSet;
+use tilescope_core::diagnostic::counted;
+use tilescope_core::graph::{Node, Note};
+use tilescope_core::machine::{Action, Loop, Plan, Tally};
+use tilescope_core::session::Compiled;
+
+const MOST_WITH_FOLDING_TOLD: usize = 100;
+
+pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
+    let target = plan.target;
+    let tile = plan.memory.fullest_tile();
+    let ipus = if target.ipus() > 1 { format!("{} × ", target.ipus()) } else { String::new() };
+    Headline {
+        machine: format!(
+            "{}, {ipus}{}",
+            target.chip().name,
+            counted(target.tiles_per_ipu() as usize, "tile")
+        ),
+        tile_count: target.tiles(),
+        real_tiles: Some(target.chip().tiles).filter(|&real| real < target.tiles_per_ipu()),
+        fits: plan.fits(),
+        fullest_tile: tile,
+        needed_bytes: plan.memory.needed(tile),
+        bytes_per_tile: target.chip().bytes_per_tile,
+        cycles: plan.cycles_for(tally).total(),
+        seconds: plan.seconds_for(tally),
+        is_assumed: tally.is_assumed,
+        is_cut_short: false,
+        exchanged_bytes: plan.exchanged_bytes_for(tally),
+    }
+}
+
+fn loop_row(scene: &Scene, found: &Loop) -> LoopRow {
+    let graph = &scene.compiled.graph;
+    let plan = &scene.compiled.plan;
+    let node = &graph.nodes[plan.steps[found.test].owner];
+    let outputs =
+        graph.outputs.iter().filter(|(_, id)| node.outputs.contains(id)).map(|(name, _)| name);
+    LoopRow {
+        name: node.name.clone(),
+        steps: found.begin..found.again + 1,
+        depth: scene.loops.iter().filter(|outer| outer.holds(found.begin)).count(),
+        trips: scene.tally.trips(found),
+        is_assumed: scene.tally.is_assumed,
+        cycles: scene.log.cycles.get(&found.again).cloned().unwrap_or_default(),
+        results: outputs.chain(node.outputs.iter().map(|&id| &graph[id].name)).cloned().collect(),
+    }
+}
+
+pub fn summarise(scene: &Scene) -> Summary {
+    let Compiled { graph, plan, .. } = &scene.compiled;
+    let model = &scene.document.model;
+    let steps =
+        plan.steps.iter().zip(&plan.costs).zip(&plan.memory.fullest_by_step).enumerate().map(
+            |(index, ((step, cost), &fullest_bytes))| {
+                let node = &graph.nodes[step.owner];
+                StepRow {
+                    name: step.action.name().into(),
+                    owner: owner(node, model),
+                    tensor: graph.name_of_result(node).into(),
+                    runs: scene.tally.runs[index],
+                    sync: cost.cycles.sync,
+                    exchange: cost.cycles.exchange,
+                    compute: plan.step_cycles(index, &scene.tally).compute,
+                    upstream_compute: cost.upstream_cycles,
+                    exchanged_bytes: cost.exchanged_bytes,
+                    vertices: if let Action::Execute(set) = &step.action {
+                        set.vertices().len()
+                    } else {
+                        0
+                    },
+                    fullest_bytes,
+                }
+            },
+        );
+    // A script or an exported model has many small ops, and that they fold away is not worth a line each.
+    let is_large = model.script.is_some() || model.graph.nodes.len() > MOST_WITH_FOLDING_TOLD;
+    let is_telling = |note: &&Note| {
+        (note.origin.is_some() || model.script.is_some())
+            && !(is_large && matches!(note.topic, "folded" | "removed"))
+    };
+    let notes = graph.notes.iter().filter(is_telling).map(|note| {
+        let origin =
+            note.origin.map_or(note.op.as_str(), |origin| model.graph.nodes[origin].display_name());
+        let owner =
+            Owner { name: note.op.clone(), origin: origin.into(), op_type: note.op_type.clone() };
+        (
+            note.origin,
+            Reason {
+                owner,
+                topic: note.topic.into(),
+                text: note.reason.clone(),
+                choices: Vec::new(),
+            },
+        )
+    });
+    let choices = plan.decisions.iter().filter_map(|choice| {
+        let node = graph.nodes.get(choice.owner)?;
+        Some((
+            node.origin,
+            Reason {
+                owner: owner(node, model),
+                topic: choice.topic.into(),
+                text: choice.reason.clone(),
+                choices: choice.choices.iter().map(Into::into).collect(),
+            },
+        ))
+    });
+    let mut reasons: Vec<_> = notes.chain(choices).collect();
+    reasons.sort_by_key(|(origin, _)| origin.unwrap_or(usize::MAX));
+
+    let made = |node: &Node| {
+        node.outputs
+            .iter()
+            .chain(node.blocks.last().iter().flat_map(|body| &body.parameters).map(|(id, _)| id))
+            .copied()
+            .collect::<Vec<_>>()
+    };
+    let computed = graph
+        .nodes
+        .iter()
+        .flat_map(made)
+        .filter(|&id| scene.compiled.view(id).is_some())
+        .chain(graph.inputs.iter().copied());
+    let is_listed =
+        |&id: &_| graph[id].constant.is_some() && (!is_large || scene.compiled.view(id).is_some());
+    let others = computed.chain(graph.ids().filter(is_listed)).map(|id| &graph[id].name);
+    let mut seen = BTreeSet::new();
+    let mut printed: Vec<_> = scene
+        .tally
+        .log
+        .printed
+        .iter()
+        .map(|own| (own.tile, own.worker as u32, own.text.clone()))
+        .collect();
+    printed.sort_by_key(|own| own.0);
+    Summary {
+        printed,
+        lines: scene.document.codelets.lines(&scene.tally),
+        headline: Headline { is_cut_short: scene.fault.is_some(), ..headline(plan, &scene.tally) },
+        loops: scene.loops.iter().map(|found| loop_row(scene, found)).collect(),
+        ops: graph
+            .nodes
+            .iter()
+            .map(|node| (owner(node, model), graph.name_of_result(node).into()))
+            .collect(),
+        steps: steps.collect(),
+        costs: super::costs::rows(&scene.compiled, model, &scene.tally),
+        reasons: reasons.into_iter().map(|(_, reason)| reason).collect(),
+        tensors: graph
+            .outputs
+            .iter()
+            .map(|(name, _)| name)
+            .chain(others)
+            .filter(|name| seen.insert(*name))
+            .cloned()
+            .collect(),
+        seeds: graph.inputs[graph.inputs.len() - graph.seeds..]
+            .iter()
+            .map(|&id| graph[id].name.clone())
+            .collect(),
+    }
+}

@@ -1,0 +1,112 @@
+//! What the engine tells the page. Everything here is ready to draw.
+
+mod outline;
+mod picture;
+mod plan;
+mod tensor;
+
+pub use outline::*;
+pub use picture::*;
+pub use plan::*;
+pub use tensor::*;
+
+use crate::ask::Selection;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use tilescope::Settings;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// Of the ask that it answers.
+    pub revision: u32,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Outline(Outline),
+    Picture(Picture),
+    Plan(Summary),
+    Chip(ChipView),
+    Tensor(TensorView),
+    /// The one element that was asked for, of the tensor that was last sent.
+    Probe(Window),
+    /// All that is known so far. With an error among them, there is no new plan or no values.
+    Problems(Vec<Problem>),
+    Sweep(Sweep),
+    Precision(Precision),
+    /// What is being done, and how much of it is done.
+    Progress(String, f32),
+    Idle,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub is_error: bool,
+    pub message: String,
+    pub hint: Option<String>,
+    /// In UTF-16 units, as the editor counts.
+    pub span: Option<Range<usize>>,
+    pub line: Option<usize>,
+    pub op: Option<String>,
+    pub tile: Option<u32>,
+    /// A tensor whose error shows the problem.
+    pub tensor: Option<String>,
+    /// The text that its span is in.
+    pub place: Place,
+    /// What a vertex was reading or writing when it failed.
+    pub element: Option<Selection>,
+    pub remedy: Option<Remedy>,
+}
+
+/// A change of the settings that one click makes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Remedy {
+    KeepFloat(String),
+    NoNormce,
+    RandomInputs,
+    RoundedConstants,
+}
+
+impl Remedy {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::KeepFloat(_) => "keep it in float",
+            Self::NoNormce => "turn NormCE off",
+            Self::RandomInputs => "use random values",
+            Self::RoundedConstants => "accept rounded constants",
+        }
+    }
+
+    pub fn apply(&self, settings: &mut Settings) {
+        match self {
+            Self::KeepFloat(node) if settings.keep_float.contains(node) => {}
+            Self::KeepFloat(node) => settings.keep_float.push(node.clone()),
+            Self::NoNormce => settings.normce = false,
+            Self::RandomInputs => settings.random_inputs = true,
+            Self::RoundedConstants => settings.rounded_constants = true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    #[default]
+    Model,
+    Codelets,
+    Attachment,
+}
+
+/// What a dropped file turned out to be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Opened {
+    Model(String),
+    /// The names of its arrays. An `.npy` file's one array has an empty name.
+    Arrays(Vec<(String, Vec<usize>)>),
+    /// Numbers, as text.
+    Table,
+    Codelets(String),
+    Header,
+    /// Perhaps a model's external data.
+    Other,
+}

@@ -1,0 +1,5 @@
+//! What passes between the page and the engine.
+
+pub mod answer;
+pub mod ask;
+pub mod command;

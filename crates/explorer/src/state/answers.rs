@@ -1,0 +1,124 @@
+//! Takes in what the engine says.
+
+use super::State;
+use crate::answer::{Answer, Place, Problem, Window};
+use std::rc::Rc;
+
+/// The latest answer of one kind, and the revision that it was for.
+#[derive(Debug, Default)]
+pub struct Latest<T> {
+    pub value: Rc<T>,
+    revision: Option<u32>,
+}
+
+impl<T> Clone for Latest<T> {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), revision: self.revision }
+    }
+}
+
+impl<T> std::ops::Deref for Latest<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T: Default + PartialEq> Latest<T> {
+    pub fn exists(&self) -> bool {
+        self.revision.is_some()
+    }
+
+    /// An equal answer keeps the old allocation, so that nothing is drawn again for it.
+    fn set(&mut self, value: T, revision: u32) {
+        self.revision = Some(revision);
+        if *self.value != value {
+            self.value = value.into();
+        }
+    }
+
+    fn forget_before(&mut self, revision: u32) {
+        if self.revision.is_some_and(|own| own < revision) {
+            *self = Self::default();
+        }
+    }
+}
+
+impl State {
+    /// Whether an answer is for the project as it is now.
+    pub fn is_fresh<T>(&self, answer: &Latest<T>) -> bool {
+        answer.revision == Some(self.revision)
+    }
+
+    /// Whether a picture shows the project as it is now, and not the last one that could be planned.
+    pub fn shows_present<T>(&self, answer: &Latest<T>) -> bool {
+        self.is_fresh(&self.plan) && self.is_fresh(answer)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.is_error)
+    }
+
+    pub(super) fn receive(&mut self, answer: Answer) {
+        let revision = self.revision;
+        match answer {
+            Answer::Outline(outline) => {
+                self.outline.set(outline, revision);
+                self.complete_project();
+            }
+            Answer::Picture(picture) => self.picture.set(picture, revision),
+            Answer::Plan(plan) => {
+                // A run may have counted the trips since it was pinned.
+                if let Some(pin) = self.pinned.as_mut().filter(|pin| pin.project == self.project) {
+                    pin.headline = plan.headline.clone();
+                }
+                self.plan.set(plan, revision);
+                self.end_void_selections();
+                self.forget_lost_tensors();
+            }
+            Answer::Chip(chip) => self.chip.set(chip, revision),
+            Answer::Tensor(tensor) => {
+                let sheet = &tensor.sheet;
+                self.focus.selection.take_if(|own| {
+                    let is_shown = own.tensor == sheet.name && own.slice == tensor.slice;
+                    is_shown && own.rect.within(sheet.extent).is_empty()
+                });
+                self.tensor.set(tensor, revision);
+                self.probed = Window::default();
+            }
+            Answer::Probe(window) => self.probed = window,
+            Answer::Problems(problems) => self.receive_problems(problems),
+            Answer::Sweep(sweep) => {
+                self.progress = (!sweep.is_done).then(|| ("Sweeping".into(), sweep.share));
+                self.sweep.set(sweep, revision);
+            }
+            Answer::Precision(precision) => self.precision.set(precision, revision),
+            Answer::Progress(doing, share) => self.progress = Some((doing, share)),
+            Answer::Idle => {
+                self.progress = None;
+                self.forget_other_work();
+            }
+        }
+    }
+
+    fn receive_problems(&mut self, problems: Vec<Problem>) {
+        let is_of_vertex = |fault: &&Problem| {
+            fault.is_error && fault.place != Place::Model && fault.tile.is_some()
+        };
+        let fault = problems.first().filter(is_of_vertex);
+        if let Some(fault) = fault.filter(|&fault| self.problems.first() != Some(fault)) {
+            self.select_fault(fault);
+        }
+        self.problems.set(problems, self.revision);
+    }
+
+    /// Its pictures stayed so that the panes would not flicker, but none may pass for this work's.
+    fn forget_other_work(&mut self) {
+        self.plan.forget_before(self.opened_at);
+        self.chip.forget_before(self.opened_at);
+        self.tensor.forget_before(self.opened_at);
+        self.sweep.forget_before(self.opened_at);
+        self.precision.forget_before(self.opened_at);
+    }
+}
