@@ -43,12 +43,11 @@ export async function openFiles(page, files) {
   await settle(page);
 }
 
+const SCRATCH = mkdtempSync(join(tmpdir(), "tilescope-"));
+process.on("exit", () => rmSync(SCRATCH, { recursive: true }));
+
 /** A folder that lasts until the tests end. */
-export function scratch() {
-  const folder = mkdtempSync(join(tmpdir(), "tilescope-"));
-  process.on("exit", () => rmSync(folder, { recursive: true }));
-  return folder;
-}
+export const scratch = () => mkdtempSync(join(SCRATCH, "folder-"));
 
 export const asFile = (name, contents) => ({ name, mimeType: "application/octet-stream", buffer: Buffer.from(contents) });
 
