@@ -15,7 +15,7 @@ mod check;
 mod code;
 mod ir;
 mod lex;
-mod limits;
+pub mod limits;
 mod maths;
 mod preprocess;
 mod run;

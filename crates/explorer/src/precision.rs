@@ -177,7 +177,7 @@ impl Comparison {
             row.total = if lost > 0 { f64::INFINITY } else { error };
         } else {
             (row.added, row.lost) = (error, lost);
-            run.write(view, &to_half(float).0);
+            run.write(view, &to_half(float));
         }
         Some(())
     }

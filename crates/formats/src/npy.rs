@@ -41,6 +41,15 @@ fn check_header(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Whether a file holds strings or Python objects, such as the sentences beside their tokens.
+pub(crate) fn holds_no_numbers(mut bytes: &[u8]) -> bool {
+    let header = check_header(bytes).ok().and_then(|()| NpyHeader::from_reader(&mut bytes).ok());
+    header.is_some_and(|header| {
+        let kinds = [TypeChar::ByteStr, TypeChar::UnicodeStr, TypeChar::Object];
+        matches!(header.dtype(), npyz::DType::Plain(stored) if kinds.contains(&stored.type_char()))
+    })
+}
+
 pub fn read(bytes: &[u8]) -> Result<Array> {
     check_header(bytes)?;
     let mut data = bytes;

@@ -6,7 +6,14 @@ use tilescope_core::diagnostic::Result;
 use tilescope_core::ensure;
 use tilescope_core::numeric::Array;
 
+/// Arrays of strings or of Python objects are passed over.
 pub fn read(bytes: &[u8]) -> Result<Vec<(String, Array)>> {
+    read_noting(bytes, &mut Vec::new())
+}
+
+/// [`read`], which also lists the names of the arrays that it passes over.
+#[doc(hidden)]
+pub fn read_noting(bytes: &[u8], passed_over: &mut Vec<String>) -> Result<Vec<(String, Array)>> {
     ensure!(
         !bytes.starts_with(b"\x93NUMPY"),
         "this is a single .npy array, which has no name, not an .npz archive"
@@ -14,6 +21,10 @@ pub fn read(bytes: &[u8]) -> Result<Vec<(String, Array)>> {
     let mut arrays = Vec::new();
     archive::read(bytes, ".npz archive", FILE_LIMIT, |name, contents| {
         let name = name.strip_suffix(".npy").unwrap_or(name);
+        if npy::holds_no_numbers(&contents) {
+            passed_over.push(name.into());
+            return Ok(());
+        }
         arrays.push((
             name.into(),
             npy::read(&contents).map_err(|fault| fault.about(format!("array `{name}`")))?,

@@ -159,3 +159,29 @@ pub fn byte_size(bytes: u64) -> String {
     let decimals = usize::from(amount < 100.0 && !bytes.is_multiple_of(size));
     format!("{amount:.decimals$} {unit}")
 }
+
+/// The name that a mistyped one most likely stands for, if any is near.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 200;
+    let plain = |name: &str| -> Vec<char> { name.to_lowercase().chars().take(LONGEST).collect() };
+    let typed = plain(typed);
+    let scored = names.into_iter().filter_map(|name| {
+        let own = plain(name);
+        let distance = edit_distance(&typed, &own);
+        (3 * distance <= 2 * typed.len().max(own.len())).then_some((distance, name))
+    });
+    scored.min_by_key(|&(distance, _)| distance).map(|(_, name)| name)
+}
+
+/// How many letters must be added, dropped or changed to make one of the other.
+fn edit_distance(a: &[char], b: &[char]) -> usize {
+    let mut row: Vec<usize> = (0..=b.len()).collect();
+    for (done, own) in a.iter().enumerate() {
+        let mut diagonal = core::mem::replace(&mut row[0], done + 1);
+        for (at, other) in b.iter().enumerate() {
+            let best = (diagonal + usize::from(own != other)).min(row[at].min(row[at + 1]) + 1);
+            diagonal = core::mem::replace(&mut row[at + 1], best);
+        }
+    }
+    row[b.len()]
+}

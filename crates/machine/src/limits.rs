@@ -3,7 +3,7 @@
 /// Elements in one tensor.
 pub const ELEMENTS: usize = 1 << 30;
 /// Bytes in one tensor.
-pub const TENSOR_BYTES: u64 = (1 << 31) - 8;
+pub const TENSOR_BYTES: u64 = 1 << 31;
 /// Axes of one tensor.
 pub const RANK: usize = 32;
 /// Tiles over all IPUs.

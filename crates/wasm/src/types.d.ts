@@ -42,6 +42,14 @@ export interface SessionOptions extends ReportOptions, CodeletOptions {
   noInplace?: boolean;
   /** Converts float weights and activations to float16. Inputs and outputs keep their types. */
   half?: boolean;
+  /** With `half`, a layer norm that NormCE accepts becomes NormCE: faster, but wrong under a large mean. */
+  normce?: boolean;
+  /** With `half`, the nodes to leave in float: each a node's name, or a type of op. */
+  keepFloat?: string[];
+  /** An input with no value gets seeded random data, although others have values. */
+  randomInputs?: boolean;
+  /** Accepts TorchScript's tensor constants as they were printed, which may be rounded. */
+  roundedConstants?: boolean;
   grad?: boolean;
   shards?: number;
   /** The most trips of a loop. By default a run stops after a few seconds' work in one. */

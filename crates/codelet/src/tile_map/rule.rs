@@ -261,6 +261,6 @@ pub fn tile_map(site: &mut Site) -> Rule {
         None => Some(member.name.clone()),
         Some(access) => (access == Access::Output).then(|| format!("shape_{}", member.name)),
     });
-    site.warn_of_attributes_besides(&known.collect::<Vec<_>>());
+    site.refuse_attributes_besides(&known.collect::<Vec<_>>())?;
     Ok(Built::with_outputs(TileMap { vertex, tiles, edges, bindings }, facts))
 }

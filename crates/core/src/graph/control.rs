@@ -122,8 +122,4 @@ impl Op for Control {
     fn as_control(&self) -> Option<&Control> {
         Some(self)
     }
-
-    fn works_in_half(&self) -> bool {
-        true
-    }
 }

@@ -33,8 +33,14 @@ pub struct Value {
 #[non_exhaustive]
 pub struct Node {
     pub name: String,
+    /// The name of the node, as it was imported, that it is or was made for.
+    pub stem: Arc<str>,
     pub op_type: String,
     pub op: Arc<dyn Op>,
+    /// The user wants it left in float.
+    pub(crate) keeps_float: bool,
+    /// `half` made it work in float16.
+    pub is_halved: bool,
     pub inputs: Vec<ValueId>,
     pub outputs: Vec<ValueId>,
     /// The operand that it overwrites. For a view op, any value means that it makes no copy.
@@ -62,9 +68,12 @@ impl Node {
     ) -> Self {
         let op_type = op_type.into();
         Self {
+            stem: name.as_str().into(),
             name,
             op_type,
             op,
+            keeps_float: false,
+            is_halved: false,
             inputs,
             outputs,
             in_place: None,
@@ -80,10 +89,11 @@ impl Node {
 
     /// Takes the place, shard and layer of the node that it is made for.
     pub(crate) fn stemming_from(self, parent: Option<&Self>) -> Self {
-        let Some(&Self { origin, span, ref source, shard, layer, .. }) = parent else {
-            return self;
-        };
-        Self { origin, span, source: source.clone(), shard, layer, ..self }
+        let Some(parent) = parent else { return self };
+        let Self { origin, span, shard, layer, is_halved, .. } = *parent;
+        let stem = parent.stem.clone();
+        let source = parent.source.clone();
+        Self { stem, origin, span, source, shard, layer, is_halved, ..self }
     }
 
     pub(crate) fn op_as<T: Op>(&self) -> Option<&T> {

@@ -11,6 +11,7 @@ pub struct Model {
     /// The version of each domain's ops. A domain that is not listed gets its newest.
     pub opsets: Vec<(String, u32)>,
     pub graph: Graph,
+    pub functions: Vec<Function>,
     /// Stands in for the graph's nodes and outputs.
     pub script: Option<Arc<dyn Script>>,
 }
@@ -23,12 +24,35 @@ pub trait Script: core::fmt::Debug + Send + Sync {
     fn is_optional(&self, input: &str) -> bool;
 }
 
+/// An op that the model itself defines.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub domain: String,
+    /// Tells apart functions of one name.
+    pub overload: String,
+    pub opsets: Vec<(String, u32)>,
+    /// The attributes that it takes with no default.
+    pub parameters: Vec<String>,
+    pub defaults: Vec<Attribute>,
+    /// It has the function's name.
+    pub body: Graph,
+}
+
 impl Model {
     pub fn opset(&self, domain: &str) -> u32 {
-        let plain = |domain| if domain == "ai.onnx" { "" } else { domain };
-        let listed = self.opsets.iter().find(|(listed, _)| plain(listed.as_str()) == plain(domain));
-        listed.map_or(u32::MAX, |&(_, version)| version)
+        listed_opset(&self.opsets, domain).unwrap_or(u32::MAX)
     }
+}
+
+/// Of two imports of one domain, the higher counts.
+pub(crate) fn listed_opset(opsets: &[(String, u32)], domain: &str) -> Option<u32> {
+    let own = opsets.iter().filter(|(listed, _)| plain_domain(listed) == plain_domain(domain));
+    own.map(|&(_, version)| version).max()
+}
+
+/// ONNX's own domain has two names.
+pub(crate) fn plain_domain(domain: &str) -> &str {
+    if domain == "ai.onnx" { "" } else { domain }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,14 +84,41 @@ pub struct Node {
     /// Empty for ONNX's own ops.
     pub domain: String,
     pub op_type: String,
+    /// See [`Function::overload`].
+    pub overload: String,
     /// An empty name leaves an optional input or output out.
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: Vec<Attribute>,
     pub span: Option<Span>,
+    /// Readers leave this out. It is set when a function's body is put in place of its call.
+    pub call: Option<Arc<Call>>,
+}
+
+/// Where a node of a function's body was called from.
+#[derive(Debug)]
+pub struct Call {
+    /// Each function and its caller, from the innermost out.
+    pub trace: Arc<str>,
+    pub opsets: Vec<(String, u32)>,
+}
+
+impl Graph {
+    /// The names that its nodes and outputs read.
+    pub fn reads(&self) -> BTreeSet<&str> {
+        let outputs = self.outputs.iter().map(|output| output.name.as_str());
+        self.nodes.iter().flat_map(Node::reads).chain(outputs).collect()
+    }
 }
 
 impl Node {
+    /// The graphs among its attributes.
+    pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attributes.iter().filter_map(|attribute| match &attribute.value {
+            AttributeValue::Graph(graph) => Some(&**graph),
+            _ => None,
+        })
+    }
     /// Its own name, or else that of its first output.
     pub fn display_name(&self) -> &str {
         let mut names = [&self.name].into_iter().chain(&self.outputs);
@@ -77,17 +128,13 @@ impl Node {
     /// Its inputs, and the names that its subgraphs take from around them.
     pub fn reads(&self) -> Vec<&str> {
         let mut reads: Vec<_> = self.inputs.iter().map(String::as_str).collect();
-        for attribute in &self.attributes {
-            let AttributeValue::Graph(graph) = &attribute.value else { continue };
+        for graph in self.subgraphs() {
             let own: BTreeSet<_> = (graph.inputs.iter().map(|input| &input.name))
                 .chain(graph.constants.iter().map(|constant| &constant.name))
                 .chain(graph.nodes.iter().flat_map(|node| &node.outputs))
                 .map(String::as_str)
                 .collect();
-            let outputs = graph.outputs.iter().map(|output| output.name.as_str());
-            let inner: BTreeSet<_> =
-                graph.nodes.iter().flat_map(Self::reads).chain(outputs).collect();
-            reads.extend(inner.difference(&own).filter(|name| !name.is_empty()));
+            reads.extend(graph.reads().difference(&own).filter(|name| !name.is_empty()));
         }
         reads
     }
@@ -118,6 +165,11 @@ pub enum AttributeValue {
     Texts(Vec<String>),
     Tensor(Array),
     Graph(Arc<Graph>),
+    /// In a function: the attribute of this name that the call gives. `kind` is as in the text syntax.
+    Reference {
+        name: String,
+        kind: String,
+    },
     /// Something that no op here takes, such as a sparse tensor. It holds what kind it was.
     Unsupported(&'static str),
 }

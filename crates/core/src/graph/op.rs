@@ -1,6 +1,7 @@
 //! What an op provides once its shape rule has accepted it. Only two methods have no default.
 
 use super::{Backward, Control, Emitter, Gradients, Region, ValueId};
+use crate::library::Function;
 use crate::machine::pattern::Pattern;
 use crate::machine::{Builder, View};
 use crate::numeric::{Array, TensorType};
@@ -24,6 +25,28 @@ pub struct Lowering<'a> {
     /// The operand that it may overwrite. An op that does not do so must clear this.
     #[doc(hidden)]
     pub in_place: Option<usize>,
+}
+
+/// What an op does to its floats. From `Map` on, it can read and write any mix of float and float16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// Its types cannot change.
+    Fixed,
+    /// It computes, and all its floats must have one type.
+    Uniform,
+    /// It only moves elements, and all its floats must have one type.
+    Moves,
+    /// Its operands must have one type, but its result may be wider.
+    Product,
+    Map(Function),
+    Sum,
+    Mean,
+    /// It picks the largest or the smallest.
+    Selects,
+    Softmax,
+    LogSoftmax,
+    /// Its operands are the data, a scale, a bias and any stored statistics. Results after the first are statistics.
+    Norm,
 }
 
 /// For each axis of an input, the axis of an output whose indices go with it, if one does.
@@ -117,6 +140,18 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
 
     /// Whether its floats may all be made float16. If not, `half` puts casts around it.
     fn works_in_half(&self) -> bool {
+        false
+    }
+
+    /// What `half` needs to know to choose its types.
+    #[doc(hidden)]
+    fn arithmetic(&self) -> Arithmetic {
+        if self.works_in_half() { Arithmetic::Uniform } else { Arithmetic::Fixed }
+    }
+
+    /// Whether its result is a wider form of a weight, which folding would store in place of the narrow one.
+    #[doc(hidden)]
+    fn unpacks(&self) -> bool {
         false
     }
 

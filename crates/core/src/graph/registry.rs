@@ -199,7 +199,7 @@ impl Registry {
         op_type: &'a str,
         opset: u32,
     ) -> Option<(u32, &'a OpDef)> {
-        let domain = if domain == "ai.onnx" { "" } else { domain };
+        let domain = super::model::plain_domain(domain);
         let ops: &BTreeMap<(&str, &str, u32), OpDef> = &self.ops;
         let (key, def) = ops.range((domain, op_type, 0)..=(domain, op_type, opset)).next_back()?;
         Some((key.2, def))

@@ -2,7 +2,7 @@
 
 use super::model::{self, AttributeValue};
 use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Registry, Value, ValueId};
-use crate::diagnostic::{counted, joined};
+use crate::diagnostic::{counted, joined, nearest};
 use crate::numeric::{Array, DType};
 use crate::prelude::*;
 
@@ -63,7 +63,7 @@ pub struct Site<'a> {
     pub(super) def: &'a OpDef,
     #[doc(hidden)]
     pub registry: &'a Registry,
-    pub(super) warnings: Vec<Diagnostic>,
+    pub(super) output_count: usize,
     pub(super) inputs: Vec<Option<ValueId>>,
     /// Ops to put between an input and the node, each with the input's number.
     pub(super) adapters: Vec<(usize, &'static str, Built)>,
@@ -79,7 +79,7 @@ impl Site<'_> {
     }
 
     pub fn output_count(&self) -> usize {
-        self.node.outputs.len()
+        self.output_count
     }
 
     /// False for an output that the node leaves blank.
@@ -88,27 +88,12 @@ impl Site<'_> {
         self.node.outputs.get(output).is_some_and(|name| !name.is_empty())
     }
 
-    /// For an op that takes any attribute: warns of each that is neither listed nor in its table.
+    /// For an op that takes any attribute: refuses one that is neither listed nor in its table.
     #[doc(hidden)]
-    pub fn warn_of_attributes_besides(&mut self, known: &[String]) {
-        let known: Vec<_> = self
-            .def
-            .attributes
-            .iter()
-            .map(|def| def.name)
-            .chain(known.iter().map(String::as_str))
-            .collect();
-        for attribute in
-            self.node.attributes.iter().filter(|own| !known.contains(&own.name.as_str()))
-        {
-            let warning = Diagnostic::warning(format!(
-                "it has no attribute `{}`, so that is ignored",
-                attribute.name
-            ));
-            self.warnings.push(
-                warning.with_hint(format!("it takes {}", joined(&known, ", "))).at(attribute.span),
-            );
-        }
+    pub fn refuse_attributes_besides(&self, known: &[String]) -> Result<()> {
+        let own = self.def.attributes.iter().map(|def| def.name);
+        let known: Vec<_> = own.chain(known.iter().map(String::as_str)).collect();
+        refuse_other_attributes(self.node, &known, "it")
     }
 
     pub fn has(&self, input: usize) -> bool {
@@ -317,8 +302,8 @@ impl Site<'_> {
         })
     }
 
-    /// Holds the node to its op's signature, so that shape rules need not. Returns warnings.
-    pub(super) fn check_signature(&self, registry: &Registry) -> Rule<Vec<Diagnostic>> {
+    /// Holds the node to its op's signature, so that shape rules need not.
+    pub(super) fn check_signature(&self) -> Rule<()> {
         let (def, count) = (self.def, self.input_count());
         let ports = joined(def.inputs.iter().map(|port| port.name), ", ");
         let takes_all = count == 0 || def.port(count - 1).is_some();
@@ -350,48 +335,64 @@ impl Site<'_> {
             );
         }
 
-        let mut warnings = Vec::new();
-        for (index, attribute) in self.node.attributes.iter().enumerate() {
-            let name = attribute.name.as_str();
-            if let Some(known) = def.attributes.iter().find(|def| def.name == name) {
-                let is_repeat =
-                    self.node.attributes[..index].iter().any(|earlier| earlier.name == name);
-                ensure!(!is_repeat, "the attribute `{name}` is given twice");
+        for attribute in &self.node.attributes {
+            if let Some(known) = def.attributes.iter().find(|def| def.name == attribute.name) {
                 check_kind(attribute, known.kind).map_err(|fault| fault.at(attribute.span))?;
-            } else if !def.takes_any_attribute
-                && name != "consumed_inputs"
-                && !name.starts_with('_')
-            {
-                // Ignoring what another version would heed would quietly give another result.
-                let is_same_op =
-                    |other: &OpDef| (other.domain, other.op_type) == (def.domain, def.op_type);
-                let heeds = |other: &OpDef| {
-                    is_same_op(other) && other.attributes.iter().any(|known| known.name == name)
-                };
-                if let Some((version, _)) =
-                    registry.entries().filter(|(_, other)| heeds(other)).last()
-                {
-                    let fault = error!(
-                        "version {} has no attribute `{name}`, though version {version} has",
-                        self.version
-                    );
-                    let hint =
-                        format!("this version's inputs are {ports}; or import opset {version}");
-                    return Err(fault.with_hint(hint).at(attribute.span).into());
-                }
-                let names = joined(def.attributes.iter().map(|def| def.name), ", ");
-                let hint = if names.is_empty() {
-                    "it takes none".into()
-                } else {
-                    format!("it takes {names}")
-                };
-                let message =
-                    format!("version {} has no attribute `{name}`, so it is ignored", self.version);
-                warnings.push(Diagnostic::warning(message).with_hint(hint).at(attribute.span));
+            } else if let Some(other) = self.version_with(&attribute.name) {
+                let own = self.version;
+                let fault = error!(
+                    "version {own} has no attribute `{}`, though version {other} has",
+                    attribute.name
+                );
+                let hint = format!("this version's inputs are {ports}; or import opset {other}");
+                return Err(fault.with_hint(hint).at(attribute.span).into());
             }
         }
-        Ok(warnings)
+        if def.takes_any_attribute {
+            return Ok(());
+        }
+        let mut known: Vec<_> = def.attributes.iter().map(|def| def.name).collect();
+        // The first ops could name the inputs that they might overwrite, which changes no result.
+        let is_first = self.version == 1
+            && self.node.attributes.iter().any(|own| own.name == "consumed_inputs");
+        known.extend(is_first.then_some("consumed_inputs"));
+        Ok(refuse_other_attributes(self.node, &known, &format!("version {}", self.version))?)
     }
+
+    /// The newest version of this op that has an attribute.
+    fn version_with(&self, attribute: &str) -> Option<u32> {
+        let has_it = |(_, other): &(u32, &OpDef)| {
+            (other.domain, other.op_type) == (self.def.domain, self.def.op_type)
+                && other.attributes.iter().any(|known| known.name == attribute)
+        };
+        self.registry.entries().filter(has_it).last().map(|(version, _)| version)
+    }
+}
+
+/// Ignoring an attribute would quietly give another result. Exporters' notes start with `_`.
+pub(super) fn refuse_other_attributes(
+    node: &model::Node,
+    known: &[&str],
+    owner: &str,
+) -> Result<()> {
+    let mut seen = alloc::collections::BTreeSet::new();
+    for attribute in node.attributes.iter().filter(|own| !own.name.starts_with('_')) {
+        let name = attribute.name.as_str();
+        let fault = if !known.contains(&name) {
+            let hint = match nearest(name, known.iter().copied()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None if known.is_empty() => "it takes none".into(),
+                None => format!("it takes {}", joined(known, ", ")),
+            };
+            error!("{owner} has no attribute `{name}`").with_hint(hint)
+        } else if !seen.insert(name) {
+            error!("the attribute `{name}` is given twice")
+        } else {
+            continue;
+        };
+        return Err(fault.at(attribute.span));
+    }
+    Ok(())
 }
 
 pub(super) fn symbolic_elements(value: &Value) -> Option<Vec<Dim>> {

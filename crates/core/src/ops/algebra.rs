@@ -135,11 +135,13 @@ impl Emitter<'_> {
         self.conform(summed, operand)
     }
 
+    pub fn transpose(&mut self, x: ValueId, order: Vec<usize>) -> ValueId {
+        let shape: Vec<_> = order.iter().map(|&axis| self.ty(x).shape[axis]).collect();
+        self.emit("Transpose", Transpose { order }, &[x], &self.reshaped(x, shape))
+    }
+
     pub fn swap_last_axes(&mut self, x: ValueId) -> ValueId {
-        let mut shape = self.ty(x).shape;
-        let rank = shape.len();
-        shape.swap(rank - 2, rank - 1);
-        self.emit("Transpose", Transpose::of_last_axes(rank), &[x], &self.reshaped(x, shape))
+        self.transpose(x, Transpose::of_last_axes(self.ty(x).shape.len()).order)
     }
 
     pub fn matmul(&mut self, a: ValueId, b: ValueId) -> ValueId {
@@ -155,6 +157,23 @@ impl Emitter<'_> {
         let mut shape = self.ty(x).shape;
         shape[axis] = range.len();
         self.emit("Slice", Slice::from(axis, range.start), &[x], &self.reshaped(x, shape))
+    }
+
+    /// `x` with zeros before and after it along an axis.
+    pub fn padded(&mut self, x: ValueId, axis: usize, ends: [usize; 2]) -> ValueId {
+        let [before, after] = ends.map(|count| {
+            let mut ty = self.ty(x);
+            ty.shape[axis] = count;
+            (count > 0).then(|| self.zeros(&ty))
+        });
+        let parts: Vec<_> = [before, Some(x), after].into_iter().flatten().collect();
+        if parts.len() == 1 { x } else { self.concat(&parts, axis) }
+    }
+
+    /// Indices as int32, counted from the front of an axis. One that is out of range stops the run.
+    pub fn index_within(&mut self, indices: ValueId, length: usize) -> ValueId {
+        let length = self.constant(Array::scalar(DType::I32, length as i64));
+        self.map_as(Function::Index, &[indices, length], DType::I32)
     }
 
     pub fn concat(&mut self, parts: &[ValueId], axis: usize) -> ValueId {

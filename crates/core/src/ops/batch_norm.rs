@@ -1,6 +1,7 @@
 use super::GRAPHCORE;
 use super::composite::{Composite, Defined};
 use super::norm::{EPSILON, require_shape};
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Types, ValueId,
 };
@@ -85,6 +86,9 @@ struct BatchNorm {
 }
 
 impl Composite for BatchNorm {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Norm
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let (y, channels) = (&outputs[0], e.ty(inputs[1]).elements());
         let (wide, pixels) = (y.dtype.partials(), y.elements() / (y.shape[0] * channels).max(1));

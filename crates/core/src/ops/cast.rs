@@ -19,10 +19,22 @@ const CAST: OpDef =
     OpDef::new("Cast", &[24, 25, 28], INPUT, cast, "Converts to another element type.")
         .with(ATTRIBUTES);
 
+const CAST_LIKE: OpDef = OpDef::new(
+    "CastLike",
+    &[24, 25],
+    &[Port::data("input"), Port::data("target_type")],
+    cast_like,
+    "Converts to the element type of another tensor.",
+)
+.with(ATTRIBUTES.split_at(1).1);
+
 pub const OPS: &[OpDef] = &[
     CAST,
     CAST.revised(&[19, 21, 23], INPUT).with(ATTRIBUTES.split_at(2).0),
     CAST.revised(&[1, 6, 9, 13], INPUT).with(ATTRIBUTES.split_at(1).0),
+    CAST_LIKE,
+    CAST_LIKE.revised(&[19, 21, 23], CAST_LIKE.inputs).with(ATTRIBUTES.split_at(2).0.split_at(1).1),
+    CAST_LIKE.revised(&[15], CAST_LIKE.inputs).with(&[]),
     OpDef::new(
         "Pow2ScaleThenCast",
         &[1],
@@ -57,6 +69,17 @@ fn cast(site: &mut Site) -> Rule {
         Ok(name) => dtype_from_name(&name.to_lowercase())?,
         Err(_) => dtype_from_code(site.int("to")?)?,
     };
+    cast_to(site, dtype)
+}
+
+fn cast_like(site: &mut Site) -> Rule {
+    site.result_dtype = None;
+    let dtype = site.dtype(1)?;
+    site.drop_input(1);
+    Ok(cast_to(site, dtype)?.renamed("Cast"))
+}
+
+fn cast_to(site: &mut Site, dtype: DType) -> Rule {
     site.result_dtype = Some(dtype);
     if dtype.is_fp8() && site.flag("saturate") {
         site.default_input(1, Array::scalar(DType::F32, Minifloat::of(dtype).largest()));

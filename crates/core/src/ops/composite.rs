@@ -1,9 +1,8 @@
 //! Ops that are defined by simpler ones. The definition gives their reference result, their
 //! gradient and, unless they have a better one, their lowering.
 
-use crate::graph::{
-    Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId, trailing_links,
-};
+use crate::graph::Arithmetic;
+use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
 use crate::machine::{Builder, View};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
@@ -17,8 +16,18 @@ pub trait Composite: Debug + Send + Sync + 'static {
         outputs: &[TensorType],
     ) -> Vec<ValueId>;
 
-    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
-        trailing_links(&types.inputs[input], &types.outputs[output])
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links;
+
+    fn arithmetic(&self) -> Arithmetic;
+
+    /// See [`Op::unpacks`].
+    fn unpacks(&self) -> bool {
+        false
+    }
+
+    /// Why it is made as it is, if that needs saying.
+    fn reason(&self, _inputs: &[View]) -> Option<String> {
+        None
     }
 
     fn lower(&self, _: &mut Lowering) -> Option<Vec<View>> {
@@ -83,6 +92,9 @@ impl<T: Composite> Op for Defined<T> {
             return Ok(views);
         }
         let Lowering { builder, inputs, name, .. } = lowering;
+        if let Some(reason) = self.0.reason(inputs) {
+            builder.decide("method", reason);
+        }
         let (graph, results) = self.spelled_out(inputs.iter().map(View::ty), lowering.outputs);
         let mut constant = |values: Array| {
             let view = crate::library::layout::linear(builder, "constant", values.ty().clone());
@@ -165,7 +177,11 @@ impl<T: Composite> Op for Defined<T> {
         self.0.layout(builder, types, input)
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        self.0.arithmetic()
+    }
+
+    fn unpacks(&self) -> bool {
+        self.0.unpacks()
     }
 }

@@ -19,6 +19,14 @@ const VALUES: &[AttributeDef] = &[
 ];
 const DATA: &[Port] = &[Port::data("data")];
 const SHAPE: OpDef = OpDef::new("Shape", &[1, 13], DATA, shape, "The lengths of a tensor's axes.");
+const CONSTANT: OpDef = OpDef::new(
+    "Constant",
+    &[12, 13, 19, 21, 23, 24, 25],
+    &[],
+    constant,
+    "A tensor written in the model.",
+)
+.with(VALUES);
 const RANGE: OpDef = OpDef::new(
     "Range",
     &[11],
@@ -28,14 +36,8 @@ const RANGE: OpDef = OpDef::new(
 );
 
 pub const OPS: &[OpDef] = &[
-    OpDef::new(
-        "Constant",
-        &[1, 9, 11, 12, 13, 19, 21, 23, 24, 25],
-        &[],
-        constant,
-        "A tensor written in the model.",
-    )
-    .with(VALUES),
+    CONSTANT,
+    CONSTANT.revised(&[1, 9, 11], &[]).with(VALUES.split_at(1).0),
     OpDef::new(
         "ConstantOfShape",
         &[9, 20, 21, 23, 24, 25],
@@ -138,6 +140,7 @@ fn range(site: &mut Site) -> Rule {
     let count = count.clamp(0, i64::MAX.into()) as i64;
     let fact = Fact::new(dtype, [Dim::Known(count)]);
     fact.check()?;
+    crate::limits::require_host_room("holding it", count as u64 * dtype.size() as u64)?;
     let numbers = (0..count).map(|index| match start {
         Number::Integer(start) => Number::Integer(start + i128::from(index) * delta.integer()),
         Number::Real(start) => Number::Real(start + index as f64 * delta.real()),

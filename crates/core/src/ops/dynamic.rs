@@ -2,6 +2,7 @@
 
 use super::TILESCOPE;
 use super::composite::without_axes;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Gradients, Links, Lowering, Op, OpDef, Port,
     Rule, Site, Types, trailing_links,
@@ -152,8 +153,8 @@ impl Op for DynamicSlice {
         (input == 0).then(|| self.0.sliceable(builder, "base", &types.inputs[0]))
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }
 
@@ -221,8 +222,8 @@ impl Op for DynamicUpdate {
         (input == 0).then(|| self.0.sliceable(builder, "base", &types.inputs[0]))
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }
 
@@ -243,7 +244,7 @@ impl Op for Raise {
         true
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }

@@ -2,6 +2,7 @@
 
 use super::composite::{Composite, Defined};
 use super::reshape::{Reshape, identity};
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op,
     OpDef, Port, Rule, Site, Types, ValueId, broadcast_dims, trailing_links,
@@ -47,7 +48,7 @@ const CLIP: OpDef = OpDef::new(
     "Limits values to a range.",
 );
 
-const fn legacy(def: OpDef, versions: &'static [u32]) -> OpDef {
+pub const fn legacy(def: OpDef, versions: &'static [u32]) -> OpDef {
     def.revised(versions, A_B).with(LEGACY)
 }
 
@@ -88,6 +89,15 @@ pub const OPS: &[OpDef] = &[
         "X times the normal distribution up to X.",
     )
     .with(&[AttributeDef::text("approximate", &["none", "tanh"], "none")]),
+    OpDef::new("IsNaN", &[9, 13, 20], X, |site| test(site, IsNaN), "Whether X is NaN."),
+    OpDef::new(
+        "IsInf",
+        &[10, 20],
+        X,
+        is_inf,
+        "Whether X is infinite, with either sign or just one.",
+    )
+    .with(&[AttributeDef::int("detect_negative", "1"), AttributeDef::int("detect_positive", "1")]),
     OpDef::new("Not", &[1], X, |site| bools(site, Not), "The opposite truth value."),
     ADD,
     SUB,
@@ -148,7 +158,11 @@ pub const OPS: &[OpDef] = &[
         "X where the condition holds, else Y.",
     ),
     CLIP,
-    CLIP.revised(&[1, 6], X).with(&[
+    CLIP.revised(&[6], X).with(&[
+        AttributeDef::float("min", "-3.4028235e38"),
+        AttributeDef::float("max", "3.4028235e38"),
+    ]),
+    CLIP.revised(&[1], X).with(&[
         AttributeDef::optional("min", AttributeKind::Float),
         AttributeDef::optional("max", AttributeKind::Float),
     ]),
@@ -209,6 +223,9 @@ fn symbolic(site: &Site, function: Function) -> Option<Vec<Dim>> {
 }
 
 fn any(site: &mut Site, function: Function) -> Rule {
+    if function.is_predicate() {
+        site.result_dtype = Some(DType::Bool);
+    }
     build(site, function, site.shared_dtype(0..site.input_count())?)
 }
 
@@ -219,6 +236,23 @@ pub fn numbers(site: &mut Site, function: Function) -> Rule {
 
 fn floats(site: &mut Site, function: Function) -> Rule {
     build(site, function, site.float_dtype(0)?)
+}
+
+fn test(site: &mut Site, function: Function) -> Rule {
+    site.result_dtype = Some(DType::Bool);
+    site.dtype_among(0, "of a float type", DType::is_float)?;
+    build(site, function, DType::Bool)
+}
+
+fn is_inf(site: &mut Site) -> Rule {
+    let wanted = match (site.flag("detect_negative"), site.flag("detect_positive")) {
+        (true, true) => return test(site, IsInf),
+        (true, false) => f64::NEG_INFINITY,
+        (false, true) => f64::INFINITY,
+        (false, false) => f64::NAN,
+    };
+    site.default_input(1, Array::scalar(DType::F32, wanted));
+    test(site, Equal)
 }
 
 fn bools(site: &mut Site, function: Function) -> Rule {
@@ -268,12 +302,18 @@ fn clip(site: &mut Site) -> Rule {
 struct Chain(Vec<Function>);
 
 impl Composite for Chain {
-    fn define(&self, emitter: &mut Emitter, inputs: &[ValueId], _: &[TensorType]) -> Vec<ValueId> {
-        vec![
-            self.0.iter().zip(&inputs[1..]).fold(inputs[0], |result, (&function, &next)| {
-                emitter.map(function, &[result, next])
-            }),
-        ]
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Map(self.0[0])
+    }
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let steps = self.0.iter().zip(&inputs[1..]);
+        vec![steps.fold(inputs[0], |result, (&function, &next)| {
+            e.map_as(function, &[result, next], outputs[0].dtype)
+        })]
+    }
+
+    fn links(&self, types: &Types, input: usize, _: usize) -> Links {
+        trailing_links(&types.inputs[input], &types.outputs[0])
     }
 }
 
@@ -334,8 +374,8 @@ impl Op for Elementwise {
         (0..types.inputs.len()).filter(|&input| is_as_large(&types.inputs[input])).collect()
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Map(self.0)
     }
 }
 

@@ -1,3 +1,4 @@
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
     ViewOp,
@@ -68,8 +69,8 @@ impl ViewOp for Take {
 }
 
 #[derive(Debug)]
-struct Gather {
-    axis: usize,
+pub struct Gather {
+    pub axis: usize,
 }
 
 impl Gather {
@@ -150,7 +151,7 @@ impl Op for Gather {
         Some(unfolded(&table, folded, &data.shape))
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }

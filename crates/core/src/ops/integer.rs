@@ -8,6 +8,8 @@ use crate::numeric::DType;
 
 const A_B: &[Port] = &[Port::data("A"), Port::data("B")];
 
+const XOR: OpDef = OpDef::new("Xor", &[7], A_B, xor, "Whether just one holds.");
+
 pub const OPS: &[OpDef] = &[
     OpDef::new(
         "BitwiseNot",
@@ -25,7 +27,8 @@ pub const OPS: &[OpDef] = &[
         |site| integers(site, BitXor),
         "The bits that just one has.",
     ),
-    OpDef::new("Xor", &[7], A_B, xor, "Whether just one holds."),
+    XOR,
+    super::elementwise::legacy(XOR, &[1]),
     OpDef::new(
         "BitShift",
         &[11],

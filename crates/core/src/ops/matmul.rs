@@ -1,6 +1,7 @@
 use super::composite::{Composite, Defined};
 use super::elementwise::number_dtype;
 use super::reshape::Transpose;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op, OpDef, Port, Rule,
     Site, Types, ValueId, broadcast_dims, trailing_links,
@@ -9,7 +10,7 @@ use crate::library::Function;
 use crate::library::elementwise::broadcast_shape;
 use crate::library::matmul::{Partition, matmul};
 use crate::machine::{Builder, View};
-use crate::numeric::{Array, Number, TensorType};
+use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
 
 const INPUTS: &[Port] = &[Port::data("A"), Port::data("B"), Port::data("C").optional()];
@@ -46,7 +47,7 @@ fn split_matrix<T>(shape: &[T]) -> (&[T], &[T]) {
     shape.split_at(shape.len().saturating_sub(2))
 }
 
-fn product_dims(site: &Site, a: &[Dim], b: &[Dim]) -> Rule<Vec<Dim>> {
+pub fn product_dims(site: &Site, a: &[Dim], b: &[Dim]) -> Rule<Vec<Dim>> {
     let operands = format!("{}, and {}", site.describe(0), site.describe(1));
     let ((a_groups, a), (b_groups, b)) = (split_matrix(a), split_matrix(b));
     let (Some((a_summed, rows)), Some((b_summed, columns))) = (a.split_last(), b.split_first())
@@ -245,8 +246,8 @@ impl Op for MatMul {
         Some(view.reshape(&ty.shape))
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Product
     }
 }
 
@@ -257,19 +258,19 @@ struct Gemm {
 }
 
 impl Composite for Gemm {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Product
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let dtype = outputs[0].dtype;
+        // A scaled integer is rounded only once the whole sum is known.
+        let wide = if dtype.is_float() { dtype.partials() } else { DType::F64 };
         let scaled = |e: &mut Emitter, x, factor: f32| {
-            let dtype = if outputs[0].dtype.is_float() {
-                outputs[0].dtype.partials()
-            } else {
-                crate::numeric::DType::F64
-            };
             let factor =
-                (factor != 1.0).then(|| e.constant(Array::scalar(dtype, f64::from(factor))));
-            factor.map_or(x, |factor| {
-                e.map_as(Function::Mul, &[x, factor], outputs[0].dtype.partials())
-            })
+                (factor != 1.0).then(|| e.constant(Array::scalar(wide, f64::from(factor))));
+            factor.map_or(x, |factor| e.map_as(Function::Mul, &[x, factor], wide))
         };
+
         // The product may be past float16's range when the whole result is not.
         let product = e.matmul_as(inputs[0], inputs[1], outputs[0].dtype.partials());
         let mut result = scaled(e, product, self.alpha);

@@ -6,14 +6,18 @@ mod cast;
 pub(crate) mod composite;
 mod concat;
 mod constant;
+mod cumsum;
 mod dynamic;
 pub(crate) mod elementwise;
 mod gather;
+mod gather_points;
 mod integer;
+mod integer_matmul;
 mod matmul;
 pub(crate) mod norm;
 pub(crate) mod normce;
 mod pad;
+mod quantize;
 pub(crate) mod reduce;
 mod remap;
 mod reshape;
@@ -37,6 +41,10 @@ const FAMILIES: &[&[OpDef]] = &[
     elementwise::OPS,
     integer::OPS,
     gather::OPS,
+    gather_points::OPS,
+    integer_matmul::OPS,
+    quantize::OPS,
+    cumsum::OPS,
     matmul::OPS,
     norm::OPS,
     normce::OPS,

@@ -3,6 +3,7 @@
 use super::GRAPHCORE;
 use super::composite::{Composite, Defined, without_axes};
 use crate::diagnostic::joined;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Port, Rule,
     Site, Types, ValueId, trailing_links,
@@ -30,7 +31,8 @@ const GROUP_NORM: OpDef = OpDef::new(
 pub const OPS: &[OpDef] = &[
     OpDef::new(
         "LayerNormalization",
-        &[17],
+        // onnxruntime's optimiser writes it into models of earlier opsets too.
+        &[1, 17],
         &[Port::data("X"), Port::data("Scale"), Port::data("B").optional()],
         layer,
         "Normalises over the axes from `axis` on.",
@@ -163,6 +165,9 @@ impl Norm {
 }
 
 impl Composite for Norm {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Norm
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let (shape, axes) = self.geometry(&outputs[0].shape);
         let x = e.conform(inputs[0], &TensorType::new(outputs[0].dtype.partials(), shape));
@@ -224,12 +229,15 @@ impl Composite for Norm {
 }
 
 #[derive(Debug)]
-struct RmsNorm {
-    axis: usize,
-    epsilon: f32,
+pub struct RmsNorm {
+    pub axis: usize,
+    pub epsilon: f32,
 }
 
 impl Composite for RmsNorm {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Norm
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let x = e.widened(inputs[0]);
         let power = e.mean_square(x, &(self.axis..outputs[0].shape.len()).collect::<Vec<_>>());

@@ -2,6 +2,7 @@
 
 use super::composite::{Composite, Defined};
 use super::elementwise::number_dtype;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op,
     OpDef, Port, Rule, Site, Types, ValueId,
@@ -215,8 +216,12 @@ impl Op for Reduce {
         kept_links(types, &self.axes)
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        match self.operation {
+            Operation::Max | Operation::Min => Arithmetic::Selects,
+            Operation::Sum if self.is_mean => Arithmetic::Mean,
+            _ => Arithmetic::Sum,
+        }
     }
 }
 
@@ -227,6 +232,9 @@ struct ArgMax {
 }
 
 impl Composite for ArgMax {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Selects
+    }
     /// Two reductions: the largest value, then the first or last index that holds it.
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let (x, shape) = (inputs[0], e.ty(inputs[0]).shape);

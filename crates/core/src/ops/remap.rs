@@ -1,4 +1,5 @@
 use super::GRAPHCORE;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port,
     Rule, Site, Types, trailing_links,
@@ -97,7 +98,7 @@ impl Op for Remap {
         !self.has_reference
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }

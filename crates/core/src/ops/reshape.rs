@@ -213,7 +213,7 @@ impl ViewOp for Reshape {
 
 #[derive(Debug)]
 pub struct Transpose {
-    order: Vec<usize>,
+    pub order: Vec<usize>,
 }
 
 impl Transpose {

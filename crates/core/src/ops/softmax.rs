@@ -1,4 +1,5 @@
 use super::composite::{Composite, Defined, without_axes};
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Backward, Built, Emitter, Gradients, Links, OpDef, Port, Rule, Site, Types,
     ValueId, trailing_links,
@@ -43,6 +44,9 @@ struct Softmax {
 }
 
 impl Composite for Softmax {
+    fn arithmetic(&self) -> Arithmetic {
+        if self.is_log { Arithmetic::LogSoftmax } else { Arithmetic::Softmax }
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let largest = e.reduce(Operation::Max, inputs[0], &self.axes);
         let shifted = e.map_as(Sub, &[inputs[0], largest], outputs[0].dtype.partials());

@@ -1,5 +1,6 @@
 use super::slice::Slice;
 use crate::diagnostic::joined;
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Fact, Gradients, Lowering, Op, OpDef, Port,
     Region, Rule, Site, Types,
@@ -147,7 +148,7 @@ impl Op for Split {
         ))
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }

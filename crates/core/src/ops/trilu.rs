@@ -1,4 +1,5 @@
 use super::composite::{Composite, Defined, without_axes};
+use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Built, Emitter, Links, OpDef, Port, Rule, Site, Types, ValueId, trailing_links,
 };
@@ -30,6 +31,9 @@ struct Trilu {
 }
 
 impl Composite for Trilu {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
+    }
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let (shape, k) = (&outputs[0].shape, e.reshape(inputs[1], &[]));
         let [rows, columns] =

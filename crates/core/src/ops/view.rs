@@ -1,5 +1,6 @@
 //! Everything that follows from a [`ViewOp`]'s view.
 
+use crate::graph::Arithmetic;
 use crate::graph::{Backward, Gradients, Lowering, Op, Region, Types, ViewOp};
 use crate::library::elementwise::{filled, map_in_place};
 use crate::library::reduce::{Operation, reduce};
@@ -102,8 +103,8 @@ impl<T: ViewOp> Op for T {
         Some(self)
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }
 
@@ -182,7 +183,7 @@ impl Op for Scattered {
         reaching(&self.0, region, &types.outputs[0], &types.inputs[0])
     }
 
-    fn works_in_half(&self) -> bool {
-        true
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
     }
 }

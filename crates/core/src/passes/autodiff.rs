@@ -87,6 +87,8 @@ impl Differentiator<'_> {
     }
 
     fn accumulate(&mut self, node: Option<&Node>, value: ValueId, gradient: ValueId) {
+        let dtype = self.graph.ty(value).dtype;
+        let gradient = self.emitter(node).cast(gradient, dtype);
         let sum = match self.gradients.get(&value).copied() {
             Some(earlier) => self.emitter(node).map(Function::Add, &[earlier, gradient]),
             None => gradient,

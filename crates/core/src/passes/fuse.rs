@@ -1,4 +1,4 @@
-//! Finds layer norms and Gelu that are spelled out in simpler ops, and makes each one op.
+//! Finds layer norms, RMS norms and Gelu that are spelled out in simpler ops, and makes each one op.
 
 use crate::graph::{Graph, Node, Op, ValueId};
 use crate::library::Function::{self, *};
@@ -6,7 +6,7 @@ use crate::library::reduce::Operation;
 use crate::numeric::{Array, DType};
 use crate::ops::composite::Defined;
 use crate::ops::elementwise::Elementwise;
-use crate::ops::norm::{Norm, Over};
+use crate::ops::norm::{Norm, Over, RmsNorm};
 use crate::ops::reduce::Reduce;
 use crate::prelude::*;
 use alloc::collections::BTreeSet;
@@ -16,6 +16,15 @@ struct Fused {
     op_type: &'static str,
     op: Arc<dyn Op>,
     inputs: Vec<ValueId>,
+}
+
+/// A norm, as far as it has been recognised.
+struct Whitened {
+    inputs: Vec<ValueId>,
+    /// What the divisor is the root mean square of.
+    squared: ValueId,
+    axis: usize,
+    epsilon: f32,
 }
 
 struct Matcher<'a> {
@@ -30,7 +39,11 @@ pub fn fuse(graph: &mut Graph) {
     // From the end, so that a norm takes in its scale and bias.
     for (index, node) in graph.nodes.iter().enumerate().rev() {
         let (&[result], false) = (&node.outputs[..], absorbed.contains(&index)) else { continue };
-        let Some(fused) = matcher.layer_norm(result).or_else(|| matcher.gelu(result)) else {
+        let Some(fused) = matcher
+            .layer_norm(result)
+            .or_else(|| matcher.rms_norm(result))
+            .or_else(|| matcher.gelu(result))
+        else {
             continue;
         };
         let parts = matcher.parts(index, &fused.inputs);
@@ -42,11 +55,12 @@ pub fn fuse(graph: &mut Graph) {
         };
         if graph.ty(result) == graph.ty(fused.inputs[0]) && parts.iter().all(is_private) {
             absorbed.extend(&parts);
-            found.push((index, parts.len(), fused));
+            let keeps_float = parts.iter().any(|&part| graph.nodes[part].keeps_float);
+            found.push((index, parts.len(), keeps_float, fused));
         }
     }
     for (index, node) in core::mem::take(&mut graph.nodes).into_iter().enumerate() {
-        let Some((_, count, Fused { op_type, op, mut inputs })) =
+        let Some((_, count, keeps_float, Fused { op_type, op, mut inputs })) =
             found.pop_if(|found| found.0 == index)
         else {
             graph.nodes.extend((!absorbed.contains(&index)).then_some(node));
@@ -56,7 +70,7 @@ pub fn fuse(graph: &mut Graph) {
             let one = Array::scalar(graph.ty(inputs[0]).dtype, 1.0);
             inputs.push(graph.add_constant(format!("{}/scale", node.name), one));
         }
-        let node = Node { op_type: op_type.into(), op, inputs, ..node };
+        let node = Node { op_type: op_type.into(), op, inputs, keeps_float, ..node };
         graph.note(
             &node,
             "fused",
@@ -166,40 +180,68 @@ impl<'a> Matcher<'a> {
         self.mean(mean).filter(|found| found.0 == x)
     }
 
-    /// The `x`, axis and epsilon of `(x - mean) / sqrt(variance + epsilon)`.
-    fn whitened(&self, id: ValueId) -> Option<(ValueId, usize, f64)> {
-        let inverted = || {
-            self.either(id, Mul, |centred, inverse| {
-                Some([centred, self.operands::<1>(inverse, Reciprocal)?[0]])
-            })
-        };
-        let [centred, deviation] = self.operands(id, Div).or_else(inverted)?;
-        let ((x, axis), [padded]) = (self.centred(centred)?, self.operands(deviation, Sqrt)?);
-        self.either(padded, Add, |variance, epsilon| {
-            let (square, own_axis) = self.mean(variance)?;
+    /// The `x` of `1 / x`.
+    fn inverted(&self, id: ValueId) -> Option<ValueId> {
+        let divided = self.operands(id, Div).filter(|&[one, _]| self.scalar(one) == Some(1.0));
+        divided.map(|[_, x]| x).or_else(|| self.operands(id, Reciprocal).map(|[x]| x))
+    }
+
+    /// Finds `x / sqrt(mean(y²) + epsilon)`, in any of its spellings.
+    fn by_root_mean_square(&self, id: ValueId) -> Option<Whitened> {
+        let root = |id| self.operands(id, Sqrt).map(|[x]| x).or_else(|| self.power(id, 0.5));
+        let inverse_root = |id| self.inverted(id).and_then(root).or_else(|| self.power(id, -0.5));
+        let divided = self.operands(id, Div).and_then(|[x, by]| Some((x, root(by)?)));
+        let (x, padded) =
+            divided.or_else(|| self.either(id, Mul, |x, by| Some((x, inverse_root(by)?))))?;
+        self.either(padded, Add, |power, epsilon| {
+            let (square, axis) = self.mean(power)?;
             let times_itself = self.operands(square, Mul).filter(|[a, b]| a == b).map(|[a, _]| a);
-            let squared = self.centred(times_itself.or_else(|| self.power(square, 2.0))?)?;
-            (squared == (x, axis) && own_axis == axis).then_some((x, axis, self.scalar(epsilon)?))
+            let squared = times_itself.or_else(|| self.power(square, 2.0))?;
+            let epsilon = self.scalar(epsilon)? as f32;
+            let is_plain = self.graph.ty(id).dtype != DType::F64;
+            is_plain.then(|| Whitened { inputs: vec![x], squared, axis, epsilon })
+        })
+    }
+
+    /// Takes in a scale or a bias, which is the same for every row. Anything else is a later op's operand.
+    fn with_parameter(
+        &self,
+        id: ValueId,
+        function: Function,
+        inner: impl Fn(ValueId) -> Option<Whitened>,
+    ) -> Option<Whitened> {
+        self.either(id, function, |rest, parameter| {
+            let mut norm = inner(rest)?;
+            let normalised = self.graph.ty(norm.inputs[0]).shape.len() - norm.axis;
+            let is_shared =
+                self.graph.ty(parameter).shape.iter().rev().skip(normalised).all(|&size| size == 1);
+            norm.inputs.push(parameter);
+            is_shared.then_some(norm)
         })
     }
 
     fn layer_norm(&self, id: ValueId) -> Option<Fused> {
-        // A scale or bias is the same for every row. Anything else is a later op's operand.
-        let with = |(mut inputs, axis, epsilon): (Vec<ValueId>, usize, f64), parameter: ValueId| {
-            let normalised = self.graph.ty(inputs[0]).shape.len() - axis;
-            let is_shared =
-                self.graph.ty(parameter).shape.iter().rev().skip(normalised).all(|&size| size == 1);
-            inputs.push(parameter);
-            is_shared.then_some((inputs, axis, epsilon))
+        let plain = |id| {
+            let norm = self.by_root_mean_square(id)?;
+            let (x, axis) = self.centred(norm.inputs[0])?;
+            let is_alike = norm.axis == axis && self.centred(norm.squared)? == (x, axis);
+            is_alike.then(|| Whitened { inputs: vec![x], ..norm })
         };
-        let plain = |id| self.whitened(id).map(|(x, axis, epsilon)| (vec![x], axis, epsilon));
-        let scaled = |id| self.either(id, Mul, |whitened, scale| with(plain(whitened)?, scale));
-        let shifted = self.either(id, Add, |inner, bias| with(scaled(inner)?, bias));
-        let (inputs, axis, epsilon) = shifted.or_else(|| scaled(id)).or_else(|| plain(id))?;
-        let op = Defined(Norm { over: Over::AxesFrom(axis), epsilon: epsilon as f32 });
-        (self.graph.ty(id).dtype != DType::F64).then(|| Fused {
-            op_type: "LayerNormalization",
-            op: Arc::new(op),
+        let scaled = |id| self.with_parameter(id, Mul, plain);
+        let shifted = self.with_parameter(id, Add, scaled);
+        let Whitened { inputs, axis, epsilon, .. } =
+            shifted.or_else(|| scaled(id)).or_else(|| plain(id))?;
+        let op = Arc::new(Defined(Norm { over: Over::AxesFrom(axis), epsilon }));
+        Some(Fused { op_type: "LayerNormalization", op, inputs })
+    }
+
+    fn rms_norm(&self, id: ValueId) -> Option<Fused> {
+        let plain = |id| self.by_root_mean_square(id).filter(|norm| norm.inputs[0] == norm.squared);
+        let Whitened { inputs, axis, epsilon, .. } =
+            self.with_parameter(id, Mul, plain).or_else(|| plain(id))?;
+        Some(Fused {
+            op_type: "RMSNormalization",
+            op: Arc::new(Defined(RmsNorm { axis, epsilon })),
             inputs,
         })
     }

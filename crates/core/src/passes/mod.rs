@@ -9,12 +9,14 @@ mod layers;
 mod schedule;
 mod shard;
 mod tidy;
+mod verify;
 
 pub use autodiff::differentiate;
 pub use fuse::fuse;
-pub use half::{TWIN_SUFFIX, convert_to_half, use_normce};
+pub use half::{HalfSettings, KeptInFloat, TWIN_SUFFIX, convert_to_half};
 pub use in_place::place_in_place;
 pub use layers::find_layers;
 pub use schedule::shard_by_shard;
 pub use shard::shard;
-pub use tidy::{in_every_graph, in_subgraphs, remove_dead_ops, split_outputs};
+pub use tidy::{bypass_casts, in_every_graph, remove_dead_ops, split_outputs};
+pub use verify::Verified;

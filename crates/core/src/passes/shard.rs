@@ -3,7 +3,7 @@
 //! Region maps decide what can be sharded. An op can be if each shard of its batched inputs makes
 //! one equal part of each output, and that part needs nothing from another shard.
 
-use crate::graph::{Emitter, Graph, Node, Region, Types, ValueId};
+use crate::graph::{Emitter, Graph, Links, Node, Region, Types, ValueId};
 use crate::limits;
 use crate::numeric::TensorType;
 use crate::prelude::*;
@@ -34,8 +34,23 @@ fn cut_axis(
 /// For each input, the axis along which it is cut, if it is; and for each output, likewise.
 type Cuts = (Vec<Option<usize>>, Vec<usize>);
 
+/// An empty operand has no regions to follow, so its shape must say which axes go with an output's.
+fn lined_up(node: &Node, types: &Types, input: usize, output: usize) -> Links {
+    let own = &types.inputs[input].shape;
+    let result = &types.outputs[output].shape;
+    let links = match node.op.as_view() {
+        // The views that make something of nothing, Concat and Pad, keep their operands' axes.
+        Some(_) => (0..own.len()).map(Some).collect(),
+        None => node.op.links(types, input, output),
+    };
+    links
+        .into_iter()
+        .zip(own)
+        .map(|(to, size)| to.filter(|&to| result.get(to) == Some(size)))
+        .collect()
+}
+
 fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usize) -> Option<Cuts> {
-    // An empty tensor has no regions to follow, so it is cut where its shape says the batch is.
     let is_empty = |ty: &TensorType| ty.elements() == 0;
     let batched = batch_axes.iter().enumerate().filter_map(|(input, axis)| Some((input, (*axis)?)));
     let (lead, axis) = batched.min_by_key(|&(input, _)| is_empty(&types.inputs[input]))?;
@@ -47,6 +62,7 @@ fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usiz
     };
     let outputs = types.outputs.iter().enumerate().map(|(output, ty)| match is_empty(ty) {
         true => Some(axis).filter(|&axis| ty.shape.get(axis) == types.inputs[lead].shape.get(axis)),
+        false if is_empty(&types.inputs[lead]) => lined_up(node, types, lead, output)[axis],
         false => cut_axis(ty, count, |index| forward(output, index)),
     });
     let outputs: Vec<usize> = outputs.collect::<Option<_>>()?;
@@ -56,7 +72,10 @@ fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usiz
     let inputs =
         types.inputs.iter().zip(batch_axes).enumerate().map(|(input, (ty, &batch_axis))| {
             if is_empty(ty) {
-                return Some(batch_axis);
+                let axis = lined_up(node, types, input, output)
+                    .iter()
+                    .position(|&to| to == Some(outputs[output]));
+                return batch_axis.is_none_or(|batch| Some(batch) == axis).then_some(axis);
             }
             let needed = |index| {
                 node.op.backward(
@@ -80,10 +99,11 @@ fn cuts_of(node: &Node, types: &Types, batch_axes: &[Option<usize>], count: usiz
 /// `batched` are the inputs whose leading axis is the batch.
 pub fn shard(graph: &mut Graph, batched: &[ValueId], count: usize) -> Result<()> {
     ensure!(!batched.is_empty(), "the graph has no input, so it has no batch to shard");
-    let most = limits::NODES;
+
     ensure!(
-        graph.nodes.len().saturating_mul(count) <= most,
-        "{count} shards would be past the limit of {most} nodes"
+        count <= limits::NODES,
+        "{count} shards would be past the limit of {} nodes",
+        limits::NODES
     );
     for &input in batched {
         let (name, ty) = (&graph[input].name, graph.ty(input));
@@ -117,6 +137,10 @@ pub fn shard(graph: &mut Graph, batched: &[ValueId], count: usize) -> Result<()>
         );
         repeated.push((node, inputs));
     }
+
+    let most = limits::NODES;
+    let nodes = repeated.len().saturating_mul(count).saturating_add(graph.nodes.len());
+    ensure!(nodes <= most, "{count} shards would be past the limit of {most} nodes");
 
     // The last shard goes first, so that a backward pass, which walks in reverse, starts with shard 0.
     let mut pieces = HashMap::<(ValueId, usize, usize), ValueId>::new();

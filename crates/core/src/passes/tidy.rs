@@ -1,22 +1,50 @@
 //! Small rewrites that keep the later passes simple.
 
-use crate::graph::{Graph, Node};
+use crate::graph::{Arithmetic, Graph, Node, ValueId};
+use crate::library::Function;
+use crate::numeric::{DType, Overflow};
 use crate::prelude::*;
+use hashbrown::HashMap;
 
+/// Runs a pass on each subgraph, however deep, and then on the graph.
 pub fn in_every_graph(graph: &mut Graph, pass: &impl Fn(&mut Graph)) {
-    in_subgraphs(graph, pass);
+    for node in &mut graph.nodes {
+        let Some(mut control) = node.op.as_control().cloned() else { continue };
+        control.subgraphs.iter_mut().for_each(|subgraph| in_every_graph(&mut subgraph.graph, pass));
+        node.op = Arc::new(control);
+    }
     pass(graph);
 }
 
-/// Runs a pass on each subgraph, however deep.
-pub fn in_subgraphs(graph: &mut Graph, pass: &impl Fn(&mut Graph)) {
-    for node in &mut graph.nodes {
-        let Some(mut control) = node.op.as_control().cloned() else { continue };
-        for subgraph in &mut control.subgraphs {
-            in_subgraphs(&mut subgraph.graph, pass);
-            pass(&mut subgraph.graph);
+/// Lets ops read past two kinds of Cast. Exporters leave one to the type that a value has already.
+/// One that makes float16 of a number too large for it would give NaN, so that no comparison held.
+pub fn bypass_casts(graph: &mut Graph) {
+    let mut sources = HashMap::<ValueId, ValueId>::new();
+    let mut bounds = HashMap::<ValueId, ValueId>::new();
+    for mut node in core::mem::take(&mut graph.nodes) {
+        let compares =
+            matches!(node.op.arithmetic(), Arithmetic::Map(function) if function.is_predicate());
+        for id in &mut node.inputs {
+            *id = *sources.get(id).or(bounds.get(id).filter(|_| compares)).unwrap_or(id);
         }
-        node.op = Arc::new(control);
+        if let (Arithmetic::Map(Function::Cast), &[from], &[to]) =
+            (node.op.arithmetic(), &node.inputs[..], &node.outputs[..])
+        {
+            if graph[from].fact == graph[to].fact {
+                sources.insert(to, from);
+                graph.note(
+                    &node,
+                    "rewritten",
+                    "Its operand has that type already, so its readers take the operand itself.",
+                );
+            } else if let (Some(number), Some(DType::F16)) =
+                (&graph[from].constant, graph[to].fact.dtype)
+            {
+                let bound = number.cast(DType::F16, Overflow::Infinity);
+                bounds.insert(to, graph.add_constant(format!("{}/bound", graph[to].name), bound));
+            }
+        }
+        graph.nodes.push(node);
     }
 }
 

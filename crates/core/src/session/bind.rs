@@ -1,7 +1,7 @@
 //! Matches supplied values and dimensions to a model's inputs.
 
 use super::{Inputs, Options};
-use crate::diagnostic::joined;
+use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
 use crate::graph::{Binding, Dim, Fact, Graph, Registry, ValueId, import};
 use crate::numeric::{Array, DType, Generator, Number, Overflow, TensorType};
@@ -14,10 +14,46 @@ pub struct Bound<'a> {
     sizing: BTreeSet<String>,
 }
 
-pub fn no_such_input(name: &str, model: &Model) -> Diagnostic {
-    let names =
-        joined(model.graph.inputs.iter().take(20).map(|input| format!("`{}`", input.name)), ", ");
-    error!("the model has no input named `{name}`").with_hint(format!("its inputs are {names}"))
+/// The names, as a message lists them.
+fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const MOST_LISTED: usize = 12;
+    let more = names.len().saturating_sub(MOST_LISTED);
+    let shown = joined(names.take(MOST_LISTED).map(|name| format!("`{name}`")), ", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+pub fn no_such_input(name: &str, model: &Model, given: &Inputs) -> Diagnostic {
+    let names = model.graph.inputs.iter().map(|input| &input.name);
+    let unfilled = names.clone().filter(|name| !given.contains_key(*name)).map(String::as_str);
+    let seeds =
+        model.graph.outputs.iter().any(|output| name.strip_prefix("grad:") == Some(&output.name));
+    let hint = match nearest(name, unfilled)
+        .or_else(|| nearest(name, names.clone().map(String::as_str)))
+    {
+        _ if seeds => "it would seed a gradient, with --grad".into(),
+        Some(meant) => format!("did you mean `{meant}`? Its inputs are {}", listed(names)),
+        None if names.len() == 0 => "it has no inputs".into(),
+        None => format!("its inputs are {}", listed(names)),
+    };
+    error!("the model has no input named `{name}`").with_hint(hint)
+}
+
+/// Random data beside real values would pass for a real result.
+pub fn require_all_or_none(model: &Model, graph: &Graph, inputs: &Inputs) -> Result<()> {
+    let own = &graph.inputs[..graph.inputs.len() - graph.seeds];
+    let names = own.iter().filter(|&&id| graph.ty(id).elements() > 0).map(|&id| &graph[id].name);
+    let missing: Vec<_> = names.filter(|name| !inputs.contains_key(*name)).collect();
+    let Some(&first) = missing.first().filter(|_| !inputs.is_empty()) else { return Ok(()) };
+    let span =
+        model.graph.inputs.iter().find(|input| input.name == *first).and_then(|input| input.span);
+    let fault = error!(
+        "values are given for {}, but not for {}",
+        listed(inputs.keys()),
+        listed(missing.into_iter())
+    );
+    Err(fault
+        .with_hint("give every input a value, or ask for random ones with --random-inputs")
+        .at(span))
 }
 
 fn symbols(input: &Declaration) -> impl Iterator<Item = (usize, &str)> {
@@ -85,9 +121,7 @@ impl<'a> Bound<'a> {
                     .any(|output| name.strip_prefix("grad:") == Some(&output.name))
         };
         for name in inputs.keys().filter(|name| !names.contains(name.as_str()) && !is_seed(name)) {
-            let mut fault = no_such_input(name, model);
-            fault.severity = crate::diagnostic::Severity::Warning;
-            diagnostics.push(fault);
+            diagnostics.push(no_such_input(name, model, inputs));
         }
 
         let mut sizes: BTreeMap<&str, usize> =

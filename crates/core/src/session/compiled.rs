@@ -1,4 +1,5 @@
 use super::lower::{Lowered, lower};
+use crate::numeric::mishap::{Mishap, MishapKind};
 
 use crate::graph::{Graph, Node, ValueId};
 use crate::machine::{Plan, Run, Tally, Target, View};
@@ -34,6 +35,7 @@ impl Compiled {
             nodes.into_iter().map(|(steps, _)| steps).collect(),
         );
         let mut compiled = Self { graph, plan, steps, warnings: Vec::new(), views, ready };
+        compiled.warnings.extend((!target.exists()).then(|| no_such_chip(target)));
         compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
         Ok(compiled)
     }
@@ -65,6 +67,32 @@ impl Compiled {
         let placed = |(step, warning): &(usize, Diagnostic)| {
             Some(self.node_of_step(*step)?.blame(warning.clone()))
         };
-        tally.log.warnings.iter().filter_map(placed).collect()
+        let mishaps = tally.log.mishaps.iter().filter_map(|(step, tile, mishap)| {
+            let node = self.node_of_step(*step)?;
+            let warning = Diagnostic::warning(&mishap.message).with_hint(remedy(node, mishap));
+            Some(node.blame(warning).in_op(&node.stem).on_tile(*tile))
+        });
+        mishaps.chain(tally.log.warnings.iter().filter_map(placed)).collect()
     }
+}
+
+fn remedy(node: &Node, mishap: &Mishap) -> String {
+    match mishap.kind {
+MishapKind::NarrowOverflow if node.is_halved => format!("leave this op in float, with --keep-float '{}'", node.stem),
+MishapKind::NarrowOverflow => "scale its operands down, or Cast them to float; --overflow says what such a result becomes".into(),
+MishapKind::WideOverflow => "scale its operands down, unless an infinity is meant, as in a mask".into(),
+MishapKind::Invalid => "keep its operands within what it is defined for, with Clip or a small epsilon".into(),
+}
+}
+
+fn no_such_chip(target: Target) -> Diagnostic {
+    let chip = target.chip();
+    let ipus = target.tiles().div_ceil(chip.tiles);
+    Diagnostic::warning(format!(
+        "no such chip exists: {} has {} tiles, not {}",
+        chip.name,
+        chip.tiles,
+        target.tiles_per_ipu()
+    ))
+    .with_hint(format!("for that many tiles, use {ipus} IPUs"))
 }

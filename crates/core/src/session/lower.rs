@@ -246,16 +246,18 @@ impl Lowerer<'_> {
                 let mut lowering = Lowering { builder, inputs: &inputs, outputs, name, in_place };
                 let views = node.op.lower(&mut lowering)?;
                 in_place = lowering.in_place;
-                ensure!(
-                    views.iter().map(View::ty).eq(outputs),
-                    "its lowering does not give the types that its shape rule did"
-                );
+
                 Ok(views)
             })?;
             let views = fragment.outputs().to_vec();
             self.outlined.insert(key, Outlined { node: index, fragment, in_place });
             views
         };
+        let types = node.outputs.iter().map(|&id| graph.ty(id));
+        ensure!(
+            views.iter().map(|view| view.ty().clone()).eq(types),
+            "its lowering does not give the types that its shape rule did"
+        );
         if let Some(operand) = in_place {
             let reason = match node.op.as_view() {
                 Some(_) => {

@@ -16,7 +16,7 @@ pub use reference::Reference;
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
-use crate::graph::{Graph, Registry};
+use crate::graph::{Graph, Registry, ValueId};
 use crate::machine::{Prepared, Run, Spare, Tally, Target};
 use crate::numeric::{Array, Overflow};
 use crate::passes;
@@ -89,7 +89,7 @@ pub fn rewrite(
     options: &Options,
     inputs: &Inputs,
 ) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
-    let (bound, mut graph) = Bound::import(model, registry, options, inputs);
+    let (bound, graph) = Bound::import(model, registry, options, inputs);
     let mut diagnostics = bound.diagnostics.clone();
     if bound.lacks_a_value() || !diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.splice(..0, bound.gaps());
@@ -100,40 +100,44 @@ pub fn rewrite(
     if diagnostics.iter().any(Diagnostic::is_error) {
         return Err(Refusal(diagnostics));
     }
-    passes::remove_dead_ops(&mut graph);
-    passes::in_every_graph(&mut graph, &passes::fuse);
-    passes::find_layers(&mut graph);
+    ensure!(options.shards > 0, "`shards` is 0, but must be 1 or more");
+    let batched = bound.batched(&graph);
+    Ok((apply_passes(graph, options, &batched)?, diagnostics))
+}
+
+fn apply_passes(graph: Graph, options: &Options, batched: &[ValueId]) -> Result<Graph, Refusal> {
+    let everywhere =
+        |pass: fn(&mut Graph)| move |graph: &mut Graph| passes::in_every_graph(graph, &pass);
+    let mut kept = passes::KeptInFloat::new(if options.half { &options.keep_float } else { &[] });
+    let mut graph = passes::Verified(graph);
+    graph.apply("marking floats", |graph| kept.mark(graph))?;
+    graph.apply("bypassing casts", everywhere(passes::bypass_casts))?;
+    graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
+    graph.apply("fusion", everywhere(passes::fuse))?;
+    graph.apply("finding layers", passes::find_layers)?;
     if options.half {
-        passes::convert_to_half(&mut graph, &mut diagnostics);
-        passes::in_every_graph(&mut graph, &|graph| passes::use_normce(graph, options.gradients));
+        graph.apply("marking fused floats", |graph| kept.mark(graph))?;
+        kept.require_found()?;
+        let settings =
+            passes::HalfSettings { normce: options.normce, gradients: options.gradients };
+        graph
+            .apply("the conversion to float16", |graph| passes::convert_to_half(graph, settings))?;
     }
-    match options.shards {
-        0 => return Err(error!("`shards` is 0, but must be 1 or more").into()),
-        1 => {}
-        shards => {
-            let batched = bound.batched(&graph);
-            passes::shard(&mut graph, &batched, shards)?;
-        }
+    if options.shards > 1 {
+        graph.try_apply("sharding", |graph| passes::shard(graph, batched, options.shards))?;
     }
     if options.gradients {
-        passes::differentiate(&mut graph)?;
+        graph.try_apply("differentiation", passes::differentiate)?;
     }
-    passes::split_outputs(&mut graph);
-    passes::remove_dead_ops(&mut graph);
+    graph.apply("splitting outputs", everywhere(passes::split_outputs))?;
+    graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
     if options.shards > 1 {
-        passes::shard_by_shard(&mut graph);
+        graph.apply("ordering shards", passes::shard_by_shard)?;
     }
     if options.in_place {
-        passes::place_in_place(&mut graph);
+        graph.apply("in-placing", everywhere(passes::place_in_place))?;
     }
-    passes::in_subgraphs(&mut graph, &|subgraph| {
-        passes::split_outputs(subgraph);
-        passes::remove_dead_ops(subgraph);
-        if options.in_place {
-            passes::place_in_place(subgraph);
-        }
-    });
-    Ok((graph, diagnostics))
+    Ok(graph.0)
 }
 
 fn input_names(graph: &Graph) -> BTreeSet<&String> {
@@ -209,7 +213,7 @@ impl Session {
     }
 
     /// Makes a new plan if a shape, or a value that decides one, has changed. Then gives a value
-    /// for each of the graph's inputs: seeded random data for those that have none.
+    /// for each of the graph's inputs. If none has one, or the options allow it, that may be seeded random data.
     #[doc(hidden)]
     pub fn bind(&mut self, inputs: &Inputs) -> Result<Vec<Array>, Refusal> {
         let mut all = self.planned_for.clone();
@@ -227,11 +231,14 @@ impl Session {
                 && !operands.contains(name)
         };
         if let Some(name) = inputs.keys().find(|name| is_stranger(name)) {
-            return Err(bind::no_such_input(name, &self.model).into());
+            return Err(bind::no_such_input(name, &self.model, &all).into());
         }
         if graph.inputs.iter().any(reshaped) || self.sizing.iter().any(resized) {
             *self =
                 Self::new(self.model.clone(), self.registry.clone(), self.options.clone(), &all)?;
+        }
+        if !self.options.random_inputs {
+            bind::require_all_or_none(&self.model, &self.compiled.graph, &all)?;
         }
         // Before any random input is made for a run that could not start.
         let peak = self.compiled.plan.memory.peak_host_bytes;

@@ -8,10 +8,11 @@ pub use writer::write;
 use crate::tensor::{External, tensor_type};
 use crate::{Bytes, Files};
 use prost::Message;
-use std::collections::BTreeMap;
-use tilescope_core::diagnostic::Result;
+use std::collections::{BTreeMap, BTreeSet};
+use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::model::{self, AttributeValue, Model, dtype_from_code};
 use tilescope_core::graph::{Dim, Fact};
+use tilescope_core::limits::NESTING;
 use tilescope_core::numeric::{Array, Buffer, DType};
 use tilescope_core::{ensure, error};
 
@@ -66,31 +67,85 @@ fn convert(model: &proto::Model, files: &dyn Files) -> Result<Model> {
         !model.opset_import.is_empty(),
         "the model imports no opset: it may have been cut short"
     );
-    let opsets = model
-        .opset_import
-        .iter()
-        .map(|opset| (opset.domain.clone(), opset.version.clamp(0, u32::MAX.into()) as u32));
+    let function = |stored: &proto::Function| {
+        function(stored, files)
+            .map_err(|fault| fault.about(format!("the function `{}`", stored.name)))
+    };
     Ok(Model {
         script: None,
-        opsets: opsets.collect(),
-        graph: model.graph.as_ref().map(|g| graph(g, files)).transpose()?.unwrap_or_default(),
+        opsets: opsets(&model.opset_import),
+        graph: model
+            .graph
+            .as_ref()
+            .map(|own| graph(own, files, 0))
+            .transpose()?
+            .unwrap_or_default(),
+        functions: model.functions.iter().map(function).collect::<Result<_>>()?,
     })
 }
 
-fn graph(graph: &proto::Graph, files: &dyn Files) -> Result<model::Graph> {
-    ensure!(graph.sparse_initializer.is_empty(), "sparse weights are not supported");
-    let constant = |stored: &proto::Tensor| {
-        let values = tensor(stored, files)
-            .map_err(|fault| fault.about(format!("the weight `{}`", stored.name)))?;
-        Ok(model::Constant { name: stored.name.clone(), values, span: None })
+fn opsets(stored: &[proto::Opset]) -> Vec<(String, u32)> {
+    let opset = |opset: &proto::Opset| {
+        (opset.domain.clone(), opset.version.clamp(0, u32::MAX.into()) as u32)
     };
-    Ok(model::Graph {
-        name: graph.name.clone(),
-        inputs: graph.input.iter().map(declaration).collect::<Result<_>>()?,
-        outputs: graph.output.iter().map(declaration).collect::<Result<_>>()?,
-        constants: graph.initializer.iter().map(constant).collect::<Result<_>>()?,
-        nodes: graph.node.iter().map(|stored| node(stored, files)).collect::<Result<_>>()?,
+    stored.iter().map(opset).collect()
+}
+
+fn function(stored: &proto::Function, files: &dyn Files) -> Result<model::Function> {
+    let declared = |names: &[String]| {
+        names
+            .iter()
+            .map(|name| model::Declaration { name: name.clone(), ..Default::default() })
+            .collect()
+    };
+    let default = |own: &proto::Attribute| {
+        Ok(model::Attribute {
+            name: own.name.clone(),
+            value: attribute(own, files, 0)?,
+            span: None,
+        })
+    };
+    Ok(model::Function {
+        domain: stored.domain.clone(),
+        overload: stored.overload.clone(),
+        opsets: opsets(&stored.opset_import),
+        parameters: stored.attribute.clone(),
+        defaults: stored.attribute_proto.iter().map(default).collect::<Result<_>>()?,
+        body: model::Graph {
+            name: stored.name.clone(),
+            inputs: declared(&stored.input),
+            outputs: declared(&stored.output),
+            constants: Vec::new(),
+            nodes: stored.node.iter().map(|own| node(own, files, 0)).collect::<Result<_>>()?,
+        },
     })
+}
+
+fn graph(stored: &proto::Graph, files: &dyn Files, depth: usize) -> Result<model::Graph> {
+    ensure!(stored.sparse_initializer.is_empty(), "sparse weights are not supported");
+    let mut graph = model::Graph {
+        name: stored.name.clone(),
+        outputs: stored.output.iter().map(declaration).collect::<Result<_>>()?,
+        nodes: stored.node.iter().map(|own| node(own, files, depth)).collect::<Result<_>>()?,
+        ..Default::default()
+    };
+    // A weight of a type that no tile holds does not matter unless something reads it.
+    let reads = graph.reads();
+    let is_spare = |weight: &&proto::Tensor| {
+        !reads.contains(weight.name.as_str()) && dtype_from_code(weight.data_type.into()).is_err()
+    };
+    let spare: BTreeSet<_> =
+        stored.initializer.iter().filter(is_spare).map(|weight| &weight.name).collect();
+    let constant = |weight: &proto::Tensor| {
+        let values = tensor(weight, files)
+            .map_err(|fault| fault.about(format!("the weight `{}`", weight.name)))?;
+        Ok(model::Constant { name: weight.name.clone(), values, span: None })
+    };
+    let inputs = stored.input.iter().filter(|input| !spare.contains(&input.name));
+    graph.inputs = inputs.map(declaration).collect::<Result<_>>()?;
+    let weights = stored.initializer.iter().filter(|weight| !spare.contains(&weight.name));
+    graph.constants = weights.map(constant).collect::<Result<_>>()?;
+    Ok(graph)
 }
 
 fn declaration(info: &proto::ValueInfo) -> Result<model::Declaration> {
@@ -115,11 +170,12 @@ fn declaration(info: &proto::ValueInfo) -> Result<model::Declaration> {
     Ok(model::Declaration { name, fact, span: None })
 }
 
-fn node(stored: &proto::Node, files: &dyn Files) -> Result<model::Node> {
+fn node(stored: &proto::Node, files: &dyn Files, depth: usize) -> Result<model::Node> {
     let mut node = model::Node {
         name: stored.name.clone(),
         domain: stored.domain.clone(),
         op_type: stored.op_type.clone(),
+        overload: stored.overload.clone(),
         inputs: stored.input.clone(),
         outputs: stored.output.clone(),
         ..model::Node::default()
@@ -127,16 +183,24 @@ fn node(stored: &proto::Node, files: &dyn Files) -> Result<model::Node> {
     for stored in &stored.attribute {
         let place =
             || format!("{} `{}`, attribute `{}`", node.op_type, node.display_name(), stored.name);
-        let value = attribute(stored, files).map_err(|fault| fault.about(place()))?;
+        // Within a subgraph, the innermost node is place enough.
+        let placed = |fault: Diagnostic| {
+            if fault.op.is_some() { fault } else { fault.about(place()).in_op(node.display_name()) }
+        };
+        let value = attribute(stored, files, depth).map_err(placed)?;
         node.attributes.push(model::Attribute { name: stored.name.clone(), value, span: None });
     }
     Ok(node)
 }
 
 /// The oldest models do not say an attribute's kind, and some writers leave out a zero.
-fn attribute(stored: &proto::Attribute, files: &dyn Files) -> Result<AttributeValue> {
+fn attribute(stored: &proto::Attribute, files: &dyn Files, depth: usize) -> Result<AttributeValue> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(match (stored.kind, stored) {
+        (kind, _) if !stored.ref_attr_name.is_empty() => {
+            let kind = proto::ATTRIBUTE_KINDS.get(kind as usize).copied().unwrap_or_default();
+            AttributeValue::Reference { name: stored.ref_attr_name.clone(), kind: kind.into() }
+        }
         (1, _) | (0, proto::Attribute { f: Some(_), .. }) => AttributeValue::Float(stored.f()),
         (2, _) | (0, proto::Attribute { i: Some(_), .. }) => AttributeValue::Int(stored.i()),
         (3, _) | (0, proto::Attribute { s: Some(_), .. }) => AttributeValue::Text(text(stored.s())),
@@ -144,7 +208,10 @@ fn attribute(stored: &proto::Attribute, files: &dyn Files) -> Result<AttributeVa
             AttributeValue::Tensor(tensor(values, files)?)
         }
         (0 | 5, proto::Attribute { g: Some(body), .. }) => {
-            AttributeValue::Graph(graph(body, files)?.into())
+            ensure!(depth < NESTING, "graphs are nested past the limit of {NESTING}");
+            let body = proto::Graph::decode(body.clone())
+                .map_err(|fault| error!("its graph is not whole: {fault}"))?;
+            AttributeValue::Graph(graph(&body, files, depth + 1)?.into())
         }
         (0 | 6, _) if !stored.floats.is_empty() => AttributeValue::Floats(stored.floats.clone()),
         (0 | 6 | 7, _) => AttributeValue::Ints(stored.ints.clone()),

@@ -10,16 +10,41 @@ use tilescope_core::numeric::{Array, DType};
 const IR_VERSION: i64 = 10;
 
 pub fn write(model: &Model) -> Vec<u8> {
+    proto::Model {
+        ir_version: IR_VERSION,
+        graph: Some(graph(&model.graph)),
+        opset_import: opsets(&model.opsets),
+        functions: model.functions.iter().map(|own| function(own, model)).collect(),
+    }
+    .encode_to_vec()
+}
+
+fn opsets(opsets: &[(String, u32)]) -> Vec<proto::Opset> {
     let opset = |(domain, version): &(String, u32)| proto::Opset {
         domain: domain.clone(),
         version: (*version).into(),
     };
-    proto::Model {
-        ir_version: IR_VERSION,
-        graph: Some(graph(&model.graph)),
-        opset_import: model.opsets.iter().map(opset).collect(),
+    opsets.iter().map(opset).collect()
+}
+
+fn function(function: &model::Function, model: &Model) -> proto::Function {
+    let names = |list: &[model::Declaration]| list.iter().map(|entry| entry.name.clone()).collect();
+    let body = &function.body;
+    proto::Function {
+        name: body.name.clone(),
+        input: names(&body.inputs),
+        output: names(&body.outputs),
+        attribute: function.parameters.clone(),
+        node: body.nodes.iter().map(node).collect(),
+        opset_import: opsets(if function.opsets.is_empty() {
+            &model.opsets
+        } else {
+            &function.opsets
+        }),
+        domain: function.domain.clone(),
+        attribute_proto: function.defaults.iter().filter_map(attribute).collect(),
+        overload: function.overload.clone(),
     }
-    .encode_to_vec()
 }
 
 fn code(dtype: DType) -> i32 {
@@ -82,6 +107,7 @@ fn node(node: &model::Node) -> proto::Node {
         op_type: node.op_type.clone(),
         attribute: node.attributes.iter().filter_map(attribute).collect(),
         domain: node.domain.clone(),
+        overload: node.overload.clone(),
     }
 }
 
@@ -97,7 +123,13 @@ fn attribute(model::Attribute { name, value, .. }: &model::Attribute) -> Option<
         AttributeValue::Tensor(values) => {
             proto::Attribute { t: Some(tensor("", values)), ..of_kind(4) }
         }
-        AttributeValue::Graph(body) => proto::Attribute { g: Some(graph(body)), ..of_kind(5) },
+        AttributeValue::Graph(body) => {
+            proto::Attribute { g: Some(graph(body).encode_to_vec().into()), ..of_kind(5) }
+        }
+        AttributeValue::Reference { name, kind } => {
+            let code = proto::ATTRIBUTE_KINDS.iter().position(|known| known == kind).unwrap_or(0);
+            proto::Attribute { ref_attr_name: name.clone(), ..of_kind(code as i32) }
+        }
         AttributeValue::Floats(values) => proto::Attribute { floats: values.clone(), ..of_kind(6) },
         AttributeValue::Ints(values) => proto::Attribute { ints: values.clone(), ..of_kind(7) },
         AttributeValue::Texts(values) => {

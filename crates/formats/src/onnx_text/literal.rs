@@ -4,6 +4,7 @@ use super::tokens::{Cursor, Kind, Token};
 use tilescope_core::diagnostic::{Diagnostic, Result, counted};
 use tilescope_core::graph::model::{ONNX_TYPE_NAMES, dtype_from_name};
 use tilescope_core::graph::{Dim, Fact};
+use tilescope_core::numeric::mishap::threshold;
 use tilescope_core::numeric::{Array, DType, Number, TensorType};
 use tilescope_core::{ensure, error};
 
@@ -11,6 +12,21 @@ const CONTAINERS: [&str; 5] = ["seq", "map", "optional", "sparse_tensor", "opaqu
 
 pub fn is_type_name(word: &str) -> bool {
     ONNX_TYPE_NAMES.contains(&word) || CONTAINERS.contains(&word)
+}
+
+/// Steps over a type that no tile holds, if one is next, and gives the refusal that a use of it would earn.
+pub fn skip_foreign_type(cursor: &mut Cursor) -> Option<Diagnostic> {
+    let word = cursor.next;
+    let is_foreign = word.kind == Kind::Word
+        && is_type_name(word.text)
+        && word.text != "undefined"
+        && DType::from_name(word.text).is_none();
+    let second = cursor.second();
+    let is_type =
+        ["[", "("].contains(&second.text) || matches!(second.kind, Kind::Word | Kind::Text);
+    let fault = (is_foreign && is_type).then(|| read_type(cursor).err())??;
+    cursor.skip_brackets();
+    Some(fault)
 }
 
 /// `float` is a scalar, and `float[]` has no known rank.
@@ -38,11 +54,19 @@ pub fn read_type(cursor: &mut Cursor) -> Result<Fact> {
     Ok(Fact { dtype, shape: (!dims.is_empty()).then_some(dims) })
 }
 
-fn element(token: &Token, dtype: DType) -> Result<Number> {
+/// A finite number that is too large for a float type is no value of it.
+pub fn element(token: &Token, dtype: DType) -> Result<Number> {
+    let is_in_range = |value: &f64| {
+        let is_word = token.text.contains(['i', 'I', 'n', 'N']);
+        is_word || value.abs() < threshold(dtype)
+    };
     let number = match dtype {
         // Parsed at the type's own precision, so that it rounds once.
-        DType::F32 => token.text.parse::<f32>().ok().map(|value| Number::Real(value.into())),
-        _ if dtype.is_float() => token.text.parse().ok().map(Number::Real),
+        DType::F32 => {
+            token.text.parse::<f32>().ok().map(f64::from).filter(is_in_range).map(Number::Real)
+        }
+        _ if dtype.is_float() => token.text.parse().ok().filter(is_in_range).map(Number::Real),
+
         _ => {
             let (low, high) = dtype.integer_range();
             token

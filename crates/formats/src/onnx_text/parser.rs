@@ -1,6 +1,6 @@
 //! Recursive descent over the text. After a fault in a node, it goes on with the next one.
 
-use super::literal::{is_type_name, read_elements, read_type};
+use super::literal::{element, is_type_name, read_elements, read_type, skip_foreign_type};
 use super::tokens::{Cursor, Kind};
 use super::{NodePlaces, Parsed, Places};
 use crate::Files;
@@ -8,13 +8,32 @@ use crate::tensor::External;
 use tilescope_core::diagnostic::{Diagnostic, Result, Span};
 use tilescope_core::graph::Fact;
 use tilescope_core::graph::model::{
-    Attribute, AttributeValue, Constant, Declaration, Graph, Model, Node,
+    Attribute, AttributeValue, Constant, Declaration, Function, Graph, Model, Node,
 };
-use tilescope_core::numeric::{Array, TensorType};
+use tilescope_core::limits::NESTING;
+use tilescope_core::numeric::{Array, DType, TensorType};
 use tilescope_core::{ensure, error};
 
-const DEEPEST_NESTING: usize = 32;
 const MOST_ERRORS: usize = 50;
+
+#[derive(Default)]
+struct Header {
+    domain: String,
+    overload: String,
+    opsets: Vec<(String, u32)>,
+    opsets_span: Option<Span>,
+}
+
+#[derive(Default)]
+struct Declarations {
+    declared: Vec<Declaration>,
+    constants: Vec<Constant>,
+    /// Weights of types that no tile holds, each with its refusal. They matter only if they are read.
+    foreign: Vec<(String, Diagnostic)>,
+    /// Of each entry, and of the whole list.
+    spans: Vec<Span>,
+    span: Span,
+}
 
 pub struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -38,62 +57,97 @@ impl<'a> Parser<'a> {
 
     fn model(&mut self, model: &mut Model, places: &mut Places) -> Result<()> {
         crate::refuse_impostor(self.text.as_bytes())?;
-        if self.cursor.at("<") {
-            self.cursor.list("<", ">", |cursor| {
-                let key = cursor.name("a key such as `opset_import`")?;
-                cursor.expect(":")?;
-                let start = cursor.start();
-                match key.as_str() {
-                    "opset_import" => {
-                        model.opsets = cursor.list("[", "]", |cursor| {
-                            let domain = cursor.name("a domain in quotes")?;
-                            cursor.expect(":")?;
-                            Ok((domain, cursor.integer()?.clamp(0, u32::MAX.into()) as u32))
-                        })?;
-                        places.opsets = Some(cursor.since(start));
-                    }
-                    "ir_version" | "model_version" => drop(cursor.integer()?),
-                    "producer_name" | "producer_version" | "domain" | "doc_string" => {
-                        drop(cursor.name("a string")?)
-                    }
-                    "metadata_props" => drop(cursor.entries()?),
-                    _ => {
-                        return Err(
-                            error!("the header has no key `{key}`").at(cursor.since(start - 1))
-                        );
-                    }
-                }
-                Ok(())
-            })?;
-        }
+        let header = self.header()?;
+        model.opsets = header.opsets;
+        places.opsets = header.opsets_span;
         self.graph(&mut model.graph, places)?;
-        if self.cursor.next.kind != Kind::End {
-            return Err(self
-                .cursor
-                .expected("the end of the text")
-                .with_hint("functions defined in a model are not supported"));
+        while self.cursor.next.kind != Kind::End {
+            if !self.cursor.at("<") {
+                let hint = "after the graph come only functions, each with a header such as <domain: \"local\">";
+                return Err(self.cursor.expected("the end of the text").with_hint(hint));
+            }
+            model.functions.push(self.function()?);
         }
         Ok(())
     }
 
+    /// What stands between `<` and `>` before the graph, or before a function.
+    fn header(&mut self) -> Result<Header> {
+        let mut header = Header::default();
+        if !self.cursor.at("<") {
+            return Ok(header);
+        }
+        self.cursor.list("<", ">", |cursor| {
+            let key_span = cursor.next.span;
+            let key = cursor.name("a key such as `opset_import`")?;
+            cursor.expect(":")?;
+            let start = cursor.start();
+            match key.as_str() {
+                "opset_import" => {
+                    header.opsets = cursor.list("[", "]", |cursor| {
+                        let domain = cursor.name("a domain in quotes")?;
+                        cursor.expect(":")?;
+                        Ok((domain, cursor.integer()?.clamp(0, u32::MAX.into()) as u32))
+                    })?;
+                    header.opsets_span = Some(cursor.since(start));
+                }
+                "domain" => header.domain = cursor.name("a string")?,
+                "overload" => header.overload = cursor.name("a string")?,
+                "ir_version" | "model_version" => drop(cursor.integer()?),
+                "producer_name" | "producer_version" | "doc_string" => {
+                    drop(cursor.name("a string")?)
+                }
+                "metadata_props" => drop(cursor.entries()?),
+                _ => return Err(error!("the header has no key `{key}`").at(key_span)),
+            }
+            Ok(())
+        })?;
+        Ok(header)
+    }
+
+    fn function(&mut self) -> Result<Function> {
+        let Header { domain, overload, opsets, .. } = self.header()?;
+        let mut function = Function { domain, overload, opsets, ..Function::default() };
+        function.body.name = self.cursor.name("the function's name")?;
+        let has_attributes = self.cursor.eat("<");
+        while has_attributes
+            && self
+                .cursor
+                .continues(">", function.parameters.len() + function.defaults.len() == 0)?
+        {
+            match self.cursor.second().text {
+                ":" | "=" => function.defaults.push(self.attribute()?),
+                _ => function.parameters.push(self.cursor.name("the name of an attribute")?),
+            }
+        }
+        self.signature_and_body(&mut function.body, &mut Places::default())?;
+        Ok(function)
+    }
+
     fn graph(&mut self, graph: &mut Graph, places: &mut Places) -> Result<()> {
-        ensure!(
-            self.depth < DEEPEST_NESTING,
-            "graphs are nested past the limit of {DEEPEST_NESTING}"
-        );
-        graph.name = if self.cursor.at("(") {
-            String::new()
-        } else {
-            self.cursor.name("the graph's name")?
-        };
-        places.inputs = self.declarations(["(", ")"], &mut graph.inputs, &mut graph.constants)?;
+        ensure!(self.depth <= NESTING, "graphs are nested past the limit of {NESTING}");
+        if !self.cursor.at("(") {
+            graph.name = self.cursor.name("the graph's name")?;
+        }
+        self.signature_and_body(graph, places)
+    }
+
+    fn signature_and_body(&mut self, graph: &mut Graph, places: &mut Places) -> Result<()> {
+        let inputs = self.declarations(["(", ")"])?;
+        graph.inputs = inputs.declared;
+        graph.constants = inputs.constants;
+        places.inputs = inputs.span;
         self.cursor.expect("=>")?;
-        places.outputs = self.declarations(["(", ")"], &mut graph.outputs, &mut Vec::new())?;
+        let outputs = self.declarations(["(", ")"])?;
+        graph.outputs = outputs.declared;
+        places.outputs = outputs.span;
+        let mut foreign = [inputs.foreign, outputs.foreign].concat();
         if self.cursor.at("<") {
-            let mut entries = Vec::new();
-            places.constants =
-                Some(self.declarations(["<", ">"], &mut entries, &mut graph.constants)?);
-            places.entries = entries.iter().filter_map(|entry| entry.span).collect();
+            let entries = self.declarations(["<", ">"])?;
+            graph.constants.extend(entries.constants);
+            places.constants = Some(entries.span);
+            places.entries = entries.spans;
+            foreign.extend(entries.foreign);
         }
 
         let start = self.cursor.start();
@@ -119,7 +173,9 @@ impl<'a> Parser<'a> {
             }
         }
         places.body = self.cursor.since(start);
-        Ok(())
+        let reads = if foreign.is_empty() { Default::default() } else { graph.reads() };
+        let read = foreign.into_iter().find(|(name, _)| reads.contains(name.as_str()));
+        read.map_or(Ok(()), |(name, fault)| Err(fault.about(format!("`{name}`"))))
     }
 
     /// Goes to the next line that starts a node, or to the end of the body.
@@ -144,32 +200,43 @@ impl<'a> Parser<'a> {
     }
 
     /// A list of typed names, any of which may have a value.
-    fn declarations(
-        &mut self,
-        [open, close]: [&str; 2],
-        declared: &mut Vec<Declaration>,
-        constants: &mut Vec<Constant>,
-    ) -> Result<Span> {
+    fn declarations(&mut self, [open, close]: [&str; 2]) -> Result<Declarations> {
         let list_start = self.cursor.start();
+        let mut list = Declarations::default();
         self.cursor.expect(open)?;
-        while self.cursor.continues(close, declared.is_empty())? {
-            let (start, second) = (self.cursor.start(), self.cursor.second());
-            let has_type = self.cursor.next.kind == Kind::Word
-                && (second.text == "[" || matches!(second.kind, Kind::Word | Kind::Text));
-            let fact = if has_type { read_type(&mut self.cursor)? } else { Fact::default() };
-            let name = self.cursor.name("a name")?;
-            if self.cursor.eat("=") {
-                let values =
-                    self.tensor(&fact, start).map_err(|fault| fault.about(format!("`{name}`")))?;
-                constants.push(Constant {
-                    name: name.clone(),
-                    values,
-                    span: Some(self.cursor.since(start)),
-                });
+        while self.cursor.continues(close, list.spans.is_empty())? {
+            let start = self.cursor.start();
+            if let Some(fault) = skip_foreign_type(&mut self.cursor) {
+                let name = self.cursor.name("a name")?;
+                if self.cursor.eat("=") {
+                    self.cursor.skip_brackets();
+                    list.foreign.push((name, fault));
+                } else if open == "(" {
+                    return Err(fault);
+                }
+            } else {
+                self.declaration(&mut list)?;
             }
-            declared.push(Declaration { name, fact, span: Some(self.cursor.since(start)) });
+            list.spans.push(self.cursor.since(start));
         }
-        Ok(self.cursor.since(list_start))
+        Ok(Declarations { span: self.cursor.since(list_start), ..list })
+    }
+
+    fn declaration(&mut self, list: &mut Declarations) -> Result<()> {
+        let start = self.cursor.start();
+        let second = self.cursor.second();
+        let has_type = self.cursor.next.kind == Kind::Word
+            && (second.text == "[" || matches!(second.kind, Kind::Word | Kind::Text));
+        let fact = if has_type { read_type(&mut self.cursor)? } else { Fact::default() };
+        let name = self.cursor.name("a name")?;
+        if self.cursor.eat("=") {
+            let values =
+                self.tensor(&fact, start).map_err(|fault| fault.about(format!("`{name}`")))?;
+            let span = Some(self.cursor.since(start));
+            list.constants.push(Constant { name: name.clone(), values, span });
+        }
+        list.declared.push(Declaration { name, fact, span: Some(self.cursor.since(start)) });
+        Ok(())
     }
 
     fn tensor(&mut self, fact: &Fact, start: usize) -> Result<Array> {
@@ -224,7 +291,11 @@ impl<'a> Parser<'a> {
         while self.cursor.eat(".") {
             path.push(self.cursor.name("the type of an op")?);
         }
-        (node.op_type, node.domain) = (path.pop().unwrap_or_default(), path.join("."));
+        node.op_type = path.pop().unwrap_or_default();
+        node.domain = path.join(".");
+        if self.cursor.eat(":") {
+            node.overload = self.cursor.name("the name of an overload")?;
+        }
         self.attributes(&mut node, &mut places)?;
         let inputs_start = self.cursor.start();
         self.cursor.expect("(")?;
@@ -244,19 +315,29 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         while self.cursor.continues(">", node.attributes.is_empty())? {
-            let (start, name) =
-                (self.cursor.start(), self.cursor.name("the name of an attribute")?);
-            let kind = if self.cursor.eat(":") {
-                self.cursor.name("the kind of the attribute")?
-            } else {
-                String::new()
-            };
-            self.cursor.expect("=")?;
-            let value = self.attribute_value(&kind)?;
-            node.attributes.push(Attribute { name, value, span: Some(self.cursor.since(start)) });
+            node.attributes.push(self.attribute()?);
         }
         places.attributes = Some(self.cursor.since(list_start));
         Ok(())
+    }
+
+    fn attribute(&mut self) -> Result<Attribute> {
+        let start = self.cursor.start();
+        let name = self.cursor.name("the name of an attribute")?;
+        let kind = if self.cursor.eat(":") {
+            self.cursor.name("the kind of the attribute")?
+        } else {
+            String::new()
+        };
+        self.cursor.expect("=")?;
+        let value = match self.cursor.eat("@") {
+            true => AttributeValue::Reference {
+                name: self.cursor.name("the name of an attribute")?,
+                kind,
+            },
+            false => self.attribute_value(&kind)?,
+        };
+        Ok(Attribute { name, value, span: Some(self.cursor.since(start)) })
     }
 
     fn attribute_value(&mut self, kind: &str) -> Result<AttributeValue> {
@@ -265,9 +346,8 @@ impl<'a> Parser<'a> {
             !kind.starts_with("float")
                 && text.trim_start_matches(['-', '+']).bytes().all(|b| b.is_ascii_digit())
         };
-        let float = |cursor: &mut Cursor| {
-            cursor.number().map(|token| token.text.parse().unwrap_or(f32::NAN))
-        };
+        let float = |cursor: &mut Cursor| Ok(element(&cursor.number()?, DType::F32)?.real() as f32);
+
         Ok(match next.kind {
             _ if second.text == "(" && next.text != "[" || next.text == "(" => {
                 let mut graph = Graph::default();

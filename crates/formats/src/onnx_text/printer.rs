@@ -4,7 +4,9 @@ use super::literal::is_type_name;
 use crate::tensor::External;
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::joined;
-use tilescope_core::graph::model::{AttributeValue, Constant, Declaration, Graph, Model, Node};
+use tilescope_core::graph::model::{
+    Attribute, AttributeValue, Constant, Declaration, Function, Graph, Model, Node,
+};
 use tilescope_core::graph::{Dim, Fact};
 use tilescope_core::numeric::{Array, DType, Number};
 
@@ -71,7 +73,8 @@ fn attribute_at(value: &AttributeValue, indent: &str) -> String {
         AttributeValue::Tensor(values) => {
             format!("{} {}", print_type(&values.ty().into()), elements(values))
         }
-        AttributeValue::Graph(body) => graph(body, &Locations::new(), indent),
+        AttributeValue::Graph(body) => graph(body, "", &Locations::new(), indent),
+        AttributeValue::Reference { name, .. } => format!("@{}", print_name(name)),
         _ => quoted("unsupported"),
     }
 }
@@ -80,36 +83,44 @@ pub(super) fn declaration(name: &str, ty: &str) -> String {
     format!("{ty} {}", print_name(name)).trim_start().into()
 }
 
+fn attribute(Attribute { name, value, .. }: &Attribute, indent: &str) -> String {
+    let kind = match value {
+        AttributeValue::Ints(values) if values.is_empty() => ": ints".into(),
+        AttributeValue::Reference { kind, .. } if !kind.is_empty() => format!(": {kind}"),
+        _ => String::new(),
+    };
+    format!("{}{kind} = {}", print_name(name), attribute_at(value, indent))
+}
+
+/// Nothing, if there are no items.
+fn bracketed(items: impl Iterator<Item = String>) -> String {
+    let items = joined(items, ", ");
+    if items.is_empty() { items } else { format!(" <{items}>") }
+}
+
 fn node(node: &Node, indent: &str) -> String {
     let names = |names: &[String]| joined(names.iter().map(|name| print_name(name)), ", ");
     let label =
         if node.name.is_empty() { String::new() } else { format!("[{}] ", print_name(&node.name)) };
-    let attributes = node.attributes.iter().map(|attribute| {
-        let is_empty =
-            matches!(&attribute.value, AttributeValue::Ints(values) if values.is_empty());
-        format!(
-            "{}{} = {}",
-            print_name(&attribute.name),
-            if is_empty { ": ints" } else { "" },
-            attribute_at(&attribute.value, indent)
-        )
-    });
-    let attributes = if node.attributes.is_empty() {
+    let attributes = bracketed(node.attributes.iter().map(|own| attribute(own, indent)));
+    let overload = if node.overload.is_empty() {
         String::new()
     } else {
-        format!(" <{}>", joined(attributes, ", "))
+        format!(":{}", print_name(&node.overload))
     };
+
     let path =
         node.domain.split('.').filter(|part| !part.is_empty()).chain([node.op_type.as_str()]);
     format!(
-        "{indent}{label}{} = {}{attributes} ({})\n",
+        "{indent}{label}{} = {}{overload}{attributes} ({})\n",
         names(&node.outputs),
         joined(path.map(print_name), "."),
         names(&node.inputs)
     )
 }
 
-fn graph(graph: &Graph, locations: &Locations, indent: &str) -> String {
+/// A function's `parameters` go after its name.
+fn graph(graph: &Graph, parameters: &str, locations: &Locations, indent: &str) -> String {
     let inner = format!("{indent}  ");
     let declared = |list: &[Declaration]| {
         joined(list.iter().map(|entry| declaration(&entry.name, &print_type(&entry.fact))), ", ")
@@ -137,16 +148,34 @@ fn graph(graph: &Graph, locations: &Locations, indent: &str) -> String {
     let nodes: String = graph.nodes.iter().map(|entry| node(entry, &inner)).collect();
     let name = print_name(if graph.name.is_empty() { "main" } else { &graph.name });
     format!(
-        "{name} ({}) => ({})\n{constants}{indent}{{\n{nodes}{indent}}}",
+        "{name}{parameters} ({}) => ({})\n{constants}{indent}{{\n{nodes}{indent}}}",
         declared(&graph.inputs),
         declared(&graph.outputs)
     )
 }
 
+fn opsets(opsets: &[(String, u32)]) -> String {
+    let listed = opsets.iter().map(|(domain, version)| format!("{} : {version}", quoted(domain)));
+    format!("opset_import: [{}]", joined(listed, ", "))
+}
+
+fn function(function: &Function) -> String {
+    let overload = match function.overload.as_str() {
+        "" => String::new(),
+        overload => format!(", overload: {}", quoted(overload)),
+    };
+    let names = function.parameters.iter().map(|name| print_name(name));
+    let parameters = bracketed(names.chain(function.defaults.iter().map(|own| attribute(own, ""))));
+    let body = graph(&function.body, &parameters, &Locations::new(), "");
+    format!(
+        "\n<domain: {}{overload}, {}>\n{body}\n",
+        quoted(&function.domain),
+        opsets(&function.opsets)
+    )
+}
+
 pub fn print_with(model: &Model, locations: &Locations) -> String {
-    let opsets = joined(
-        model.opsets.iter().map(|(domain, version)| format!("{} : {version}", quoted(domain))),
-        ", ",
-    );
-    format!("<ir_version: 10, opset_import: [{opsets}]>\n{}\n", graph(&model.graph, locations, ""))
+    let functions: String = model.functions.iter().map(function).collect();
+    let graph = graph(&model.graph, "", locations, "");
+    format!("<ir_version: 10, {}>\n{graph}\n{functions}", opsets(&model.opsets))
 }

@@ -165,6 +165,23 @@ impl<'a> Cursor<'a> {
         Ok(items)
     }
 
+    /// Steps over a bracket and all that it holds, if one is next.
+    pub fn skip_brackets(&mut self) {
+        let mut depth = 0;
+        while self.next.kind != Kind::End
+            && (depth > 0 || ["(", "[", "{"].contains(&self.next.text))
+        {
+            depth += match self.take().text {
+                "(" | "[" | "{" => 1,
+                ")" | "]" | "}" => -1,
+                _ => 0,
+            };
+            if depth == 0 {
+                return;
+            }
+        }
+    }
+
     /// `["key": "value", ...]`
     pub fn entries(&mut self) -> Result<Vec<(String, String)>> {
         self.list("[", "]", |cursor| {

@@ -26,7 +26,7 @@ pub fn is_torchscript(text: &str) -> bool {
 pub fn read(text: &str) -> Result<Model> {
     let program = parser::parse(text)?;
     let graph = Graph { name: "graph".into(), inputs: declarations(&program), ..Graph::default() };
-    Ok(Model { opsets: Vec::new(), graph, script: Some(Arc::new(program)) })
+    Ok(Model { graph, script: Some(Arc::new(program)), ..Model::default() })
 }
 
 /// Apart from [`read`], so that the page can list inputs without downloading the converters.

@@ -185,6 +185,10 @@ impl Codelet for Move {
         Cost::Tile((WORKERS * (32 + 2 * words.div_ceil(WORKERS))) as u64)
     }
 
+    fn needs_watching(&self) -> bool {
+        false
+    }
+
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         let first =
             self.window.first(Number::decode(self.index, io.inputs[1]).integer(), self.rows)?;

@@ -32,6 +32,8 @@ pub enum Function {
     Erf,
     Gelu,
     GeluTanh,
+    IsNaN,
+    IsInf,
     Not,
     Add,
     Sub,
@@ -55,6 +57,8 @@ pub enum Function {
     Fmod,
     /// Multiplies by 2 to the power of the second operand, which must lie in [-32, 31].
     Pow2Scale,
+    /// Counts an index from the front of an axis whose length is the second operand. It must be in range.
+    Index,
     And,
     Or,
     Equal,
@@ -74,7 +78,17 @@ impl Function {
         use Function::*;
         matches!(
             self,
-            Not | And | Or | Equal | Same | Less | LessOrEqual | Greater | GreaterOrEqual
+            IsNaN
+                | IsInf
+                | Not
+                | And
+                | Or
+                | Equal
+                | Same
+                | Less
+                | LessOrEqual
+                | Greater
+                | GreaterOrEqual
         )
     }
 
@@ -87,6 +101,7 @@ impl Function {
             Self::Saturate => a.clamp(-b, b),
             Self::Neg => -a,
             Self::Abs => a.abs(),
+            Self::Sign if a.is_nan() => a,
             Self::Sign => truth(a > 0.0) - truth(a < 0.0),
             Self::Relu => {
                 if a < 0.0 {
@@ -104,7 +119,8 @@ impl Function {
                 0.0 => 0.0_f64.copysign(a / b),
                 quotient => quotient,
             },
-            Self::BitNot
+            Self::Index
+            | Self::BitNot
             | Self::BitAnd
             | Self::BitOr
             | Self::BitXor
@@ -123,6 +139,8 @@ impl Function {
             Self::GeluTanh => {
                 a / (1.0 + libm::exp(-2.0 * GELU_TANH_SCALE * (a + GELU_TANH_CUBIC * a * a * a)))
             }
+            Self::IsNaN => truth(a.is_nan()),
+            Self::IsInf => truth(a.is_infinite()),
             Self::Not => truth(a == 0.0),
             Self::Add => a + b,
             Self::Sub => a - b,
@@ -177,6 +195,13 @@ impl Function {
         Ok(match self {
             Self::Cast | Self::Ceil | Self::Floor | Self::Round => a,
             Self::FloorDiv => num_integer::div_floor(a, b),
+            Self::Index => {
+                ensure!(
+                    (-b..b).contains(&a),
+                    "index {a} is out of range for an axis of length {b}"
+                );
+                a.rem_euclid(b)
+            }
             Self::BitNot => !a,
             Self::BitAnd => a & b,
             Self::BitOr => a | b,
@@ -243,8 +268,10 @@ impl Function {
             Add | Sub | Mul | Relu | And | Or | Pow2Scale => ((3, 2), (3, 4)),
             Div => ((10, 2), (21, 4)),
             Max | Min | Saturate => ((3, 2), (4, 4)),
-            Equal | Same | Less | LessOrEqual | Greater | GreaterOrEqual => ((14, 4), (9, 4)),
-            Abs | Sign | Ceil | Floor | Round | Where => ((5, 1), (5, 1)),
+            Equal | Same | Less | LessOrEqual | Greater | GreaterOrEqual | IsNaN | IsInf => {
+                ((14, 4), (9, 4))
+            }
+            Abs | Sign | Ceil | Floor | Round | Where | Index => ((5, 1), (5, 1)),
             Pow => ((312, 1), (325, 1)),
             Mod | Fmod | FloorDiv => ((40, 1), (40, 1)),
             Exp => ((6, 2), (4, 4)),

@@ -171,6 +171,10 @@ impl Codelet for Pick {
         Cost::Tile((WORKERS * (20 + lens[1].div_ceil(WORKERS) * per_index)) as u64)
     }
 
+    fn needs_watching(&self) -> bool {
+        false
+    }
+
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         let mut indices = vec![0; io.inputs[1].len() / self.index.size()];
         i64::load(self.index, io.inputs[1], &mut indices);
@@ -221,6 +225,10 @@ impl Codelet for Combine {
 
     fn cost(&self, _: &Chip, lens: &[usize]) -> Cost {
         Cost::Tile((WORKERS * (20 + 2 * lens[0].div_ceil(WORKERS))) as u64)
+    }
+
+    fn needs_watching(&self) -> bool {
+        false
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {

@@ -4,11 +4,14 @@ use super::Function;
 use super::function::{GELU_TANH_CUBIC, GELU_TANH_SCALE};
 use crate::diagnostic::joined;
 use crate::machine::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
+use crate::numeric::Overflow;
 use crate::numeric::lanes::{Domain, Lane};
+use crate::numeric::mishap::{self, Mishap};
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use alloc::boxed::Box;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use wide::f32x8;
@@ -27,6 +30,8 @@ pub struct Map {
     in_place: Option<usize>,
     fields: Vec<Field>,
     is_all_float: bool,
+    /// The least magnitude that overflows the result, if that is a float.
+    limit: Option<f64>,
 }
 
 impl Map {
@@ -42,7 +47,8 @@ impl Map {
         let fields =
             names.map(field).chain(in_place.is_none().then_some(Field::output("out"))).collect();
         let is_all_float = operands.iter().chain([&result]).all(|&dtype| dtype == DType::F32);
-        Self { function, operands, result, in_place, fields, is_all_float }
+        let limit = result.is_float().then(|| mishap::threshold(result));
+        Self { function, operands, result, in_place, fields, is_all_float, limit }
     }
 
     /// The types of the operands that are not conditions.
@@ -58,9 +64,49 @@ impl Map {
         }
     }
 
+    fn numbers(&self, io: &VertexIo, element: usize) -> SmallVec<[Number; 3]> {
+        let number = |(index, &dtype): (usize, &DType)| {
+            let bytes = self.operand(io, index);
+            let start = if bytes.len() == dtype.size() { 0 } else { element * dtype.size() };
+            Number::decode(dtype, &bytes[start..][..dtype.size()])
+        };
+        self.operands.iter().enumerate().map(number).collect()
+    }
+
+    /// Looks into an element whose result is out of range, before that is stored.
+    #[cold]
+    fn inspect(&self, io: &mut VertexIo, element: usize) {
+        if io.mishap.is_none() {
+            io.mishap = self.mishap(&self.numbers(io, element), io.overflow);
+        }
+    }
+
+    /// Nothing if an operand is to blame, or if the result is an infinity by right, as 1 / 0 is.
+    #[cold]
+    fn mishap(&self, operands: &[Number], overflow: Overflow) -> Option<Box<Mishap>> {
+        operands.iter().all(|operand| operand.real().is_finite()).then_some(())?;
+        let exact = self.function.apply(operands).ok()?.real();
+        let is_pole = exact.is_infinite() && operands.iter().any(|operand| operand.real() == 0.0);
+        if is_pole && !self.result.is_fp8() {
+            return None;
+        }
+        let written =
+            operands.iter().zip(&self.operands).map(|(number, &dtype)| number.brief(dtype));
+        let what = match self.function {
+            Function::Cast => "a value".into(),
+            function => format!("{function:?}({})", joined(written, ", ")),
+        };
+        Some(Mishap::of_result(&what, exact, self.result, overflow).into())
+    }
+
     /// `compute` leaves its results in the first operand's lanes.
     #[inline(never)]
-    fn by_chunks<L: Lane>(&self, io: &mut VertexIo, compute: impl Fn(&mut [L], &[L], &[L])) {
+    fn by_chunks<L: Lane>(
+        &self,
+        io: &mut VertexIo,
+        compute: impl Fn(&mut [L], &[L], &[L]),
+        is_in_range: impl Fn(L) -> bool,
+    ) {
         let mut lanes = [[L::default(); CHUNK]; 3];
         let len = io.outputs[0].len() / self.result.size();
         for start in (0..len).step_by(CHUNK) {
@@ -77,6 +123,12 @@ impl Map {
             }
             let ([a, b, c], padded) = (&mut lanes, count.next_multiple_of(LANES));
             compute(&mut a[..padded], &b[..padded], &c[..padded]);
+            if self.limit.is_some() && !a[..count].iter().fold(true, |all, &x| all & is_in_range(x))
+            {
+                (0..count)
+                    .filter(|&at| !is_in_range(a[at]))
+                    .for_each(|at| self.inspect(io, start + at));
+            }
             L::store(
                 &a[..count],
                 self.result,
@@ -95,27 +147,28 @@ impl Map {
         let mut others = io.inputs.iter().map(|bytes| cast_slice::<u8, f32>(bytes));
         let a = if self.in_place.is_some() { None } else { others.next() };
         let b = others.next();
+        let inspect = &mut |a: f32, b: f32| {
+            if io.mishap.is_none() {
+                let operands = [a, b].map(|x| Number::Real(x.into()));
+                io.mishap = self.mishap(&operands[..self.operands.len()], io.overflow);
+            }
+        };
         match (self.function, b) {
             _ if a.is_some_and(|a| a.len() != out.len()) => return false,
-            (Function::Exp, _) => singles(out, a, simd::exp),
-            (Function::Gelu, _) => singles(out, a, simd::gelu),
-            _ if out.len() < LANES => return self.few_in_situ(out, a, b),
-            (Function::Add, Some(b)) => pairs(out, a, b, |a, b| a + b),
-            (Function::Mul, Some(b)) => pairs(out, a, b, |a, b| a * b),
-            (Function::Sub, Some(b)) if self.in_place != Some(1) => pairs(out, a, b, |a, b| a - b),
-            (Function::Div, Some(b)) if self.in_place != Some(1) => pairs(out, a, b, |a, b| a / b),
+            (Function::Exp, _) => singles(out, a, inspect, simd::exp),
+            (Function::Gelu, _) => singles(out, a, inspect, simd::gelu),
+            (Function::Add, Some(b)) if out.len() < LANES => few(out, a, b, inspect, |a, b| a + b),
+            (Function::Mul, Some(b)) if out.len() < LANES => few(out, a, b, inspect, |a, b| a * b),
+            _ if out.len() < LANES => return false,
+            (Function::Add, Some(b)) => pairs(out, a, b, inspect, |a, b| a + b),
+            (Function::Mul, Some(b)) => pairs(out, a, b, inspect, |a, b| a * b),
+            (Function::Sub, Some(b)) if self.in_place != Some(1) => {
+                pairs(out, a, b, inspect, |a, b| a - b)
+            }
+            (Function::Div, Some(b)) if self.in_place != Some(1) => {
+                pairs(out, a, b, inspect, |a, b| a / b)
+            }
             _ => return false,
-        }
-        true
-    }
-
-    fn few_in_situ(&self, out: &mut [f32], a: Option<&[f32]>, b: Option<&[f32]>) -> bool {
-        let Some(b) = b.filter(|_| matches!(self.function, Function::Add | Function::Mul)) else {
-            return false;
-        };
-        for (at, out) in out.iter_mut().enumerate() {
-            let (a, b) = (a.map_or(*out, |a| a[at]), b[at.min(b.len() - 1)]);
-            *out = quiet(if self.function == Function::Add { a + b } else { a * b });
         }
         true
     }
@@ -124,27 +177,68 @@ impl Map {
     fn one_by_one(&self, io: &mut VertexIo) -> Result<()> {
         let size = self.result.size();
         for element in 0..io.outputs[0].len() / size {
-            let operands = self.operands.iter().enumerate().map(|(index, &dtype)| {
-                let bytes = self.operand(io, index);
-                let start = if bytes.len() == dtype.size() { 0 } else { element * dtype.size() };
-                Number::decode(dtype, &bytes[start..][..dtype.size()])
-            });
-            let result = self.function.apply(&operands.collect::<SmallVec<[_; 3]>>())?;
+            let result = self.function.apply(&self.numbers(io, element))?;
+            if self
+                .limit
+                .is_some_and(|limit| result.real().is_nan() || result.real().abs() >= limit)
+            {
+                self.inspect(io, element);
+            }
+
             result.encode(self.result, io.overflow, &mut io.outputs[0][element * size..][..size]);
         }
         Ok(())
     }
 }
 
+/// Is given the finite operands of a result that is not finite.
+type Inspect<'a> = &'a mut dyn FnMut(f32, f32);
+
+/// Results as they are stored.
+#[inline(always)]
+fn checked(results: f32x8, a: f32x8, b: f32x8, inspect: Inspect) -> [f32; LANES] {
+    if results.is_finite().all() { results.to_array() } else { quietened(results, a, b, inspect) }
+}
+
+#[cold]
+#[inline(never)]
+fn quietened(results: f32x8, a: f32x8, b: f32x8, inspect: Inspect) -> [f32; LANES] {
+    let is_new = (a.is_finite() & b.is_finite() & !results.is_finite()).to_bitmask();
+    for lane in (0..LANES).filter(|lane| is_new >> lane & 1 == 1) {
+        inspect(a.to_array()[lane], b.to_array()[lane]);
+    }
+    simd::quiet(results).to_array()
+}
+
 /// With no `a`, that is `out` itself.
 #[inline(always)]
-fn singles(out: &mut [f32], a: Option<&[f32]>, compute: impl Fn(f32x8) -> f32x8) {
+fn few(
+    out: &mut [f32],
+    a: Option<&[f32]>,
+    b: &[f32],
+    inspect: Inspect,
+    compute: impl Fn(f32, f32) -> f32,
+) {
+    for (at, out) in out.iter_mut().enumerate() {
+        let a = a.map_or(*out, |a| a[at]);
+        let b = b[at.min(b.len() - 1)];
+        *out = compute(a, b);
+        if !out.is_finite() {
+            *out = quiet(*out);
+            inspect(a, b);
+        }
+    }
+}
+
+/// With no `a`, that is `out` itself.
+#[inline(always)]
+fn singles(out: &mut [f32], a: Option<&[f32]>, inspect: Inspect, compute: impl Fn(f32x8) -> f32x8) {
     for start in (0..out.len()).step_by(LANES) {
         let rest = &a.unwrap_or(out)[start..];
         let padded = || core::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0));
-        let results =
-            simd::quiet(compute(rest.first_chunk().copied().unwrap_or_else(padded).into()))
-                .to_array();
+        let a = rest.first_chunk().copied().unwrap_or_else(padded).into();
+        let results = checked(compute(a), a, a, inspect);
+
         match out[start..].first_chunk_mut() {
             Some(whole) => *whole = results,
             None => {
@@ -156,13 +250,23 @@ fn singles(out: &mut [f32], a: Option<&[f32]>, compute: impl Fn(f32x8) -> f32x8)
 
 /// With no `a`, that is `out` itself.
 #[inline(always)]
-fn pairs(out: &mut [f32], a: Option<&[f32]>, b: &[f32], compute: impl Fn(f32x8, f32x8) -> f32x8) {
+fn pairs(
+    out: &mut [f32],
+    a: Option<&[f32]>,
+    b: &[f32],
+    inspect: Inspect,
+    compute: impl Fn(f32x8, f32x8) -> f32x8,
+) {
     let load = |from: &[f32], at: usize| match *from {
         [only] => splat(only),
         _ => bytemuck::pod_read_unaligned(cast_slice(&from[at..at + LANES])),
     };
-    let result =
-        |out: &[f32], at| simd::quiet(compute(load(a.unwrap_or(out), at), load(b, at))).to_array();
+    let mut result = |out: &[f32], at| {
+        let a = load(a.unwrap_or(out), at);
+        let b = load(b, at);
+        checked(compute(a, b), a, b, inspect)
+    };
+
     // The last vector overlaps, which spares a remainder. It is read before anything is overwritten.
     let last = out.len() - LANES;
     let ending = result(out, last);
@@ -209,6 +313,7 @@ fn compute_floats(function: Function, to_half: bool, a: &mut [f32], b: &[f32], c
         Function::Div => vectors(a, b, |a, b| a / b),
         Function::Max => vectors(a, b, simd::max),
         Function::Min => vectors(a, b, simd::min),
+        Function::IsNaN => vectors(a, b, |a, _| truth(a.is_nan())),
         Function::Equal => vectors(a, b, |a, b| truth(a.simd_eq(b))),
         Function::Less => vectors(a, b, |a, b| truth(a.simd_lt(b))),
         Function::LessOrEqual => vectors(a, b, |a, b| truth(a.simd_le(b))),
@@ -266,7 +371,11 @@ impl Codelet for Map {
 
     fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost {
         let len = lens[self.in_place.unwrap_or(self.operands.len())];
-        let dtype = self.data_types()[0];
+        let has_float = self.data_types().contains(&DType::F32);
+        let dtype = match self.data_types()[0] {
+            DType::F16 if has_float => DType::F32,
+            dtype => dtype,
+        };
         let (mut cycles, elements) = self.function.rate(dtype, lens.contains(&1));
         if (dtype.is_fp8() || self.result.is_fp8()) && !chip.has_fp8 {
             cycles *= SOFTWARE_FP8_FACTOR;
@@ -285,19 +394,27 @@ impl Codelet for Map {
         even_shares(len, self.result.vector_width())
     }
 
+    fn needs_watching(&self) -> bool {
+        false
+    }
+
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         if self.in_situ(io) {
             return Ok(());
         }
+        let limit = self.limit.unwrap_or(f64::INFINITY) as f32;
         let all_in =
             |domain| self.data_types().iter().all(|&t| Domain::of(t) == domain && t != DType::U64);
         if all_in(Domain::Float) {
             let narrow = Domain::of(self.result) == Domain::Float && self.result != DType::F32;
-            self.by_chunks(io, |a, b, c| compute_floats(self.function, narrow, a, b, c));
+            let compute = |a: &mut [f32], b: &[f32], c: &[f32]| {
+                compute_floats(self.function, narrow, a, b, c)
+            };
+            self.by_chunks(io, compute, |x| x.abs() < limit);
         } else if let Some(kernel) =
             integer_kernel(self.function).filter(|_| all_in(Domain::Integer))
         {
-            self.by_chunks(io, kernel);
+            self.by_chunks(io, kernel, |x| (x as f32).abs() < limit);
         } else {
             self.one_by_one(io)?;
         }

@@ -14,6 +14,7 @@ pub mod matmul;
 
 pub mod norm;
 pub mod normce;
+pub mod pick_elements;
 pub mod rearrange;
 pub mod reduce;
 mod reduce_codelet;

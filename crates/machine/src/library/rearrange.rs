@@ -129,6 +129,10 @@ impl Codelet for Transpose {
         even_shares(len, self.rows * self.columns)
     }
 
+    fn needs_watching(&self) -> bool {
+        false
+    }
+
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         let area = self.rows * self.columns;
         let shape = [io.inputs[0].len() / self.dtype.size() / area, self.columns, self.rows];

@@ -100,7 +100,7 @@ impl Reduce {
         let (input, results) = io.scratch[..len + count].split_at_mut(len);
         f32::load(self.input, io.inputs[0], input);
         self.reduce_floats(input, results);
-        f32::store(results, self.output, io.overflow, io.outputs[0]);
+        io.store_scratch("a result", len..len + count, self.output);
     }
 
     fn run_doubles(&self, io: &mut VertexIo, len: usize, count: usize) {

@@ -1,7 +1,10 @@
 //! What a vertex computes, and what that costs.
 
 use super::{Chip, WORKERS};
+use crate::numeric::DType;
 use crate::numeric::Overflow;
+use crate::numeric::lanes::Lane;
+use crate::numeric::mishap::{self, Mishap};
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use alloc::boxed::Box;
@@ -77,6 +80,9 @@ pub struct VertexIo<'a> {
     /// A traced codelet leaves this behind, also when it fails.
     #[doc(hidden)]
     pub trace: Option<Box<super::Trace>>,
+    /// The first overflow, or NaN from finite values, that the codelet itself noticed.
+    #[doc(hidden)]
+    pub mishap: Option<Box<Mishap>>,
     pub inputs: &'a [&'a [u8]],
     /// `Output` and `InOut` fields.
     pub outputs: &'a mut [&'a mut [u8]],
@@ -94,7 +100,17 @@ impl<'a> VertexIo<'a> {
         overflow: Overflow,
         scratch: &'a mut Vec<f32>,
     ) -> Self {
-        Self { tile, serial: 0, trace: None, inputs, outputs, overflow, scratch }
+        Self { tile, serial: 0, trace: None, mishap: None, inputs, outputs, overflow, scratch }
+    }
+
+    /// Rounds some floats of the scratch room into the first output, and notes the first that overflows.
+    pub(crate) fn store_scratch(&mut self, what: &str, range: Range<usize>, dtype: DType) {
+        let results = &self.scratch[range];
+        f32::store(results, dtype, self.overflow, self.outputs[0]);
+        let limit = mishap::threshold(dtype) as f32;
+        if let Some(&result) = results.iter().find(|x| x.is_finite() && x.abs() >= limit) {
+            self.mishap = Some(Mishap::of_result(what, result.into(), dtype, self.overflow).into());
+        }
     }
 }
 
@@ -120,6 +136,13 @@ pub trait Codelet: Send + Sync {
     #[doc(hidden)]
     fn is_traced(&self) -> bool {
         false
+    }
+
+    /// Whether the engine must look for overflow and NaN in its results. One that only moves
+    /// elements makes none, and one that sets [`VertexIo::mishap`] can say more.
+    #[doc(hidden)]
+    fn needs_watching(&self) -> bool {
+        true
     }
 
     /// The tile cycles that upstream's own estimator gives, where it has one.

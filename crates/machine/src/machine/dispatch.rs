@@ -1,9 +1,11 @@
 //! Hands each vertex of a compute set its slices, and runs it: in turn, or on the host's threads.
 
 use super::store::Staged;
-use super::{Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
+use super::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
 use crate::diagnostic::Diagnostic;
+use crate::numeric::DType;
 use crate::numeric::Overflow;
+use crate::numeric::mishap::{Mishap, all_finite};
 use crate::prelude::*;
 use alloc::boxed::Box;
 
@@ -17,6 +19,8 @@ pub(super) struct Dispatch<'a> {
     pub overflow: Overflow,
     pub log: &'a mut Log,
     pub budget: &'a mut u64,
+    /// See [`Codelet::needs_watching`].
+    pub is_watched: bool,
 }
 
 /// For each operand: the size of an element, and its bytes unless it is written.
@@ -30,6 +34,8 @@ struct Fields<'a> {
     inputs: Vec<&'a [u8]>,
     /// An operand's number, and a range of its bytes.
     written: Vec<(usize, Range<usize>)>,
+    /// Whether one of them is read too.
+    updates: bool,
     /// The last codelet, with its fields. Neighbours mostly share one, and asking again is slow.
     declared: Option<(&'a Arc<dyn Codelet>, &'a [Field])>,
 }
@@ -39,6 +45,7 @@ struct Fields<'a> {
 struct Outcome {
     work: u64,
     trace: Option<Box<Trace>>,
+    mishap: Option<Box<Mishap>>,
     fault: Option<Box<Diagnostic>>,
 }
 
@@ -53,6 +60,7 @@ impl<'a> Fields<'a> {
     fn connect(&mut self, vertex: &'a Vertex, readable: &Readable<'a>) -> Option<u64> {
         self.inputs.clear();
         self.written.clear();
+        self.updates = false;
         let mut bytes = 0;
         let fields = match self.declared {
             Some((codelet, fields)) if Arc::ptr_eq(codelet, &vertex.codelet) => fields,
@@ -62,6 +70,7 @@ impl<'a> Fields<'a> {
             let &(size, all) = readable.get(operand)?;
             let (start, end) = (range.start * size, range.end * size);
             bytes += (end - start) as u64;
+            self.updates |= access == Access::InOut;
             if access.writes() {
                 self.written.push((operand, start..end))
             } else {
@@ -120,7 +129,7 @@ impl Dispatch<'_> {
                 ([(_, all)], [(_, range)]) if !range.is_empty() => self.execute(
                     vertex,
                     bytes,
-                    &fields.inputs,
+                    &fields,
                     &mut [all.get_mut(range.clone()).ok_or_else(|| miswired(set))?],
                     scratch,
                 ),
@@ -129,7 +138,7 @@ impl Dispatch<'_> {
                         writable.iter_mut().map(|(number, all)| (*number, &mut **all)).collect();
                     let mut outputs =
                         fields.outputs(free, <[u8]>::get_mut).ok_or_else(|| miswired(set))?;
-                    self.execute(vertex, bytes, &fields.inputs, &mut outputs, scratch)
+                    self.execute(vertex, bytes, &fields, &mut outputs, scratch)
                 }
             };
             self.account(vertex, outcome)?;
@@ -146,22 +155,57 @@ impl Dispatch<'_> {
         &self,
         vertex: &Vertex,
         bytes: u64,
-        inputs: &'v [&'v [u8]],
+        fields: &'v Fields<'v>,
         outputs: &'v mut [&'v mut [u8]],
         scratch: &'v mut Vec<f32>,
     ) -> Outcome {
-        let mut io = VertexIo::new(vertex.tile, inputs, outputs, self.overflow, scratch);
+        let was_finite =
+            self.is_watched && !(fields.updates && self.spoilt(fields, outputs).is_some());
+        let mut io = VertexIo::new(vertex.tile, &fields.inputs, outputs, self.overflow, scratch);
         io.serial = self.serial;
         let fault = vertex.codelet.run(&mut io).err().map(Box::new);
-        Outcome { work: bytes + VERTEX_WORK, trace: io.trace, fault }
+        if was_finite
+            && io.mishap.is_none()
+            && let Some((dtype, results)) = self.spoilt(fields, io.outputs)
+        {
+            io.mishap = self.blame(vertex, &fields.inputs, dtype, results);
+        }
+        Outcome { work: bytes + VERTEX_WORK, trace: io.trace, mishap: io.mishap, fault }
+    }
+
+    /// The first written field that holds an infinity or a NaN.
+    #[inline(always)]
+    fn spoilt<'b>(&self, fields: &Fields, outputs: &'b [&mut [u8]]) -> Option<(DType, &'b [u8])> {
+        let dtypes =
+            fields.written.iter().map(|(operand, _)| self.set.operands()[*operand].dtype());
+        let mut typed = dtypes.zip(outputs.iter().map(|bytes| &**bytes));
+        typed.find(|&(dtype, bytes)| !all_finite(dtype, bytes))
+    }
+
+    /// Nothing, if the vertex only passed on what it was given.
+    #[cold]
+    fn blame(
+        &self,
+        vertex: &Vertex,
+        inputs: &[&[u8]],
+        dtype: DType,
+        results: &[u8],
+    ) -> Option<Box<Mishap>> {
+        let read = vertex.edges().filter(|(access, ..)| !access.writes());
+        let dtypes = read.map(|(_, operand, _)| self.set.operands()[operand].dtype());
+        let was_sound = dtypes.zip(inputs).all(|(dtype, bytes)| all_finite(dtype, bytes));
+        was_sound.then(|| Mishap::of_stored(dtype, results, self.overflow).into())
     }
 
     #[inline(always)]
     fn account(
         &mut self,
         vertex: &Vertex,
-        Outcome { mut work, trace, fault }: Outcome,
+        Outcome { mut work, trace, mishap, fault }: Outcome,
     ) -> Result<()> {
+        if let Some(mishap) = mishap {
+            self.log.note_mishap(self.step, vertex.tile, *mishap);
+        }
         if let Some(trace) = trace {
             work += trace.cycles;
             self.log.add(self.step, vertex, *trace);
@@ -223,7 +267,7 @@ impl Dispatch<'_> {
                 Some(self.execute(
                     vertex,
                     bytes,
-                    &fields.inputs,
+                    fields,
                     &mut fields.outputs(own, |whole, _| Some(whole))?,
                     scratch,
                 ))

@@ -86,11 +86,8 @@ impl Run {
     /// Works until a step ends or `budget` is spent, and deducts what it did: about one for each
     /// byte that vertices are connected to or that is copied.
     pub fn advance(&mut self, budget: &mut u64) -> Result<()> {
-        let before = *budget;
         *budget = budget.saturating_sub(STEP_WORK);
-        let outcome = self.work(budget);
-        self.trips.note_work(before - *budget);
-        outcome
+        self.work(budget)
     }
 
     fn work(&mut self, budget: &mut u64) -> Result<()> {
@@ -116,8 +113,15 @@ impl Run {
                 }
                 let Tally { runs, log, .. } = &mut self.trips.tally;
                 let serial = runs[self.step] << 20 | self.step as u64;
-                let mut dispatch =
-                    Dispatch { set, step: self.step, serial, overflow: self.overflow, log, budget };
+                let mut dispatch = Dispatch {
+                    set,
+                    step: self.step,
+                    serial,
+                    overflow: self.overflow,
+                    log,
+                    budget,
+                    is_watched: moves.is_watched,
+                };
                 dispatch.run(&mut self.staged, &mut self.next_vertex, &mut self.scratch)?;
                 if self.next_vertex < set.vertices().len() {
                     return Ok(());
@@ -140,6 +144,9 @@ impl Run {
                 }
             }
         }
+        let counted = self.trips.tally.log.steps.get(&self.step);
+        let counted: u64 = counted.map_or(0, |traced| traced.tile_cycles.values().sum());
+        self.trips.note_work(STEP_WORK + moves.work + counted);
         self.trips.tally.runs[self.step] += 1;
         if self.passed.is_empty() {
             self.passed = self.step..next;

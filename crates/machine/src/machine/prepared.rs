@@ -1,7 +1,7 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
 use super::pattern::{Block, Pattern};
-use super::{Access, Action, ComputeSet, Plan, Source, VariableId, View};
+use super::{Access, Action, ComputeSet, Plan, Source, StepCost, VariableId, View};
 
 use crate::limits;
 use crate::numeric::{Array, Buffer};
@@ -21,6 +21,10 @@ pub(super) struct Moves {
     pub routes: Vec<Route>,
     /// For a copy: each with the variable that it writes.
     pub copies: Vec<(VariableId, Block)>,
+    /// Whether the engine looks for overflow in what the vertices write.
+    pub is_watched: bool,
+    /// How long the step keeps the host busy, in units of about a third of a nanosecond.
+    pub work: u64,
 }
 
 #[derive(Clone)]
@@ -39,11 +43,23 @@ impl Prepared {
             Source::Constant(values, view) => packed(values, view, VariableId(id)),
             _ => empty.clone(),
         });
-        let moves = plan.steps.iter().map(|step| match &step.action {
-            Action::Execute(set) => Moves { routes: routes(set), ..Moves::default() },
-            Action::Copy { source, target, .. } => {
-                Moves { copies: copies(source, target), ..Moves::default() }
+        let moves = plan.steps.iter().zip(&plan.costs).map(|(step, cost)| match &step.action {
+            Action::Execute(set) => {
+                let routes = routes(set);
+                let is_watched =
+                    set.vertices().first().is_some_and(|first| first.codelet.needs_watching());
+                Moves {
+                    work: host_work(set, &routes, cost),
+                    routes,
+                    is_watched,
+                    ..Moves::default()
+                }
             }
+            Action::Copy { source, target, .. } => {
+                let work = target.ty().bytes() as u64 / 2;
+                Moves { copies: copies(source, target), work, ..Moves::default() }
+            }
+
             _ => Moves::default(),
         });
         Ok(Self { buffers: buffers.collect(), moves: moves.collect() })
@@ -55,6 +71,23 @@ pub(super) fn packed(values: &Array, view: &View, variable: VariableId) -> Arc<B
     let order = view.pattern().within(variable).inverse();
     let in_order = |views: &[View]| views[0].reorder(&order);
     View::of_arrays(core::slice::from_ref(values), in_order).buffer().clone()
+}
+
+/// The tiles' cycles follow what vertices really touch, which may be little of what they are connected to.
+fn host_work(set: &ComputeSet, routes: &[Route], cost: &StepCost) -> u64 {
+    // The chip's slowest functions are not so slow on the host.
+    const MOST_CYCLES_A_BYTE: u64 = 16;
+    const VERTEX_CYCLES: u64 = 256;
+    let bytes = |view: &View| view.ty().bytes() as u64;
+    let cycles: u64 = cost.loads.iter().map(|load| load.compute_cycles).sum();
+    let connected: u64 = set.operands().iter().map(bytes).sum();
+    let most = MOST_CYCLES_A_BYTE * connected + VERTEX_CYCLES * set.vertices().len() as u64;
+    let staged = set
+        .operands()
+        .iter()
+        .zip(routes)
+        .filter(|(_, route)| matches!(route, Route::Staged { .. }));
+    cycles.min(most) + staged.map(|(view, _)| bytes(view) / 2).sum::<u64>()
 }
 
 fn copies(source: &View, target: &View) -> Vec<(VariableId, Block)> {

@@ -107,6 +107,11 @@ impl Target {
         self.ipus * self.tiles_per_ipu
     }
 
+    /// Whether the chip is made with this many tiles. Fewer stand for a part of it.
+    pub fn exists(&self) -> bool {
+        self.tiles_per_ipu <= self.chip.tiles
+    }
+
     pub fn ipu_of(&self, tile: u32) -> u32 {
         tile / self.tiles_per_ipu
     }

@@ -1,6 +1,7 @@
-//! What users' vertices do that no plan can foresee: their cycles, printing and warnings.
+//! What vertices do that no plan can foresee: overflow, and the cycles, printing and warnings of users' own.
 
 use crate::diagnostic::Diagnostic;
+use crate::numeric::mishap::Mishap;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 
@@ -59,6 +60,8 @@ pub struct Log {
     pub warnings: Vec<(usize, Diagnostic)>,
     pub lines: BTreeMap<(Arc<str>, u32), u64>,
     pub printed: Vec<Printed>,
+    /// The first of each kind, with its step and tile.
+    pub mishaps: Vec<(usize, u32, Mishap)>,
     /// The step that failed, one of its operands, and a position in that.
     pub faulty_element: Option<(usize, usize, usize)>,
     warned: BTreeSet<(usize, Option<usize>)>,
@@ -101,6 +104,12 @@ impl Log {
             let (_, operand, range) = vertex.edges().nth(field)?;
             (!range.is_empty()).then(|| (step, operand, range.start + index.min(range.len() - 1)))
         });
+    }
+
+    pub(super) fn note_mishap(&mut self, step: usize, tile: u32, mishap: Mishap) {
+        if self.mishaps.iter().all(|(.., earlier)| earlier.kind != mishap.kind) {
+            self.mishaps.push((step, tile, mishap));
+        }
     }
 
     pub(super) fn finish_step(&mut self, step: usize) {

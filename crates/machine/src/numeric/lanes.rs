@@ -113,6 +113,8 @@ impl Lane for i64 {
         match dtype {
             DType::I64 | DType::U64 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
             DType::I32 => convert(cast_slice::<u8, i32>(bytes), lanes, i64::from),
+            DType::I8 => convert(cast_slice::<u8, i8>(bytes), lanes, i64::from),
+            DType::U8 => convert(bytes, lanes, i64::from),
             DType::Bool => convert(bytes, lanes, |x| i64::from(x != 0)),
             _ => load_slowly(dtype, bytes, lanes, |number| number.integer() as i64),
         }
@@ -122,6 +124,11 @@ impl Lane for i64 {
         match dtype {
             DType::I64 | DType::U64 => convert(lanes, cast_slice_mut(bytes), |x| x),
             DType::I32 => convert(lanes, cast_slice_mut(bytes), |x| x as i32),
+            DType::F32 => convert(lanes, cast_slice_mut(bytes), |x| x as f32),
+            // Float holds exactly every integer that does not overflow float16, so this rounds once.
+            DType::F16 => by_eights(lanes, cast_slice_mut(bytes), |x| {
+                simd::narrow(x.map(|x| x as f32).into(), overflow)
+            }),
             DType::Bool => convert(lanes, bytes, |x| u8::from(x != 0)),
             _ => store_slowly(lanes.iter().map(|&x| x.into()), dtype, overflow, bytes),
         }

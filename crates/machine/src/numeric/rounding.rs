@@ -80,6 +80,12 @@ impl Minifloat {
         self.decode(if self.is_fp8 { 0x7f } else { 0x7bff })
     }
 
+    /// The least magnitude that no longer rounds to [`Self::largest`].
+    pub fn threshold(self) -> f64 {
+        let largest = self.largest();
+        largest + libm::scalbn(1.0, libm::ilogb(largest) - self.mantissa_bits - 1)
+    }
+
     pub fn decode(self, bits: u16) -> f64 {
         if !self.is_fp8 {
             return widen_half(bits).into();

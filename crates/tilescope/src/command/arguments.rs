@@ -1,5 +1,5 @@
 use clap::{Args, Parser, Subcommand};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use tilescope::Settings;
 use tilescope::report::Detail;
@@ -124,6 +124,19 @@ fn named<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), 
     Ok((name.into(), value.parse().map_err(|fault| format!("`{value}`: {fault}"))?))
 }
 
+impl Command {
+    /// The files that it is to write, each with its flag.
+    pub fn destinations(&self) -> Vec<(&str, &Path)> {
+        let (outputs, report) = match self {
+            Self::Run { job, outputs } => (outputs.as_deref(), job.report.as_deref()),
+            Self::Plan(job) | Self::Shapes(job) => (None, job.report.as_deref()),
+            Self::Check { .. } => (None, None),
+        };
+        let flags = [("--outputs", outputs), ("--report", report)];
+        flags.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
+    }
+}
+
 impl Preprocessing {
     /// As a project keeps them.
     pub fn flags(&self) -> String {
@@ -150,6 +163,10 @@ impl Job {
         settings.grad |= self.grad;
         settings.no_inplace |= self.no_inplace;
         settings
+    }
+
+    pub fn needs_half(&self) -> bool {
+        self.normce || !self.keep_float.is_empty()
     }
 
     pub fn detail(&self) -> Detail {

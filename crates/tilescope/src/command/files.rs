@@ -1,23 +1,51 @@
-//! The command's reading and writing of files.
+//! The command's reading of files.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Cursor};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use tilescope::{Refusal, Source, ensure, error};
-use tilescope_core::diagnostic::Result;
+use tilescope_core::diagnostic::{Result, byte_size};
 use tilescope_formats::{Bytes, FILE_LIMIT, Files, decode_text};
 
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = |fault: io::Error| error!("{} cannot be read: {fault}", path.display());
-    let size = fs::metadata(path).map_err(unreadable)?.len();
-    ensure!(size <= FILE_LIMIT, "{} is past the limit of 2 GiB in one file", path.display());
-    fs::read(path).map_err(unreadable)
+/// Remembers what it has read, so that nothing is written over it.
+#[derive(Default)]
+pub struct Reader(RefCell<Vec<PathBuf>>);
+
+impl Reader {
+    pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        self.read_at_most(path, FILE_LIMIT)
+    }
+
+    pub fn read_at_most(&self, path: &Path, limit: u64) -> Result<Vec<u8>> {
+        let unreadable = |fault: io::Error| error!("{} cannot be read: {fault}", path.display());
+        let file = fs::File::open(path).map_err(unreadable)?;
+        let mut size = file.metadata().map_err(unreadable)?.len();
+        let mut bytes = Vec::new();
+        if size <= limit {
+            bytes.reserve_exact(size as usize);
+            // A pipe does not say how long it is.
+            size = file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64;
+        }
+        ensure!(
+            size <= limit,
+            "{} is past the limit of {} in one file",
+            path.display(),
+            byte_size(limit)
+        );
+        self.0.borrow_mut().push(path.into());
+        Ok(bytes)
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.0.borrow().clone()
+    }
 }
 
 /// The files in a model's folder, each read once.
 struct Beside<'a> {
+    reader: &'a Reader,
     model: &'a Path,
     cache: RefCell<BTreeMap<String, Bytes>>,
 }
@@ -38,23 +66,23 @@ impl Files for Beside<'_> {
                 path.canonicalize().map_or(true, is_beside),
                 "`{name}` is a link to another folder, but only files beside the model are read"
             );
-            cache.insert(name.into(), read(&path)?.into());
+            cache.insert(name.into(), self.reader.read(&path)?.into());
         }
         Ok(cache[name].clone())
     }
 }
 
 /// Leaves a text model's text in `text`, for messages to quote.
-pub fn read_model(path: &Path, text: &mut String) -> Result<Source, Refusal> {
-    let beside = Beside { model: path, cache: RefCell::default() };
+pub fn read_model(reader: &Reader, path: &Path, text: &mut String) -> Result<Source, Refusal> {
+    let beside = Beside { reader, model: path, cache: RefCell::default() };
     let source = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("onnx") => Source::from_bytes(read(path)?, &beside),
+        Some("onnx") => Source::from_bytes(reader.read(path)?, &beside),
         Some("onnxtxt" | "txt") => {
-            *text = decode_text(&read(path)?);
+            *text = decode_text(&reader.read(path)?);
             Source::from_text_with(text, &beside)
         }
         Some("torchscript") => {
-            *text = decode_text(&read(path)?);
+            *text = decode_text(&reader.read(path)?);
             Source::from_torchscript(text)
         }
         Some("pt" | "pth") => Err(error!("PyTorch's archives are not read")
@@ -71,27 +99,4 @@ pub fn read_model(path: &Path, text: &mut String) -> Result<Source, Refusal> {
         if fault.span.is_some() { fault } else { fault.about(path.display()) }
     };
     source.map_err(|refusal| Refusal(refusal.0.into_iter().map(named).collect()))
-}
-
-/// Replaces the file only once all of it is written, so that a failure leaves the old one whole.
-pub fn write(
-    path: &Path,
-    contents: impl FnOnce(&mut Cursor<Vec<u8>>) -> io::Result<()>,
-) -> Result<()> {
-    let attempt = || {
-        let mut bytes = Cursor::new(Vec::new());
-        contents(&mut bytes)?;
-        let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-        // A device or a pipe is written through, not replaced.
-        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-            return fs::write(path, bytes.get_ref());
-        }
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let draft =
-            tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-        fs::write(draft.path(), bytes.get_ref())?;
-        draft.persist(path).map(drop).map_err(|fault| fault.error)
-    };
-    attempt().map_err(|fault| error!("{} cannot be written: {fault}", path.display()))
 }

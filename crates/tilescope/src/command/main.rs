@@ -6,6 +6,7 @@ mod files;
 mod progress;
 mod terminal;
 mod work;
+mod writing;
 
 use arguments::{Arguments, Command, Job, Preprocessing};
 use clap::Parser;
@@ -25,16 +26,29 @@ struct Context {
     path: String,
     text: String,
     warnings: Vec<Diagnostic>,
+    reader: files::Reader,
+    /// Why the standard output could not be written. The files are still written first.
+    unprinted: Option<Diagnostic>,
 }
 
 fn main() -> ExitCode {
-    let (command, mut context) = (Arguments::parse().command, Context::default());
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(usage) => {
+            let is_lost =
+                usage.print().is_err_and(|fault| fault.kind() != std::io::ErrorKind::BrokenPipe);
+            return ExitCode::from((usage.exit_code() as u8).max(is_lost.into()));
+        }
+    };
+    let mut context = Context::default();
     let outcome = match &command {
         Command::Run { job, .. } | Command::Plan(job) | Command::Shapes(job) => {
             execute(&command, job, &mut context)
         }
         Command::Check { files, preprocessing } => check(files, preprocessing, &mut context),
     };
+    let outcome =
+        outcome.and_then(|()| context.unprinted.take().map_or(Ok(()), |fault| Err(fault.into())));
     let faults = outcome.as_ref().err().map_or(&[][..], |refusal| &refusal.0);
     terminal::print_diagnostics(
         context.warnings.iter().chain(faults),
@@ -45,6 +59,9 @@ fn main() -> ExitCode {
 }
 
 impl Context {
+    fn print(&mut self, lines: &[String]) {
+        self.unprinted = self.unprinted.take().or_else(|| terminal::print(lines).err());
+    }
     /// Keeps the warnings, unless there is an error.
     fn accept(&mut self, diagnostics: &[Diagnostic]) -> Result<(), Refusal> {
         if diagnostics.iter().any(Diagnostic::is_error) {
@@ -60,7 +77,7 @@ fn check(
     preprocessing: &Preprocessing,
     context: &mut Context,
 ) -> Result<(), Refusal> {
-    let library = codelets::compile(Library::default(), files, preprocessing)?;
+    let library = codelets::compile(&context.reader, Library::default(), files, preprocessing)?;
     context.accept(&library.diagnostics)?;
     let hint = "a vertex derives from Vertex or MultiVertex, and a template needs an explicit instantiation";
     context.warnings.extend(
@@ -69,19 +86,20 @@ fn check(
             .is_empty()
             .then(|| Diagnostic::warning("there is no vertex").with_hint(hint)),
     );
-    terminal::print(&codelets::listing(&library));
+    context.print(&codelets::listing(&library));
     Ok(())
 }
 
 fn execute(command: &Command, job: &Job, context: &mut Context) -> Result<(), Refusal> {
     let Work { model, registry, options, inputs } = work::gather(job, context)?;
+    writing::require_apart(&command.destinations(), &context.reader.paths())?;
 
     if let Command::Shapes(_) = command {
         let (graph, diagnostics) = session::infer_shapes(&model, &registry, &options, &inputs);
         let faults: Vec<_>;
         (faults, context.warnings) =
             context.warnings.iter().cloned().chain(diagnostics).partition(Diagnostic::is_error);
-        terminal::print(&terminal::shapes(&graph));
+        context.print(&terminal::shapes(&graph));
         let mut report = Report::of_shapes(&graph);
         report.diagnostics =
             report::messages(&[&faults[..], &context.warnings].concat(), &context.text);
@@ -95,13 +113,13 @@ fn execute(command: &Command, job: &Job, context: &mut Context) -> Result<(), Re
     progress.end();
     let report = Report::with_warnings(&session, &job.detail(), &context.warnings, &context.text);
     context.warnings.extend(session.warnings());
-    terminal::print(&terminal::printed(&session.tally()));
+    context.print(&terminal::printed(&session.tally()));
     let (outputs, report) = (outcome?, report?);
     if let Command::Run { outputs: path, .. } = command {
-        terminal::print(&terminal::values(&session.compiled().graph, &inputs, &outputs));
-        path.iter().try_for_each(|path| files::write(path, |file| npz::write(&outputs, file)))?;
+        context.print(&terminal::values(&session.compiled().graph, &inputs, &outputs));
+        path.iter().try_for_each(|path| writing::write(path, |file| npz::write(&outputs, file)))?;
     }
-    terminal::print(&terminal::plan(session.compiled(), &session.tally()));
+    context.print(&terminal::plan(session.compiled(), &session.tally()));
     write_report(job, &report)
 }
 
@@ -125,6 +143,6 @@ fn run(
 
 fn write_report(job: &Job, report: &Report) -> Result<(), Refusal> {
     Ok(job.report.iter().try_for_each(|path| {
-        files::write(path, |file| Ok(serde_json::to_writer(file, &report)?))
+        writing::write(path, |file| Ok(serde_json::to_writer(file, &report)?))
     })?)
 }

@@ -14,12 +14,16 @@ const MOST_DIAGNOSTICS: usize = 50;
 const COSTLIEST_LINES: usize = 5;
 
 /// Prints lines, with any control characters from a model's names made harmless.
-pub fn print(lines: &[String]) {
+pub fn print(lines: &[String]) -> tilescope::Result<()> {
     let mut out = std::io::stdout().lock();
-    // A reader that has gone, such as `head`, is no reason to fail.
-    let _ = lines
-        .iter()
-        .try_for_each(|line| writeln!(out, "{}", line.replace(char::is_control, "\u{fffd}")));
+    let mut harmless = lines.iter().map(|line| line.replace(char::is_control, "\u{fffd}"));
+    match harmless.try_for_each(|line| writeln!(out, "{line}")) {
+        // A reader that has gone, such as `head`, is no reason to fail.
+        Err(fault) if fault.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(tilescope::error!("the standard output cannot be written: {fault}"))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn print_diagnostics<'a>(
@@ -151,10 +155,11 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     let (target, tile, cycles) = (plan.target, memory.fullest_tile(), plan.cycles_for(tally));
     let mut lines = vec![
         format!(
-            "target    {}, {} of {}",
+            "target    {}, {} of {}{}",
             target.chip().name,
             counted(target.ipus() as usize, "IPU"),
-            counted(target.tiles_per_ipu() as usize, "tile")
+            counted(target.tiles_per_ipu() as usize, "tile"),
+            if target.exists() { "" } else { ": NO SUCH CHIP EXISTS" }
         ),
         format!(
             "program   {}, {}, {} exchanged",

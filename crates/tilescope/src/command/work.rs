@@ -37,27 +37,45 @@ pub fn gather(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
         from_model(job, context)
     }?;
     for path in &job.inputs {
+        let named = |fault: Diagnostic| fault.about(path.display());
+        let mut strings = Vec::new();
         work.inputs
-            .extend(npz::read(&files::read(path)?).map_err(|fault| fault.about(path.display()))?);
+            .extend(npz::read_noting(&context.reader.read(path)?, &mut strings).map_err(named)?);
+        for name in strings {
+            let is_input = work.model.graph.inputs.iter().any(|input| input.name == name);
+            let message = format!("the array `{name}` holds strings or objects, not numbers");
+            let note = if is_input {
+                Diagnostic::error(message)
+            } else {
+                Diagnostic::warning(message + ", so it is passed over")
+            };
+            context.accept(&[named(note)])?;
+        }
     }
+
     for (name, path) in &job.input {
         work.inputs.insert(
             name.clone(),
-            npy::read(&files::read(path)?).map_err(|fault| fault.about(path.display()))?,
+            npy::read(&context.reader.read(path)?).map_err(|fault| fault.about(path.display()))?,
         );
+    }
+    if !work.options.half && job.needs_half() {
+        context
+            .warnings
+            .push(Diagnostic::warning("--normce and --keep-float do nothing without --half"));
     }
     Ok(work)
 }
 
 fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Registry, Refusal> {
-    let library = codelets::compile(library, &job.codelets, &job.preprocessing)?;
+    let library = codelets::compile(&context.reader, library, &job.codelets, &job.preprocessing)?;
     context.accept(&library.diagnostics)?;
     Ok(tilescope::registry(library))
 }
 
 fn from_model(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
     let options = job.settings(Settings::default()).options()?;
-    let source = files::read_model(&job.model, &mut context.text)?;
+    let source = files::read_model(&context.reader, &job.model, &mut context.text)?;
     context.accept(&source.warnings)?;
     Ok(Work {
         model: source.model,
@@ -70,7 +88,7 @@ fn from_model(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
 fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
     let named = |fault: Diagnostic| fault.about(job.model.display());
     let (Stored { mut project, .. }, files) =
-        Stored::<Unread>::from_file(&files::read(&job.model)?).map_err(named)?;
+        Stored::<Unread>::from_file(&context.reader.read(&job.model)?).map_err(named)?;
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;

@@ -3,6 +3,7 @@
 use super::Assembly;
 use crate::graph::site::{MOST_SYMBOLIC, symbolic_elements};
 use crate::graph::{Built, Dim, Graph, Node};
+use crate::numeric::mishap::{all_finite, threshold};
 use crate::numeric::{Array, DType, Overflow, TensorType};
 use crate::prelude::*;
 
@@ -46,7 +47,8 @@ fn fold(graph: &Graph, node: &Node, overflow: Overflow) -> Option<Vec<Array>> {
     let types = graph.types(node).outputs;
     let before: u64 = inputs.iter().map(|input| input.len() as u64).sum();
     let after: u64 = types.iter().map(|ty| ty.elements() as u64).sum();
-    if !inputs.is_empty() && after > before.max(MOST_FOLDED_GROWTH as u64) {
+    let most = if node.op.unpacks() { 0 } else { before };
+    if !inputs.is_empty() && after > most.max(MOST_FOLDED_GROWTH as u64) {
         return None;
     }
     // Narrow floats are computed wide, and rounded here, where the overflow mode is known.
@@ -59,6 +61,18 @@ fn fold(graph: &Graph, node: &Node, overflow: Overflow) -> Option<Vec<Array>> {
     // An op that fails stays in the graph, and fails when it is run.
     let results =
         node.op.reference(&inputs, &types.iter().map(widened).collect::<Vec<_>>()).ok()?;
+    // So does one that overflows or makes a NaN, so that the run names it.
+    let is_mishap = |(result, ty): (&Array, &TensorType)| {
+        let is_lost = |value: f64| {
+            value.is_nan() || (value.is_finite() && value.abs() >= threshold(ty.dtype))
+        };
+        let may_be = is_narrow(ty.dtype) || !all_finite(result.dtype(), result.bytes());
+        may_be && result.numbers().any(|number| is_lost(number.real()))
+    };
+    let was_finite = || inputs.iter().all(|input| all_finite(input.dtype(), input.bytes()));
+    if computes && results.iter().zip(&types).any(is_mishap) && was_finite() {
+        return None;
+    }
     Some(results.iter().zip(&types).map(|(result, ty)| result.cast(ty.dtype, overflow)).collect())
 }
 

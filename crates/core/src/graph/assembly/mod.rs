@@ -10,7 +10,7 @@ mod linear;
 pub use control::OpenLoop;
 
 use super::model::{self, Attribute, AttributeValue};
-use super::{Built, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
+use super::{Built, Dim, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
 use crate::diagnostic::Span;
 use crate::limits;
 use crate::numeric::{Array, DType, Overflow, TensorType};
@@ -201,6 +201,7 @@ impl<'a> Assembly<'a> {
             let node = &mut self.graph().nodes[node];
             if node.op.as_control().is_none() && node.outputs[0] == handle.id {
                 node.name.clone_from(&name);
+                node.stem = name.as_str().into();
             }
         }
         self.graph()[handle.id].name = name;
@@ -244,6 +245,25 @@ impl<'a> Assembly<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// Whether a value follows from nothing but shapes, constants and inputs of one element, such as flags.
+    pub(super) fn is_settled_by_plan(&self, handle: Handle) -> bool {
+        let mut seen = HashSet::<Handle>::new();
+        let mut pending = vec![handle];
+        while let Some(handle) = pending.pop() {
+            let value = self.value(handle);
+            if value.constant.is_some() || value.symbolic.is_some() || !seen.insert(handle) {
+                continue;
+            }
+            let count = value.fact.shape.as_ref().map_or(Dim::Unknown, Dim::product);
+            match self.makings.get(&handle) {
+                Some(Making::Op(inputs, _)) if !inputs.is_empty() => pending.extend(inputs.iter()),
+                Some(Making::Input) if handle.scope == 0 && !count.differs(&Dim::Known(1)) => {}
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// Adds the newest version of an op with one result. `op` may start with a domain and a dot.
@@ -318,17 +338,13 @@ impl<'a> Assembly<'a> {
             inputs,
             adapters: Vec::new(),
             registry: self.registry,
-            warnings: Vec::new(),
+            output_count: outputs.len(),
             version,
             result_dtype,
         };
-        let built = site.check_signature(self.registry).and_then(|warnings| {
-            let blame = |fault: Diagnostic| {
-                fault.about(format!("{} `{name}`", def.op_type)).in_op(&name).at(written.span)
-            };
-            self.diagnostics.extend(warnings.into_iter().map(blame));
+        let built = site.check_signature().and_then(|()| {
             let built = (def.shape_rule)(&mut site)?;
-            self.diagnostics.extend(site.warnings.drain(..).map(blame));
+
             let (asked, given) = (outputs.len(), built.outputs.len());
             ensure!(asked <= given, "it has {asked} outputs, but gives {given} here");
             built.outputs.iter().try_for_each(Fact::check)?;

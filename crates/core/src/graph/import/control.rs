@@ -3,6 +3,7 @@
 use super::{Importer, Reading};
 use crate::diagnostic::counted;
 use crate::graph::model::{self, AttributeValue, AttributeValue::Int};
+use crate::graph::site::refuse_other_attributes;
 use crate::graph::{Assembly, Dim, Fact, Handle, OpenLoop};
 use crate::numeric::{Array, DType};
 use crate::prelude::*;
@@ -171,6 +172,7 @@ impl<'a> Importer<'a> {
     }
 
     pub(super) fn add_if(&mut self, reading: &Reading<'a, '_>) -> Result<Vec<Handle>> {
+        refuse_other_attributes(reading.node, &["then_branch", "else_branch"], "If")?;
         let [Some(condition)] = reading.inputs[..] else {
             return Err(error!("it takes one input, the condition"));
         };
@@ -186,6 +188,24 @@ impl<'a> Importer<'a> {
             };
             return results.into_iter().zip(reading.names).map(named).collect();
         }
+        let earlier = (self.assembly.diagnostics.len(), self.faults);
+        let outcome = self.add_branches(reading, condition);
+        let is_sound = outcome.is_ok() && self.faults == earlier.1;
+        if is_sound || !self.assembly.is_settled_by_plan(condition) {
+            return outcome;
+        }
+        // Only one side can be planned. Which one is known once the condition's inputs have values.
+        self.assembly.demand(condition);
+        self.assembly.diagnostics.truncate(earlier.0);
+        self.faults += 1;
+        Ok(Vec::new())
+    }
+
+    fn add_branches(
+        &mut self,
+        reading: &Reading<'a, '_>,
+        condition: Handle,
+    ) -> Result<Vec<Handle>> {
         let name = self.assembly.control_name();
         let mut branch = |side| {
             let scope = self.assembly.open(&format!("{name}/{side}"))?;
@@ -250,7 +270,9 @@ impl<'a> Importer<'a> {
     }
 
     pub(super) fn add_loop(&mut self, reading: &Reading<'a, '_>) -> Result<Vec<Handle>> {
-        let (body, names) = (subgraph(reading.node, "body")?, reading.names);
+        refuse_other_attributes(reading.node, &["body"], "Loop")?;
+        let body = subgraph(reading.node, "body")?;
+        let names = reading.names;
         let firsts = present(reading.inputs.get(2..).unwrap_or_default())?;
         let most = reading.input(0).unwrap_or_else(|| self.assembly.integer(i64::MAX));
         let always = self.assembly.constant(Array::scalar(DType::Bool, 1_i64));
@@ -331,7 +353,21 @@ impl<'a> Importer<'a> {
 
     pub(super) fn add_scan(&mut self, reading: &Reading<'a, '_>) -> Result<Vec<Handle>> {
         let (node, body, names) = (reading.node, subgraph(reading.node, "body")?, reading.names);
-        let is_batched = self.model.opset("") < 9;
+        let is_batched = self.opset(node) < 9;
+        let own: &[&str] = match is_batched {
+            true => &["directions"],
+            false => &[
+                "scan_input_axes",
+                "scan_input_directions",
+                "scan_output_axes",
+                "scan_output_directions",
+            ],
+        };
+        refuse_other_attributes(
+            node,
+            &[&["body", "num_scan_inputs"], own].concat(),
+            "this version",
+        )?;
         ensure!(
             !is_batched || reading.input(0).is_none(),
             "`sequence_lens` is not supported, as it would make shapes vary"

@@ -3,6 +3,7 @@
 //! A fault does not stop it: the node's outputs stay unknown, and the rest of the model is read.
 
 mod control;
+mod functions;
 mod order;
 mod slice;
 
@@ -13,7 +14,8 @@ use crate::limits;
 use crate::numeric::{Array, Overflow};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
-use hashbrown::HashMap;
+use functions::Inliner;
+use hashbrown::{HashMap, HashSet};
 
 /// What the caller knows of a graph input.
 pub enum Binding {
@@ -35,32 +37,49 @@ struct Importer<'a> {
     assembly: Assembly<'a>,
     /// For each graph that is being read, from the outermost in.
     names: Vec<HashMap<&'a str, Handle>>,
+    /// For each node of the main graph: the model's own that it stems from. Empty if they are the same.
+    origins: &'a [usize],
+    /// The results of nodes that could not be read. What follows from them is passed over in silence.
+    lost: HashSet<Handle>,
+    faults: usize,
     /// For each op type that is not registered: how often it occurs, and where first.
     unsupported: BTreeMap<String, (usize, Option<Span>)>,
 }
 
 /// `bindings` has the inputs that are to be the graph's own. The others must be constants.
-pub fn import<'a>(
-    model: &'a Model,
-    registry: &'a Registry,
-    bindings: &'a [(&model::Declaration, Binding)],
+pub fn import(
+    model: &Model,
+    registry: &Registry,
+    bindings: &[(&model::Declaration, Binding)],
     overflow: Overflow,
     rounded_constants: bool,
 ) -> Imported {
     let mut assembly = Assembly::new(registry, overflow);
     assembly.rounded_constants = rounded_constants;
     let names = vec![HashMap::new()];
-    let mut importer = Importer { model, registry, assembly, names, unsupported: BTreeMap::new() };
+    let inlined =
+        (!model.functions.is_empty()).then(|| Inliner::inline(model, registry)).transpose();
+    let (graph, origins) = match &inlined {
+        Ok(Some((graph, origins))) => (graph, &origins[..]),
+        _ => (&model.graph, &[][..]),
+    };
+    let lost = HashSet::new();
+    let unsupported = BTreeMap::new();
+    let mut importer =
+        Importer { model, registry, assembly, names, origins, lost, faults: 0, unsupported };
     importer.add_inputs(bindings);
     let count = model.graph.nodes.len();
+
     if let Some(script) = &model.script {
         let inputs = importer.names[0].iter().map(|(&name, &handle)| (name, handle)).collect();
         let outcome = script.assemble(&mut importer.assembly, &inputs);
         importer.assembly.diagnostics.extend(outcome.err());
+    } else if let Err(fault) = &inlined {
+        importer.fault(fault.clone());
     } else if count > limits::NODES {
         importer.fault(error!("{count} nodes is past the limit of {}", limits::NODES));
     } else {
-        importer.add_graph(&model.graph, "");
+        importer.add_graph(graph, "");
         importer.add_outputs();
         importer.report_unsupported();
     }
@@ -71,7 +90,19 @@ pub fn import<'a>(
 }
 
 impl<'a> Importer<'a> {
+    /// Grows with each error and each unsupported op.
+    fn troubles(&self) -> usize {
+        self.faults + self.unsupported.values().map(|&(count, _)| count).sum::<usize>()
+    }
+
+    fn opset(&self, node: &model::Node) -> u32 {
+        let own =
+            node.call.as_ref().and_then(|call| model::listed_opset(&call.opsets, &node.domain));
+        own.unwrap_or_else(|| self.model.opset(&node.domain))
+    }
+
     fn fault(&mut self, fault: Diagnostic) {
+        self.faults += usize::from(fault.is_error());
         self.assembly.diagnostics.push(fault);
     }
 
@@ -128,12 +159,20 @@ impl<'a> Importer<'a> {
         for index in order {
             let node = &graph.nodes[index];
             let place = &mut self.assembly.place;
-            (place.name, place.span) = (format!("{prefix}{}", node.display_name()), node.span);
-            place.origin = if is_outermost { Some(index) } else { place.origin };
+            place.name = format!("{prefix}{}", node.display_name());
+            place.span = node.span;
+            place.source = node.call.as_ref().map(|call| call.trace.clone());
+            if is_outermost {
+                place.origin = Some(self.origins.get(index).copied().unwrap_or(index));
+            }
             let name = self.assembly.scoped(&self.assembly.place.name);
+            let source =
+                node.call.as_ref().map_or(String::new(), |call| format!(" (from {})", call.trace));
             let blame = |fault: Diagnostic| {
-                fault.about(format!("{} `{name}`", node.op_type)).in_op(&name).at(node.span)
+                fault.about(format!("{} `{name}`{source}", node.op_type)).in_op(&name).at(node.span)
             };
+            let troubles = self.troubles();
+
             let mut inputs = Vec::new();
             for input in &node.inputs {
                 inputs.push(self.look_up(input).or_else(|| {
@@ -151,11 +190,21 @@ impl<'a> Importer<'a> {
             };
             let names: Vec<_> = node.outputs.iter().enumerate().map(own_name).collect();
             let mut results = Vec::new();
-            if let Err(fault) =
-                self.add_node(&Reading { node, inputs, names: &names, used: &used }, &mut results)
-            {
-                self.fault(blame(fault));
+            let mut handles = reads[index].iter().filter_map(|name| self.look_up(name));
+            let follows_loss = handles.any(|handle| self.lost.contains(&handle));
+            if follows_loss {
+                self.count_unsupported(node);
+            } else {
+                let before = self.troubles();
+                let outcome = self
+                    .add_node(&Reading { node, inputs, names: &names, used: &used }, &mut results);
+                // A loop's or branch's own fault may only follow from what is wrong within it.
+                if let Some(fault) = outcome.err().filter(|_| self.troubles() == before) {
+                    self.fault(blame(fault));
+                }
             }
+            let is_lost = follows_loss || self.troubles() > troubles;
+
             for (index, output) in
                 node.outputs.iter().enumerate().filter(|(_, output)| !output.is_empty())
             {
@@ -163,6 +212,7 @@ impl<'a> Importer<'a> {
                     || self.assembly.declare(self.assembly.scoped(&names[index]), Fact::default());
                 let handle = results.get(index).copied().unwrap_or_else(unknown);
                 self.define(output, handle, node.span);
+                self.lost.extend(is_lost.then_some(handle));
             }
         }
     }
@@ -170,7 +220,7 @@ impl<'a> Importer<'a> {
     fn add_node(&mut self, reading: &Reading<'a, '_>, results: &mut Vec<Handle>) -> Result<()> {
         let Reading { node, inputs, names, .. } = reading;
         let special = match node.op_type.as_str() {
-            _ if !matches!(node.domain.as_str(), "" | "ai.onnx") => None,
+            _ if !model::plain_domain(&node.domain).is_empty() => None,
             "If" => Some(self.add_if(reading)?),
             "Loop" => Some(self.add_loop(reading)?),
             "Scan" => Some(self.add_scan(reading)?),
@@ -180,24 +230,34 @@ impl<'a> Importer<'a> {
         if let Some(special) = special {
             *results = special;
         } else if let Some(found) =
-            self.registry.find(&node.domain, &node.op_type, self.model.opset(&node.domain))
+            self.registry.find(&node.domain, &node.op_type, self.opset(node))
         {
-            results.extend(
-                names
-                    .iter()
-                    .map(|name| self.assembly.declare(self.assembly.scoped(name), Fact::default())),
-            );
-            self.assembly.add(
-                node,
-                self.assembly.scoped(&self.assembly.place.name),
-                found,
-                inputs,
-                results,
-            )?;
+            // Blank outputs at the end are absent, unless their number says how to cut the input.
+            let named =
+                node.outputs.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+            let count = if found.1.outputs == usize::MAX { usize::MAX } else { named };
+            let assembly = &mut self.assembly;
+            let declare = |name: &String| assembly.declare(assembly.scoped(name), Fact::default());
+            results.extend(names.iter().take(count).map(declare));
+            assembly.add(node, assembly.scoped(&assembly.place.name), found, inputs, results)?;
         } else {
-            self.unsupported.entry(self.unsupported_name(node)).or_insert((0, node.span)).0 += 1;
+            self.count_unsupported(node);
         }
         Ok(())
+    }
+
+    /// Counts a node that is not read, if its op is unknown, and likewise those of its subgraphs.
+    fn count_unsupported(&mut self, node: &model::Node) {
+        let is_control = model::plain_domain(&node.domain).is_empty()
+            && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan");
+        if !is_control
+            && self.registry.find(&node.domain, &node.op_type, self.opset(node)).is_none()
+        {
+            self.unsupported.entry(self.unsupported_name(node)).or_insert((0, node.span)).0 += 1;
+        }
+        node.subgraphs()
+            .flat_map(|graph| &graph.nodes)
+            .for_each(|inner| self.count_unsupported(inner));
     }
 
     fn add_outputs(&mut self) {
@@ -207,7 +267,12 @@ impl<'a> Importer<'a> {
                 self.fault(error!("nothing defines the output `{name}`").at(output.span));
                 continue;
             };
-            let found = &self.assembly.value(handle).fact;
+            let unknown = Fact::default();
+            let found = if self.lost.contains(&handle) {
+                &unknown
+            } else {
+                &self.assembly.value(handle).fact
+            };
             let message = format!("the output `{name}` is declared as {declared}, but is {found}");
             if declared.dtype.zip(found.dtype).is_some_and(|(declared, found)| declared != found) {
                 self.fault(Diagnostic::error(message).at(output.span));

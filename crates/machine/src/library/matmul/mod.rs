@@ -25,6 +25,10 @@ pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View, result_dtyp
         let ty = TensorType::new(result_dtype, [sizes[0], sizes[M], sizes[N]]);
         return filled(builder, name, ty, 0.0);
     }
+    if builder.target().chip().matrix_rate(a.dtype()).is_none() {
+        let dtype = a.dtype();
+        builder.decide("matrix unit", format!("The matrix unit cannot multiply {dtype}, so the workers add each product in software."));
+    }
     let partition = Partition::choose_and_record(builder, sizes, a.dtype());
     let serial = partition.serial_axis;
     let passes = partition.passes().map(|(window, grid)| match serial {

@@ -2,7 +2,7 @@
 
 use crate::machine::{Chip, Codelet, Cost, Field, VertexIo, WORKERS};
 use crate::numeric::DType;
-use crate::numeric::lanes::Lane;
+
 use crate::numeric::simd::{self, LANES};
 use crate::prelude::*;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -91,7 +91,7 @@ impl Codelet for SumPartials {
         } else {
             io.scratch.resize(io.inputs[0].len() / 4, 0.0);
             add(io.inputs, io.scratch);
-            f32::store(io.scratch, self.output, io.overflow, io.outputs[0]);
+            io.store_scratch("a sum of products", 0..io.scratch.len(), self.output);
         }
         Ok(())
     }

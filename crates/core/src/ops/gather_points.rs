@@ -1,0 +1,208 @@
+//! Gathers whose indices name single elements, or points of several axes.
+
+use super::composite::{Composite, Defined};
+use super::gather::Gather;
+use crate::graph::{
+    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef,
+    Port, Rule, Site, Stop, Types, ValueId,
+};
+use crate::library::Function;
+use crate::library::pick_elements::{pick_elements, pick_from_lines};
+use crate::machine::View;
+use crate::numeric::{Array, Buffer, DType, TensorType};
+use crate::prelude::*;
+
+const INPUTS: &[Port] = &[Port::data("data"), Port::data("indices")];
+const GATHER_ND: OpDef = OpDef::new(
+    "GatherND",
+    &[11],
+    INPUTS,
+    points,
+    "Picks slices by points of the leading axes, which may be computed.",
+);
+
+pub const OPS: &[OpDef] = &[
+    OpDef::new(
+        "GatherElements",
+        &[11, 13],
+        INPUTS,
+        elements,
+        "Picks each element by an index of its own along an axis.",
+    )
+    .with(&[AttributeDef::int("axis", "0")]),
+    GATHER_ND,
+    GATHER_ND.revised(&[12, 13], INPUTS).with(&[AttributeDef::int("batch_dims", "0")]),
+];
+
+fn elements(site: &mut Site) -> Rule {
+    site.dtype_among(1, "int32 or int64", DType::is_integer)?;
+    let data = site.dims(0)?;
+    let shape = site.dims(1)?;
+    let axis = site.axis(site.int("axis")?, data.len())?;
+    let is_within = |other: usize| {
+        let lengths = shape[other].known().zip(data[other].known());
+        other == axis || lengths.is_none_or(|(own, most)| own <= most)
+    };
+    ensure!(
+        shape.len() == data.len() && (0..shape.len()).all(is_within),
+        "the indices must have the data's rank, and be no longer on any axis but {axis}: {}, but {}",
+        site.describe(0),
+        site.describe(1)
+    );
+    Ok(Built::new(GatherElements { axis }, site.dtype(0)?, shape))
+}
+
+#[derive(Debug)]
+struct GatherElements {
+    axis: usize,
+}
+
+impl GatherElements {
+    /// The part of an operand that the result reaches, as a matrix whose lines run along the axis.
+    fn lines(&self, view: &View, result: &[usize]) -> View {
+        let mut ranges: Vec<_> = result.iter().map(|&size| 0..size).collect();
+        ranges[self.axis] = 0..view.shape()[self.axis];
+        view.crop(&ranges).matrix(&[self.axis])
+    }
+
+    /// The inverse of [`Self::lines`].
+    fn tensor(&self, lines: &View, shape: &[usize]) -> View {
+        let before = shape[..self.axis].iter().product();
+        let after = shape[self.axis + 1..].iter().product();
+        lines.reshape(&[before, after, shape[self.axis]]).transpose(&[0, 2, 1]).reshape(shape)
+    }
+}
+
+impl Op for GatherElements {
+    fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
+        let shape = &outputs[0].shape;
+        let [data, indices] =
+            [0, 1].map(|input| View::of_arrays(inputs, |views| self.lines(&views[input], shape)));
+        let ty = TensorType::new(data.dtype(), indices.shape());
+        let mut picked = Buffer::zeroed(ty.bytes());
+        pick_from_lines(
+            data.bytes(),
+            [data.shape()[1], data.dtype().size()],
+            indices.numbers(),
+            &mut picked,
+        )?;
+        Ok(vec![View::of_arrays(&[Array::new(ty, picked)?], |views| self.tensor(&views[0], shape))])
+    }
+
+    fn lower(
+        &self,
+        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
+    ) -> Result<Vec<View>> {
+        let shape = &outputs[0].shape;
+        let [data, indices] = [0, 1].map(|input| self.lines(&inputs[input], shape));
+        ensure!(!data.is_empty(), "every index is out of range for an axis of length 0");
+        Ok(vec![self.tensor(&pick_elements(builder, name, &data, &indices), shape)])
+    }
+
+    /// Each element of the data sums the seeds of the picks that name it.
+    fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
+        let data = e.ty(e.node.inputs[0]);
+        let indices = e.node.inputs[1];
+        let length = data.shape[self.axis];
+        let mut spread = e.ty(indices).shape;
+        spread.insert(self.axis, length);
+        TensorType::new(data.dtype, spread.clone()).checked().ok()?;
+        spread[self.axis] = 1;
+        let indices = e.index_within(indices, length);
+        let [indices, seed] = [indices, e.seed()].map(|value| e.reshape(value, &spread));
+        let places = e.indices(DType::I32, length, self.axis, spread.len());
+        let is_picked = e.map(Function::Equal, &[places, indices]);
+        let picked = e.masked(is_picked, seed);
+        let sums = e.reduce(crate::library::reduce::Operation::Sum, picked, &[self.axis + 1]);
+        spread[self.axis] = length;
+        spread.remove(self.axis + 1);
+        let sums = e.reshape(sums, &spread);
+        let padded = (0..spread.len())
+            .fold(sums, |sums, axis| e.padded(sums, axis, [0, data.shape[axis] - spread[axis]]));
+        Some(vec![Some(padded)])
+    }
+
+    fn links(&self, types: &Types, input: usize, _: usize) -> Links {
+        // Where the data is longer, a shard of the indices would take its elements from the wrong part.
+        let is_linked = |axis: usize| match axis == self.axis {
+            true => input == 1,
+            false => types.inputs[0].shape[axis] == types.inputs[1].shape[axis],
+        };
+        (0..types.inputs[input].shape.len()).map(|axis| is_linked(axis).then_some(axis)).collect()
+    }
+
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
+    }
+}
+
+fn points(site: &mut Site) -> Rule {
+    site.dtype_among(1, "int64", DType::is_integer)?;
+    let data = site.dims(0)?;
+    let indices = site.dims(1)?;
+    let operands = format!("{}, and {}", site.describe(0), site.describe(1));
+    let batch = site.int("batch_dims").unwrap_or(0);
+    let most = data.len().min(indices.len()) as i64;
+    ensure!(
+        (0..most).contains(&batch),
+        "`batch_dims` is {batch}, but must be below both ranks: {operands}"
+    );
+    let batch = batch as usize;
+    let agree = data.iter().zip(&indices).take(batch).all(|(own, other)| !own.differs(other));
+    ensure!(agree, "its inputs differ on the first {batch} axes: {operands}");
+    let (depth, leading) = indices.split_last().ok_or(Stop::Unknown)?;
+    let depth = depth.known().ok_or(Stop::Unknown)?;
+    let axes = data.len() - batch;
+    ensure!(
+        (1..=axes as i64).contains(&depth),
+        "a point has {depth} indices, but must have 1 to {axes}: {operands}"
+    );
+    let shape = [leading, &data[batch + depth as usize..]].concat();
+    Ok(Built::new(Defined(GatherPoints { batch }), site.dtype(0)?, shape))
+}
+
+#[derive(Debug)]
+struct GatherPoints {
+    batch: usize,
+}
+
+impl Composite for GatherPoints {
+    /// Numbers each point, and gathers that row of the data.
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let data = e.ty(inputs[0]);
+        let shape = e.ty(inputs[1]).shape;
+        let depth = shape[shape.len() - 1];
+        let samples: usize = shape[..self.batch].iter().product();
+        let picks: usize = shape[self.batch..shape.len() - 1].iter().product();
+        let points = e.reshape(inputs[1], &[samples, picks, depth]);
+        let mut row = (samples > 1).then(|| e.indices(DType::I32, samples, 0, 3));
+        for (at, &length) in data.shape[self.batch..][..depth].iter().enumerate() {
+            let index = e.slice(points, 2, at..at + 1);
+            let index = e.index_within(index, length);
+            let earlier = row.map(|row| e.map_with(Function::Mul, row, length as f64));
+            row = Some(earlier.map_or(index, |earlier| e.map(Function::Add, &[earlier, index])));
+        }
+        let (indexed, kept) = data.shape.split_at(self.batch + depth);
+        let width = kept.iter().product();
+        let table = e.reshape(inputs[0], &[indexed.iter().product(), width]);
+        let rows = e.reshape(row.unwrap_or(points), &[samples * picks]);
+        let ty = TensorType::new(data.dtype, [samples * picks, width]);
+        let picked = e.emit("Gather", Gather { axis: 0 }, &[table, rows], &ty);
+        vec![e.reshape(picked, &outputs[0].shape)]
+    }
+
+    fn links(&self, types: &Types, input: usize, _: usize) -> Links {
+        let last = types.inputs[1].shape.len() - 1;
+        let kept = self.batch + types.inputs[1].shape[last];
+        let link = |axis: usize| match input {
+            0 if axis >= kept => Some(axis - kept + last),
+            0 => (axis < self.batch).then_some(axis),
+            _ => (axis < last).then_some(axis),
+        };
+        (0..types.inputs[input].shape.len()).map(link).collect()
+    }
+
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Moves
+    }
+}
