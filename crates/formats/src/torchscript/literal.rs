@@ -9,7 +9,11 @@ use tilescope_core::{ensure, error};
 pub enum Literal {
     None,
     Scalar(Array),
-    Tensor(Array),
+    Tensor {
+        values: Array,
+        /// Whether other values would have been printed the same.
+        may_be_rounded: bool,
+    },
     Text(String),
     List(Vec<Literal>),
     Tuple(Vec<Literal>),
@@ -54,9 +58,7 @@ pub fn read(text: &str, ty: &Type) -> Result<Literal> {
         }
         Type::Scalar(dtype) => Literal::Scalar(Array::scalar(*dtype, number(text, *dtype)?)),
         Type::Optional(inner) => read(text, inner)?,
-        Type::Tensor(fact) => {
-            Literal::Tensor(tensor(text, fact.dtype, fact.concrete().map(|ty| ty.shape))?)
-        }
+        Type::Tensor(fact) => tensor(text, fact.dtype, fact.concrete().map(|ty| ty.shape))?,
         Type::List(item) => Literal::List(
             items(["[", "]"])?.iter().map(|text| read(text, item)).collect::<Result<_>>()?,
         ),
@@ -76,27 +78,55 @@ pub fn read(text: &str, ty: &Type) -> Result<Literal> {
             )
         }
         Type::Other(_) => match text.strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
-            Some(quoted) => Literal::Text(
-                quoted
-                    .replace("\\n", " ")
-                    .replace("\\\"", "\"")
-                    .replace("\\'", "'")
-                    .replace("\\\\", "\\"),
-            ),
+            Some(quoted) => Literal::Text(unescaped(quoted)),
             None if text.parse::<i64>().is_ok() => read(text, &Type::Scalar(DType::I64))?,
             None => read(text, &Type::Scalar(DType::F64))?,
         },
     })
 }
 
-/// `{1.5}`, or numbers that end in something like `[ CPUFloatType{2,3} ]`.
-fn tensor(text: &str, dtype: Option<DType>, shape: Option<Vec<usize>>) -> Result<Array> {
+/// PyTorch escapes as C does, with three octal digits for a byte that has no letter.
+fn unescaped(quoted: &str) -> String {
+    let mut bytes = Vec::new();
+    let mut rest = quoted.bytes();
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'\\').then(|| rest.next()).flatten() {
+            None => byte,
+            Some(first @ b'0'..=b'7') => {
+                let digits = rest.by_ref().take(2);
+                digits.fold(first & 7, |code, digit| (code << 3) | (digit & 7))
+            }
+            // These stand for the codes from 7 on.
+            Some(letter) => {
+                (7..).zip(b"abtnvfr").find(|pair| *pair.1 == letter).map_or(letter, |pair| pair.0)
+            }
+        });
+    }
+    String::from_utf8_lossy(&bytes).into()
+}
+
+/// Whether a word is `inf` or `nan`, which nothing is rounded to.
+fn is_special(word: &str) -> bool {
+    word.parse::<f64>().is_ok_and(|number| !number.is_finite())
+}
+
+/// A lone value has all an integer's digits, or six of a float's, which tell any two halves apart.
+fn lone_value(word: &str, dtype: Option<DType>, shape: Option<Vec<usize>>) -> Result<Literal> {
+    let is_exact = dtype.is_some_and(|dtype| {
+        !dtype.is_float() || dtype == DType::F16 || is_special(word) || ["0", "-0"].contains(&word)
+    });
+    let dtype = dtype.unwrap_or(if word.parse::<i64>().is_ok() { DType::I64 } else { DType::F32 });
+    let ty = TensorType::new(dtype, shape.unwrap_or_default()).checked()?;
+    ensure!(ty.elements() == 1, "{ty} is given one value");
+    let values = Array::from_numbers(ty, [number(word, dtype)?]);
+    Ok(Literal::Tensor { values, may_be_rounded: !is_exact })
+}
+
+/// `{1.5}`, or numbers that end in something like `[ CPUFloatType{2,3} ]`. Those are printed with
+/// no point and no exponent only if all are whole and short.
+fn tensor(text: &str, dtype: Option<DType>, shape: Option<Vec<usize>>) -> Result<Literal> {
     if let Some(only) = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')) {
-        let dtype =
-            dtype.unwrap_or(if only.parse::<i64>().is_ok() { DType::I64 } else { DType::F32 });
-        let ty = TensorType::new(dtype, shape.unwrap_or_default()).checked()?;
-        ensure!(ty.elements() == 1, "{ty} is given one value");
-        return Ok(Array::from_numbers(ty, [number(only, dtype)?]));
+        return lone_value(only, dtype, shape);
     }
     let unreadable = || error!("this tensor's values cannot be read");
     let (body, footer) = text.rsplit_once('[').ok_or_else(unreadable)?;
@@ -109,8 +139,10 @@ fn tensor(text: &str, dtype: Option<DType>, shape: Option<Vec<usize>>) -> Result
         .map(|size| size.trim().parse().map_err(|_| unreadable()))
         .collect::<Result<Vec<_>>>()?;
     let ty = TensorType::new(kind.dtype, shape).checked()?;
-    let (mut words, mut numbers, mut factor) =
-        (body.split_whitespace().peekable(), Vec::new(), None);
+    let mut words = body.split_whitespace().peekable();
+    let mut numbers = Vec::new();
+    let mut factor = None;
+    let mut may_be_rounded = false;
     while let Some(word) = words.next() {
         match word {
             // Each page has a factor of its own.
@@ -119,12 +151,16 @@ fn tensor(text: &str, dtype: Option<DType>, shape: Option<Vec<usize>>) -> Result
             _ if words.next_if_eq(&"*").is_some() => {
                 factor = Some(number(word, DType::F64)?.real())
             }
-            _ => numbers.push(match factor {
-                Some(factor) => Number::Real(factor * number(word, DType::F64)?.real()),
-                None => number(word, ty.dtype)?,
-            }),
+            _ => {
+                let is_whole = factor.is_none() && word.parse::<i64>().is_ok();
+                may_be_rounded |= !is_whole && !is_special(word);
+                numbers.push(match factor {
+                    Some(factor) => Number::Real(factor * number(word, DType::F64)?.real()),
+                    None => number(word, ty.dtype)?,
+                });
+            }
         }
     }
     ensure!(numbers.len() == ty.elements(), "{ty} is given {} values", numbers.len());
-    Ok(Array::from_numbers(ty, numbers))
+    Ok(Literal::Tensor { values: Array::from_numbers(ty, numbers), may_be_rounded })
 }

@@ -6,7 +6,7 @@ use tilescope_core::graph::{Dim, Fact};
 use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, error, limits};
 
-/// Blocks in blocks. An `elif` is one more, though a branch on a constant makes no subgraph.
+/// Blocks in blocks, and types in types. An `elif` is one more, though a branch on a constant makes no subgraph.
 const MOST_NESTED: usize = 4 * limits::NESTING;
 
 pub struct Cursor<'a> {
@@ -94,7 +94,10 @@ impl<'a> Cursor<'a> {
 
     /// The text up to a comma or closing bracket that is not within brackets or a string.
     pub fn item(&mut self) -> &'a str {
-        let (rest, mut depth, mut is_quoted, mut is_escaped) = (self.rest(), 0_usize, false, false);
+        let rest = self.rest();
+        let mut depth = 0_usize;
+        let mut is_quoted = false;
+        let mut is_escaped = false;
         let end = rest.find(|letter| {
             match letter {
                 _ if is_escaped => is_escaped = false,
@@ -129,8 +132,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn deeper(&mut self) -> Result<()> {
+        let is_too_deep = self.depth > MOST_NESTED;
         self.depth += 1;
-        match self.depth > MOST_NESTED {
+        match is_too_deep {
             true => Err(error!("the text is nested past the limit of {MOST_NESTED}")
                 .at(Span::from(self.at..self.at))),
             false => Ok(()),
@@ -202,7 +206,10 @@ impl<'a> Cursor<'a> {
     fn definition(&mut self) -> Result<Definition> {
         let Use { id, span } = self.id()?;
         self.expect(":")?;
-        let (start, ty) = (self.start(), self.ty()?);
+        let start = self.start();
+        let blocks = std::mem::take(&mut self.depth);
+        let ty = self.ty()?;
+        self.depth = blocks;
         let end = start
             + self.text[start..self.at].split('#').next().unwrap_or_default().trim_end().len();
         Ok(Definition { id, ty, span: (span.start..end).into(), type_span: (start..end).into() })
@@ -232,7 +239,8 @@ impl<'a> Cursor<'a> {
             "the text is past the limit of {} nodes",
             limits::NODES
         );
-        let (start, results) = (self.start(), self.list(["", "="], Self::definition)?);
+        let start = self.start();
+        let results = self.list(["", "="], Self::definition)?;
         let op = if self.eat("^") {
             format!("python::{}", self.word("a function's name")?)
         } else {
@@ -253,7 +261,8 @@ impl<'a> Cursor<'a> {
             self.list(["(", ")"], |cursor| Ok(cursor.item()))?;
         }
         let arguments = self.list(["(", ")"], Self::id)?;
-        let (span, trailer) = ((start..self.at).into(), self.rest_of_line());
+        let span = (start..self.at).into();
+        let trailer = self.rest_of_line();
         let comment = trailer
             .split_once('#')
             .filter(|(before, _)| before.trim().is_empty() || before.starts_with(", scope:"));

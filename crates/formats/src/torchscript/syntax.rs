@@ -105,11 +105,27 @@ impl Node {
         self.op.rsplit("::").next().unwrap_or_default()
     }
 
-    /// Whether it changes a tensor or a list that it is given.
+    /// For an op that works in place, such as `add_` or `__iand__`: the name of the one that does not.
+    pub fn name_out_of_place(&self) -> Option<String> {
+        match self.name() {
+            name @ ("__iand__" | "__ior__" | "__ixor__" | "__ilshift__" | "__irshift__") => {
+                Some(name.replacen('i', "", 1))
+            }
+            name => name.strip_suffix('_').filter(|stem| !stem.ends_with('_')).map(String::from),
+        }
+    }
+
+    /// Whether its name says that it changes a tensor or a list. With `out=`, others do too.
     pub fn writes(&self) -> bool {
-        let name = self.name();
-        (name.ends_with('_') && !name.ends_with("__"))
-            || ["append", "extend", "_set_item", "__iand__", "__ior__", "__ixor__"].contains(&name)
+        self.name_out_of_place().is_some()
+            || ["append", "extend", "_set_item"].contains(&self.name())
+    }
+
+    /// The names that it and its blocks use, however deep.
+    pub fn uses(&self) -> Vec<&str> {
+        let mut uses: Vec<_> = self.arguments.iter().map(|used| used.id.as_str()).collect();
+        uses.extend(self.blocks.iter().flat_map(|block| &block.nodes).flat_map(Self::uses));
+        uses
     }
 }
 

@@ -194,7 +194,9 @@ fn printed_tensors_are_read_with_their_factors_and_pages() {
         let text = format!(
             "graph():\r\n %w : {ty} = prim::Constant[value={printed}](), scope: __module.a # a.py:1:2\r\n return (%w)"
         );
-        assert_eq!(crate::run(&text, crate::on_tiles(1), &Inputs::new())[0].1.reals(), want);
+        let mut options = crate::on_tiles(1);
+        options.rounded_constants = true;
+        assert_eq!(crate::run(&text, options, &Inputs::new())[0].1.reals(), want);
     }
 }
 

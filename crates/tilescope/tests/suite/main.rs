@@ -13,6 +13,7 @@ mod passes;
 mod promises;
 mod random_graphs;
 mod shapes;
+mod torchscript;
 mod transformer;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -4,7 +4,7 @@ use super::value::Value;
 use super::{Converter, Outcome};
 use crate::torchscript::syntax::TENSOR_TYPES;
 use tilescope_core::graph::Handle;
-use tilescope_core::numeric::DType;
+use tilescope_core::numeric::{DType, Overflow};
 
 /// Bool, integer, float.
 pub fn category(dtype: DType) -> u8 {
@@ -59,10 +59,21 @@ impl Converter<'_, '_> {
         })
     }
 
+    /// A constant too large for a half becomes infinite, as in PyTorch: no tile does that cast.
+    pub(super) fn operand_as(&mut self, x: Handle, dtype: DType) -> Outcome<Handle> {
+        match &self.graph.value(x).constant {
+            Some(values) if dtype == DType::F16 && values.dtype() != dtype => {
+                let halves = values.cast(dtype, Overflow::Infinity);
+                Ok(self.graph.constant(halves))
+            }
+            _ => self.cast(x, dtype),
+        }
+    }
+
     pub(super) fn all_as(&mut self, operands: &[Value], dtype: DType) -> Outcome<Vec<Handle>> {
         operands
             .iter()
-            .map(|operand| self.handle(operand).and_then(|handle| self.cast(handle, dtype)))
+            .map(|operand| self.handle(operand).and_then(|handle| self.operand_as(handle, dtype)))
             .collect()
     }
 
@@ -82,39 +93,18 @@ impl Converter<'_, '_> {
             "BitwiseNot" => "Not",
             _ => op,
         };
-        // Half times or over a number keeps that number as a float, and rounds once.
+        // Half times or over one number keeps that number as a float, and rounds once.
         let is_widened = dtype == DType::F16
-            && matches!(op, "Mul" | "Div")
-            && matches!(operands.last(), Some(Value::Scalar(_)));
-        let is_ordering =
-            dtype == DType::Bool && (op.starts_with("Less") || op.starts_with("Greater"));
-        let working = if is_widened {
-            DType::F32
-        } else if is_ordering {
-            DType::U8
-        } else {
-            dtype
-        };
-        let operands = self.all_as(operands, working)?;
+            && matches!(op, "Mul" | "Div" | "tilescope.FloorDiv")
+            && operands.last().is_some_and(|last| self.is_wider_number(last));
+        let operands = self.all_as(operands, if is_widened { DType::F32 } else { dtype })?;
         let result = self.emit(op, &operands)?;
-        if is_widened { self.cast(result, dtype) } else { Ok(result) }
+        self.cast(result, dtype)
     }
 
-    /// Python's `==`, which for tensors is elementwise.
-    pub(super) fn equal(&mut self, a: &Value, b: &Value) -> Outcome<Handle> {
-        let (parts, same) = match (a, b) {
-            (&Value::List(a), &Value::List(b)) => ([self.items(a)?, self.items(b)?], true),
-            (Value::Tuple(a), Value::Tuple(b)) => ([a.to_vec(), b.to_vec()], true),
-            (Value::Text(_) | Value::None, _) | (_, Value::Text(_) | Value::None) => {
-                (Default::default(), a.is(b))
-            }
-            _ => return self.promoting("Equal", &[a.clone(), b.clone()], Least::Any),
-        };
-        let mut all = self.number(DType::Bool, i64::from(same && parts[0].len() == parts[1].len()));
-        for (a, b) in parts[0].iter().zip(&parts[1]) {
-            let is_equal = self.promoting("Equal", &[a.clone(), b.clone()], Least::Any)?;
-            all = self.emit("And", &[all, is_equal])?;
-        }
-        Ok(all)
+    /// Whether it is a Python number, or a tensor with no axes that is not a half.
+    fn is_wider_number(&mut self, value: &Value) -> bool {
+        let ty = self.handle(value).map(|handle| self.ty(handle));
+        ty.is_ok_and(|ty| ty.shape.is_empty() && ty.dtype != DType::F16)
     }
 }

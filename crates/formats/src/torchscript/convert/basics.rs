@@ -1,15 +1,13 @@
-//! Constants, conversions between Python's types, questions about a tensor, and refusals.
+//! Conversions between Python's types, questions about a tensor, and refusals.
 
 use super::value::Value;
 use super::{Call, Entry, Outcome, Stop, blame};
-use crate::torchscript::literal::{self, Literal};
 use crate::torchscript::syntax::{TENSOR_TYPES, Type};
 use tilescope_core::diagnostic::Diagnostic;
-use tilescope_core::error;
 use tilescope_core::numeric::DType;
+use tilescope_core::{ensure, error};
 
 pub(super) const OPS: &[Entry] = &[
-    ("Constant", constant),
     ("Uninitialized", |_| Ok(Value::Unset)),
     ("unchecked_cast _unwrap_optional unchecked_unwrap_optional", |call| match call.argument(0) {
         Value::Optional(_, present)
@@ -48,18 +46,30 @@ pub(super) const OPS: &[Entry] = &[
         ))
     }),
     ("is_floating_point", |call| call.dtype(0).map(|dtype| call.truth(dtype.is_float()))),
-    ("is_cuda is_sparse is_nested is_complex requires_grad", |call| Ok(call.truth(false))),
-    ("device type", |_| Ok(Value::Text("cpu".into()))),
-    ("layout", |call| Ok(call.integer(0))),
+    ("is_cuda is_sparse is_nested is_complex requires_grad", |call| {
+        call.tensor_at(0).map(|_| call.truth(false))
+    }),
+    ("device", |call| match call.argument(0) {
+        Value::Tensor(_) => Ok(Value::text("cpu")),
+        name => Ok(name),
+    }),
+    ("type", |call| {
+        let device = call.text(0)?.unwrap_or_default();
+        Ok(Value::text(device.split(':').next().unwrap_or_default()))
+    }),
+    ("layout", |call| call.tensor_at(0).map(|_| call.integer(0))),
     ("__range_length", range_length),
     ("__derive_index", |call| {
         let [index, start, step] = [call.scalar(0)?, call.scalar(1)?, call.scalar(2)?];
         let offset = call.emit("Mul", &[index, step])?;
         call.emit("Add", &[start, offset]).map(Value::Scalar)
     }),
-    ("format str", format),
-    ("warn", |_| Ok(Value::None)),
+    ("warn", |call| {
+        call.ignore(0..call.count());
+        Ok(Value::None)
+    }),
     ("Print", |call| {
+        call.ignore(0..call.count());
         warn(
             call,
             "what it would print is not shown",
@@ -68,15 +78,13 @@ pub(super) const OPS: &[Entry] = &[
         Ok(Value::None)
     }),
     ("RaiseException", |call| {
-        let kind = call.text(1).map(|kind| format!("{}: ", kind.trim_start_matches("builtins.")));
-        Err(Stop::Raised(format!(
-            "{}{}",
-            kind.unwrap_or_default(),
-            call.text(0).as_deref().unwrap_or("an exception is raised")
-        )))
+        let kind = call.argument(1).shown();
+        let kind = kind.map(|kind| format!("{}: ", kind.trim_start_matches("builtins.")));
+        let message = call.argument(0).shown().unwrap_or("an exception is raised".into());
+        Err(Stop::Raised(kind.unwrap_or_default() + &message))
     }),
     ("CallFunction", |call| {
-        let name = call.text(0).unwrap_or("a function".into());
+        let name = call.argument(0).shown().unwrap_or("a function".into());
         let hint = "print `torch.jit.script(f).inlined_graph`, not `.graph`";
         Err(error!(
             "it calls `{name}`, whose body is not in the text, as it would be in `.inlined_graph`"
@@ -95,7 +103,7 @@ pub(super) const OPS: &[Entry] = &[
     }),
 ];
 
-fn warn(call: &mut Call, message: &str, hint: &str) {
+pub(super) fn warn(call: &mut Call, message: &str, hint: &str) {
     let warning = blame(call.node, Diagnostic::warning(message).with_hint(hint));
     // A loop's body may be converted more than once.
     if !call.graph.diagnostics.iter().rev().take(256).any(|earlier| *earlier == warning) {
@@ -103,49 +111,10 @@ fn warn(call: &mut Call, message: &str, hint: &str) {
     }
 }
 
-fn constant(call: &mut Call) -> Outcome {
-    let node = call.node;
-    let Some((text, result)) =
-        node.attribute("value").or(node.attribute("name")).zip(node.results.first())
-    else {
-        return Ok(Value::None);
-    };
-    Ok(match literal::read(text, &result.ty) {
-        Ok(literal) => value_of(call, literal),
-        Err(fault) => Value::faulty(blame(node, fault)),
-    })
-}
-
-fn value_of(call: &mut Call, literal: Literal) -> Value {
-    match literal {
-        Literal::None => Value::None,
-        Literal::Text(text) => Value::Text(text.into()),
-        Literal::Scalar(number) => Value::Scalar(call.graph.constant(number)),
-        Literal::Tensor(values) => {
-            if values.dtype().is_float() && !values.is_empty() {
-                warn(
-                    call,
-                    "PyTorch prints a tensor's values rounded, so these may differ from the model's",
-                    "to keep them exact, make the tensor an input",
-                );
-            }
-            let values = call.graph.constant(values);
-            call.tensor(values)
-        }
-        Literal::Tuple(parts) => {
-            Value::Tuple(parts.into_iter().map(|part| value_of(call, part)).collect())
-        }
-        Literal::List(items) => {
-            let items = items.into_iter().map(|item| value_of(call, item)).collect();
-            call.list(items)
-        }
-    }
-}
-
 fn as_number(call: &mut Call, dtype: DType) -> Outcome {
-    if let (Some(number), DType::F64) =
-        (call.text(0).and_then(|text| text.trim().parse::<f64>().ok()), dtype)
-    {
+    if call.is_text(0) && dtype == DType::F64 {
+        let text = call.text(0)?.unwrap_or_default();
+        let number: f64 = text.trim().parse().map_err(|_| error!("`{text}` is not a float"))?;
         return Ok(Value::Scalar(call.number(dtype, number)));
     }
     call.scalar(0).and_then(|number| call.cast(number, dtype)).map(Value::Scalar)
@@ -158,11 +127,22 @@ fn is_same(call: &mut Call, is_negated: bool) -> Outcome {
             if is_negated { Ok(is_present) } else { call.emit("Not", &[is_present]) }
                 .map(Value::Scalar)
         }
-        (faulty @ Value::Faulty(_), _) => Err(faulty.is_not("").into()),
-        (Value::Scalar(a), Value::Scalar(b)) => {
+        (faulty @ Value::Faulty(_), _) | (_, faulty @ Value::Faulty(_)) => {
+            Err(faulty.is_not("").into())
+        }
+        (a @ Value::None, b) | (a, b @ Value::None) => Ok(call.truth(a.is(&b) != is_negated)),
+        (Value::Scalar(a), Value::Scalar(b)) if call.ty(a).dtype == DType::Bool => {
             call.emit(if is_negated { "Xor" } else { "Equal" }, &[a, b]).map(Value::Scalar)
         }
-        (a, b) => Ok(call.truth(a.is(&b) != is_negated)),
+        (a, b) => {
+            let is_same = a.is(&b);
+            let are_apart = |(a, b)| a == b || !call.heap.may_be_same(a, b);
+            ensure!(
+                a.storage().zip(b.storage()).is_some_and(are_apart),
+                "whether the two are one object cannot be known before the run"
+            );
+            Ok(call.truth(is_same != is_negated))
+        }
     }
 }
 
@@ -178,19 +158,4 @@ fn range_length(call: &mut Call) -> Outcome {
     let negated = call.emit("tilescope.FloorDiv", &[back, step])?;
     let length = call.emit("Neg", &[negated])?;
     call.emit_by("Max", length, 0_i64).map(Value::Scalar)
-}
-
-/// Strings serve only as messages, so what a run alone could fill in is left as an ellipsis.
-fn format(call: &mut Call) -> Outcome {
-    let (template, rest) = call.text(0).map_or(("{}".into(), 0), |template| (template, 1));
-    let mut text = template.to_string();
-    for index in (rest..call.arguments.len()).take(32) {
-        let shown = match call.argument(index) {
-            Value::Text(own) => Some(own.chars().take(200).collect()),
-            Value::Scalar(number) => call.known(number).map(|number| number.to_string()),
-            _ => None,
-        };
-        text = text.replacen("{}", shown.as_deref().unwrap_or("…"), 1);
-    }
-    Ok(Value::Text(text.into()))
 }

@@ -1,20 +1,30 @@
 //! One node's arguments, as a converter reads them. No overload's name is in the text, so converters
 //! choose by the arguments' number and kinds. One that is left off the end is None.
+//!
+//! Asking for an argument's value marks it as read, and asking its kind does not. A call that leaves
+//! one unread is refused, so no converter can skip an argument by mistake.
 
-use super::heap::StorageId;
+use super::heap::{Contents, StorageId};
+use super::strides::{Layout, Order};
 use super::tensor::Tensor;
 use super::value::Value;
-use super::{Converter, Outcome};
-use crate::torchscript::syntax::{Node, TENSOR_TYPES};
+use super::{Converter, Outcome, Stop};
+use crate::torchscript::syntax::{Node, TENSOR_TYPES, Type};
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::{DType, Number};
 use tilescope_core::{ensure, error};
 
+const LARGEST_HALF: f64 = 65504.0;
+
 pub(super) struct Call<'c, 'a, 'b> {
     pub(super) converter: &'c mut Converter<'a, 'b>,
     pub node: &'a Node,
-    pub arguments: Vec<Value>,
+    /// Of the tensors that it makes.
+    pub order: Order,
+    arguments: Vec<Value>,
+    are_read: Vec<Cell<bool>>,
 }
 
 impl<'a, 'b> Deref for Call<'_, 'a, 'b> {
@@ -41,25 +51,130 @@ pub(super) fn counted_axis(axis: i64, rank: usize) -> Outcome<usize> {
     Ok(axis.rem_euclid(most) as usize)
 }
 
-impl Call<'_, '_, '_> {
+/// Counts axes from the front. None may be listed twice.
+pub(super) fn counted_axes(listed: &[i64], rank: usize) -> Outcome<Vec<usize>> {
+    let mut axes = Vec::new();
+    for &axis in listed {
+        let axis = counted_axis(axis, rank)?;
+        ensure!(!axes.contains(&axis), "dimension {axis} is listed twice");
+        axes.push(axis);
+    }
+    Ok(axes)
+}
+
+impl<'c, 'a, 'b> Call<'c, 'a, 'b> {
+    pub fn new(
+        converter: &'c mut Converter<'a, 'b>,
+        node: &'a Node,
+        order: Order,
+    ) -> Outcome<Self> {
+        let arguments = converter.look_up(&node.arguments)?;
+        let are_read = vec![Cell::new(false); arguments.len()];
+        Ok(Self { converter, node, order, arguments, are_read })
+    }
+
+    /// Sends the result to any last tensors that the converter left, which are `out=`, and refuses
+    /// any other argument that it left.
+    pub fn finish(mut self, result: Value) -> Outcome {
+        let is_left = |&index: &usize| !self.are_read[index].get() && !self.is_none(index);
+        let left: Vec<_> = (0..self.count()).filter(is_left).collect();
+        let Some(&first) = left.first() else { return Ok(result) };
+        let parts = match &result {
+            Value::Tuple(parts) => parts.to_vec(),
+            only => vec![only.clone()],
+        };
+        let is_out = |(index, part): (usize, &Value)| matches!(part, Value::Tensor(made) if self.is_tensor(index) && !self.shares(made));
+        if let faulty @ Value::Faulty(_) = self.peek(first) {
+            return Err(faulty.is_not("").into());
+        }
+        ensure!(
+            first + parts.len() == self.count() && (first..).zip(&parts).all(is_out),
+            "its argument {}, `{}`, is not supported",
+            first + 1,
+            self.node.arguments[first].id
+        );
+        let outs = (first..).zip(&parts).map(|(index, part)| self.write_out(index, part));
+        let mut outs = outs.collect::<Outcome<Vec<_>>>()?;
+        Ok(if outs.len() == 1 { outs.remove(0) } else { Value::Tuple(outs.into()) })
+    }
+
+    /// Whether a result is an argument or a view of one. No op that gives such a result takes `out=`.
+    fn shares(&self, result: &Tensor) -> bool {
+        let is_shared =
+            |own: &Value| matches!(own, Value::Tensor(own) if own.storage() == result.storage());
+        self.arguments.iter().any(is_shared)
+    }
+
+    pub fn count(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// The count without `out=`, for an op whose only other tensor is its first argument.
+    pub fn count_before_out(&self) -> usize {
+        (1..self.count()).find(|&index| self.is_tensor(index)).unwrap_or(self.count())
+    }
+
+    /// Leaves the argument unread, so it is only for asking its kind.
+    fn peek(&self, index: usize) -> &Value {
+        self.arguments.get(index).unwrap_or(&Value::None)
+    }
+
     pub fn argument(&self, index: usize) -> Value {
-        self.arguments.get(index).cloned().unwrap_or(Value::None)
+        self.ignore([index]);
+        self.peek(index).clone()
+    }
+
+    pub fn arguments(&self, indices: impl IntoIterator<Item = usize>) -> Vec<Value> {
+        indices.into_iter().map(|index| self.argument(index)).collect()
+    }
+
+    /// Says that some arguments cannot change any value.
+    pub fn ignore(&self, indices: impl IntoIterator<Item = usize>) {
+        for is_read in indices.into_iter().filter_map(|index| self.are_read.get(index)) {
+            is_read.set(true);
+        }
+    }
+
+    /// The type that the text gives an argument.
+    pub fn declared(&self, index: usize) -> Option<&'a Type> {
+        Some(self.converter.values.get(self.node.arguments.get(index)?.id.as_str())?.1)
+    }
+
+    /// The tensors among the arguments that have been read, and in their lists.
+    pub fn operands_but(&self, excluded: usize) -> Vec<Tensor> {
+        let indices = (0..self.count()).filter(|&index| self.are_read[index].get());
+        let values = indices.filter(|&index| index != excluded).flat_map(|index| {
+            match &self.arguments[index] {
+                Value::List(list) if let Contents::Items(items) = self.heap.get(*list) => items,
+                only => std::slice::from_ref(only),
+            }
+        });
+        values.filter_map(|value| value.as_tensor().cloned()).collect()
     }
 
     pub fn is_none(&self, index: usize) -> bool {
-        matches!(self.argument(index), Value::None)
+        matches!(self.peek(index), Value::None)
+    }
+
+    /// Whether a setting is left to its default. A tensor in its place is `out=`.
+    pub fn is_default(&self, index: usize) -> bool {
+        self.is_none(index) || self.is_tensor(index)
     }
 
     pub fn is_tensor(&self, index: usize) -> bool {
-        matches!(self.argument(index), Value::Tensor(_))
+        matches!(self.peek(index), Value::Tensor(_))
     }
 
     pub fn is_list(&self, index: usize) -> bool {
-        matches!(self.argument(index), Value::List(_))
+        matches!(self.peek(index), Value::List(_))
+    }
+
+    pub fn is_text(&self, index: usize) -> bool {
+        matches!(self.peek(index), Value::Text(_))
     }
 
     pub fn is_scalar_of(&self, index: usize, dtype: DType) -> bool {
-        matches!(self.argument(index), Value::Scalar(handle) if self.ty(handle).dtype == dtype)
+        matches!(*self.peek(index), Value::Scalar(handle) if self.ty(handle).dtype == dtype)
     }
 
     pub fn tensor_at(&self, index: usize) -> Outcome<Tensor> {
@@ -97,6 +212,30 @@ impl Call<'_, '_, '_> {
         self.reshape(values, &[])
     }
 
+    /// One number as an element of a type. PyTorch refuses a constant that the type cannot hold.
+    pub fn converted(&mut self, index: usize, dtype: DType) -> Outcome<Handle> {
+        let scalar = self.scalar(index)?;
+        let overflows = |number: &Number| {
+            let size = number.real().abs();
+            match dtype {
+                DType::Bool | DType::F64 => false,
+                DType::F32 => size.is_finite() && size > f32::MAX.into(),
+                DType::F16 => size.is_finite() && size > LARGEST_HALF,
+                DType::U8 => size.is_nan() || size > 255.0,
+                _ => {
+                    let (least, most) = dtype.integer_range();
+                    !(least as f64..=most as f64).contains(&number.real())
+                }
+            }
+        };
+        if let Some(number) = self.known(scalar).filter(overflows) {
+            let message =
+                format!("RuntimeError: {number} cannot be converted to {dtype} without overflow");
+            return Err(Stop::Raised(message));
+        }
+        self.cast(scalar, dtype)
+    }
+
     pub fn sequence(&mut self, index: usize) -> Outcome<Vec<Value>> {
         match self.argument(index) {
             Value::Tuple(parts) => Ok(parts.to_vec()),
@@ -121,11 +260,11 @@ impl Call<'_, '_, '_> {
     }
 
     pub fn int_or(&mut self, index: usize, default: i64) -> Outcome<i64> {
-        if self.is_none(index) { Ok(default) } else { self.int(index) }
+        if self.is_default(index) { Ok(default) } else { self.int(index) }
     }
 
     pub fn real_or(&mut self, index: usize, default: f64) -> Outcome<f64> {
-        if self.is_none(index) {
+        if self.is_default(index) {
             Ok(default)
         } else {
             self.fixed(&self.argument(index), index).map(Number::real)
@@ -138,9 +277,9 @@ impl Call<'_, '_, '_> {
 
     /// A list of integers. One integer stands for a list of one, and None for an empty one.
     pub fn ints(&mut self, index: usize) -> Outcome<Vec<i64>> {
-        let items = match self.argument(index) {
-            Value::None => Vec::new(),
-            only @ Value::Scalar(_) => vec![only],
+        let items = match self.peek(index) {
+            _ if self.is_default(index) => Vec::new(),
+            Value::Scalar(_) => self.arguments([index]),
             _ => self.sequence(index)?,
         };
         let numbers: Vec<_> = items
@@ -163,17 +302,24 @@ impl Call<'_, '_, '_> {
         counted_axis(self.int_or(index, 0)?, rank)
     }
 
+    /// In a form with `out=` in its place, it is that tensor's.
     pub fn dtype_or(&mut self, index: usize, default: DType) -> Outcome<DType> {
-        if self.is_none(index) {
-            return Ok(default);
+        match self.peek(index).clone() {
+            Value::None => return Ok(default),
+            out @ Value::Tensor(_) => return self.handle(&out).map(|out| self.ty(out).dtype),
+            _ => {}
         }
         let code = self.int(index)?;
         let found = TENSOR_TYPES.iter().find(|kind| kind.code == code);
         Ok(found.ok_or_else(|| error!("a tile cannot hold PyTorch's dtype number {code}"))?.dtype)
     }
 
-    pub fn text(&self, index: usize) -> Option<std::rc::Rc<str>> {
-        if let Value::Text(text) = self.argument(index) { Some(text) } else { None }
+    /// A string that must be known, or None.
+    pub fn text(&mut self, index: usize) -> Outcome<Option<String>> {
+        if self.is_default(index) {
+            return Ok(None);
+        }
+        self.converter.known_text(&self.argument(index)).map(Some)
     }
 
     pub fn integer(&mut self, value: i64) -> Value {
@@ -184,9 +330,16 @@ impl Call<'_, '_, '_> {
         Value::Scalar(self.number(DType::Bool, i64::from(holds)))
     }
 
+    /// A new tensor, laid out as PyTorch would for the operands that have been read.
+    pub fn tensor(&mut self, values: Handle) -> Value {
+        let operands: Vec<_> = self.operands_but(usize::MAX).iter().map(Tensor::layout).collect();
+        let layout = Layout::of_result(&self.ty(values).shape, self.order, &operands);
+        Value::Tensor(self.laid_out(values, layout))
+    }
+
     /// A tensor if any argument is one, and otherwise a Python number.
     pub fn result(&mut self, values: Handle) -> Outcome {
-        let is_tensor = (0..self.arguments.len()).any(|index| self.is_tensor(index));
+        let is_tensor = (0..self.count()).any(|index| self.is_tensor(index));
         Ok(if is_tensor { self.tensor(values) } else { Value::Scalar(values) })
     }
 }

@@ -3,11 +3,12 @@
 //! TorchScript lists neither the tensors that a block writes in place nor the lists that it appends
 //! to. So a loop's body is converted again until it shows nothing new that must be carried.
 
-use super::heap::{Contents, Rows, StorageId};
+use super::heap::{Contents, Mark, Rows, StorageId};
 use super::merge::{Form, Leaves, Snapshot, require_count};
+use super::tensor::Tensor;
 use super::value::Value;
 use super::{Call, Converter, Entry, Outcome, Stop, blame};
-use crate::torchscript::syntax::{Block, Node};
+use crate::torchscript::syntax::{Block, Definition};
 use std::collections::BTreeMap;
 use tilescope_core::error;
 use tilescope_core::graph::{Handle, OpenLoop};
@@ -24,6 +25,21 @@ struct Ending {
 }
 
 impl<'a> Converter<'a, '_> {
+    /// Turns the outer lists that a block changed into rows, while its writes to their items still stand.
+    fn stack_changed_lists(&mut self, mark: &Mark, outer: StorageId) {
+        for list in self.heap.changed_since(mark, outer) {
+            let contents = self.heap.get(list).clone();
+            let Contents::Items(items) = &contents else { continue };
+            let stacked = match self.stacked(items) {
+                Ok(rows) => Contents::Rows(rows),
+                Err(Stop::Fault(fault)) => Contents::Lost(fault.into()),
+                Err(Stop::Raised(message)) => Contents::Lost(error!("{message}").into()),
+            };
+            self.hold(list, &contents);
+            self.heap.set(list, stacked);
+        }
+    }
+
     /// Converts a block into the current scope, and undoes its changes to the heap.
     fn try_block(
         &mut self,
@@ -31,17 +47,22 @@ impl<'a> Converter<'a, '_> {
         arguments: Vec<Value>,
         outer: StorageId,
     ) -> Outcome<Ending> {
-        let (place, mark) = (self.graph.place.clone(), self.heap.mark());
+        let place = self.graph.place.clone();
+        let mark = self.heap.mark();
+        self.block_depth += 1;
         let results = match self.block(block, arguments) {
             Ok(results) => {
                 self.graph.place = place.clone();
+                self.stack_changed_lists(&mark, outer);
                 Ok(Some(results.iter().map(|result| self.snapshot(result)).collect()))
             }
             Err(Stop::Raised(message)) => self.raise(&message).map(|()| None),
             Err(fault) => Err(fault),
         };
         self.graph.place = place;
-        let (changes, results) = (self.heap.rewind(mark, outer), results?);
+        self.block_depth -= 1;
+        let changes = self.heap.rewind(mark, outer);
+        let results = results?;
         let has_raised = results.is_none();
         let results = results.unwrap_or_else(|| vec![Snapshot::unset(); block.results.len()]);
         Ok(Ending {
@@ -73,7 +94,8 @@ fn refilled(contents: &Contents, handles: &mut dyn Iterator<Item = Handle>) -> C
 }
 
 fn branch(call: &mut Call) -> Outcome {
-    let (node, condition) = (call.node, call.scalar(0)?);
+    let node = call.node;
+    let condition = call.scalar(0)?;
     require_count("blocks", node.blocks.len(), 2)?;
     node.blocks.iter().try_for_each(|block| {
         require_count("results in a block", block.results.len(), node.results.len())
@@ -82,25 +104,26 @@ fn branch(call: &mut Call) -> Outcome {
         // The other side need not even make sense for these shapes.
         return Ok(Value::Tuple(call.block(&node.blocks[usize::from(!holds)], Vec::new())?.into()));
     }
-    let (name, outer) = (call.graph.control_name(), call.heap.end());
+    run_time_branch(call, condition)
+}
+
+/// Apart from [`branch`], so that a long chain of `elif`s on constants takes little stack.
+#[inline(never)]
+fn run_time_branch(call: &mut Call, condition: Handle) -> Outcome {
+    let node = call.node;
+    let name = call.graph.control_name();
+    let outer = call.heap.end();
     let mut side = |block, side: &str| {
         let scope = call.graph.open(&format!("{name}/{side}"))?;
-        let ending = call.try_block(block, Vec::new(), outer).map(|mut ending| {
-            for contents in ending.changes.values_mut() {
-                if let Contents::Items(items) = contents {
-                    *contents =
-                        call.stacked(&items.clone()).map_or(contents.clone(), Contents::Rows);
-                }
-            }
-            ending
-        });
+        let ending = call.try_block(block, Vec::new(), outer);
         call.graph.leave(scope);
         Ok::<_, Stop>((scope, ending?))
     };
-    let ((then_scope, then), (else_scope, otherwise)) =
-        (side(&node.blocks[0], "then")?, side(&node.blocks[1], "else")?);
-    let (mut forms, mut leaves, mut names) =
-        (Vec::new(), [Leaves::default(), Leaves::default()], Vec::new());
+    let (then_scope, then) = side(&node.blocks[0], "then")?;
+    let (else_scope, otherwise) = side(&node.blocks[1], "else")?;
+    let mut forms = Vec::new();
+    let mut leaves = [Leaves::default(), Leaves::default()];
+    let mut names = Vec::new();
     for (index, result) in node.results.iter().enumerate() {
         let sides = [&then.results[index], &otherwise.results[index]];
         // A result that cannot be joined matters only if it is used.
@@ -124,9 +147,14 @@ fn branch(call: &mut Call) -> Outcome {
         form.map_or_else(|fault| Ok(Value::faulty(fault)), |form| call.fill(&form, handles))
     };
     let values = forms.into_iter().map(value).collect::<Outcome<_>>()?;
-    written
-        .iter()
-        .for_each(|(storage, contents)| call.heap.set(*storage, refilled(contents, handles)));
+    for (&storage, contents) in &written {
+        let mut contents = refilled(contents, handles);
+        // Outside a loop, both sides' lengths are the count that they agree on.
+        if let (Contents::Rows(rows), false) = (&mut contents, call.graph.is_in_loop()) {
+            rows.length = call.graph.integer(rows.count as i64);
+        }
+        call.heap.set(storage, contents);
+    }
     match then.has_raised && otherwise.has_raised {
         true => Err(Stop::Raised("both sides of the branch raise".into())),
         false => Ok(Value::Tuple(values)),
@@ -144,6 +172,7 @@ fn join_changes(
         let mut contents =
             sides.map(|side| side.changes.get(storage).unwrap_or(call.heap.get(*storage)).clone());
         for side in 0..2 {
+            call.hold(*storage, &contents[side]);
             match (&contents[side], &contents[1 - side]) {
                 (_, &Contents::Rows(rows)) if sides[side].has_raised => {
                     let stand_ins = [rows.buffer, rows.length].map(|handle| call.ty(handle));
@@ -151,9 +180,14 @@ fn join_changes(
                         &mut stand_ins.iter().filter_map(|ty| call.graph.zeros(&ty.into()).ok());
                     contents[side] = refilled(&contents[1 - side], stand_ins);
                 }
+                // The other side changed the list, so this side's rows are made before the branch.
                 (Contents::Items(items), _) => {
-                    contents[side] =
-                        call.stacked(&items.clone()).map_or(contents[side].clone(), Contents::Rows)
+                    let mut storages = items.iter().filter_map(Value::storage);
+                    if !storages.any(|item| sides[side].changes.contains_key(&item))
+                        && let Ok(rows) = call.stacked(&items.clone())
+                    {
+                        contents[side] = Contents::Rows(rows);
+                    }
                 }
                 _ => {}
             }
@@ -170,7 +204,7 @@ fn join_changes(
                 blame(
                     call.node,
                     error!(
-                        "the length of a list, and so its shape, depends on which branch is taken"
+                        "the length of a list, and so its shape, or which tensors it holds, depends on which branch is taken"
                     ),
                 )
                 .into(),
@@ -197,42 +231,53 @@ struct Carried {
 
 impl Carried {
     /// A measure that rises whenever something new is learned.
-    fn extent(&self, converter: &Converter, is_sharing_felt: bool) -> usize {
+    fn extent(&self, converter: &Converter) -> usize {
         let storages =
             self.forms.iter().flat_map(Form::storages).chain(self.written.keys().copied());
-        let partners = if is_sharing_felt {
-            converter.heap.partner_count(&storages.collect(), self.outer)
-        } else {
-            0
-        };
+        let partners = converter.heap.partner_count(&storages.collect(), self.outer);
         self.forms.iter().map(Form::width).sum::<usize>() + self.written.len() + partners
     }
 }
 
 fn repeat(call: &mut Call) -> Outcome {
-    let (node, most, going) = (call.node, call.scalar(0)?, call.scalar(1)?);
+    let node = call.node;
+    let most = call.scalar(0)?;
+    let going = call.scalar(1)?;
     require_count("blocks", node.blocks.len(), 1)?;
-    let (body, count) = (&node.blocks[0], node.results.len());
+    let body = &node.blocks[0];
+    let count = node.results.len();
     require_count("arguments", node.arguments.len(), 2 + count)?;
     require_count("parameters in its block", body.parameters.len(), 1 + count)?;
     require_count("results in its block", body.results.len(), 1 + count)?;
-    let (name, outer) = (call.graph.control_name(), call.heap.end());
+    let name = call.graph.control_name();
+    let outer = call.heap.end();
     let firsts: Vec<_> =
-        call.arguments[2..].to_vec().iter().map(|first| call.snapshot(first)).collect();
+        call.arguments(2..2 + count).iter().map(|first| call.snapshot(first)).collect();
+    // A loop within another starts from what it learned last time, or the tries would double with each level.
+    let changed = call.changed_by_loop.remove(&node.span.start).unwrap_or_default();
     // `x += y` gives `x` itself, which its other names must see. So with writes about, a tensor is
     // taken to stay the same object until a trip shows otherwise.
-    let form = |first: &Snapshot| match first.value {
-        Value::Tensor(_) | Value::Tuple(_) | Value::List(_) if body.writes => {
+    let form = |(first, parameter): (&Snapshot, &Definition)| match first.value {
+        Value::Tensor(_) | Value::Tuple(_) | Value::List(_)
+            if body.writes && !changed.contains(parameter.id.as_str()) =>
+        {
             Ok(Form::Same(first.clone()))
         }
         _ => call.varying(first, true),
     };
-    let forms = firsts.iter().map(form).collect::<Result<_, _>>()?;
-    let mut carried = Carried { firsts, forms, written: BTreeMap::new(), outer };
+    let forms = firsts.iter().zip(&body.parameters[1..]).map(form).collect::<Result<_, _>>()?;
+    let tensors = changed.iter().filter_map(|id| call.values.get(id)?.0.as_tensor());
+    let storages = tensors.map(Tensor::storage);
+    let is_known = |&storage: &StorageId| matches!(call.heap.get(storage), Contents::Tensor(_));
+    let written = storages.filter(is_known).map(|storage| (storage, 0)).collect();
+    let mut carried = Carried { firsts, forms, written, outer };
     loop {
         let mut open = call.graph.begin_loop(&name, most, going, &body.parameters[0].id)?;
         match try_body(call, &mut open, &mut carried) {
-            Ok(Some(next)) => return finish(call, open, next, &carried),
+            Ok(Some(next)) => {
+                remember_changes(call, &carried);
+                return finish(call, open, next, &carried);
+            }
             unsettled => {
                 call.graph.abandon(open);
                 unsettled?;
@@ -241,13 +286,30 @@ fn repeat(call: &mut Call) -> Outcome {
     }
 }
 
+/// Notes the names of the outer tensors that a loop writes, and of the parameters that it rebinds.
+fn remember_changes(call: &mut Call, carried: &Carried) {
+    let node = call.node;
+    let is_written = |id: &&str| {
+        let storage = call.values.get(id).and_then(|(value, _)| value.storage());
+        storage.is_some_and(|storage| carried.written.contains_key(&storage))
+    };
+    let parameters = node.blocks[0].parameters[1..].iter().zip(&carried.forms);
+    let rebound = parameters.filter(|(_, form)| matches!(form, Form::Tensor(..)));
+    let rebound = rebound.map(|(parameter, _)| parameter.id.as_str());
+    let changed = node.uses().into_iter().filter(is_written).chain(rebound).collect();
+    call.changed_by_loop.insert(node.span.start, changed);
+}
+
 /// Whether to go on, and each carried tensor's name and next value.
 type Next = (Handle, Vec<(String, Handle)>);
 
 /// Nothing, if more turned out to need carrying.
 fn try_body(call: &mut Call, open: &mut OpenLoop, carried: &mut Carried) -> Outcome<Option<Next>> {
-    let (node, body): (&Node, _) = (call.node, &call.node.blocks[0]);
-    let (mut firsts, mut parameters, mut names) = (Leaves::default(), Vec::new(), Vec::new());
+    let node = call.node;
+    let body = &node.blocks[0];
+    let mut firsts = Leaves::default();
+    let mut parameters = Vec::new();
+    let mut names = Vec::new();
     for (index, (form, first)) in carried.forms.iter().zip(&carried.firsts).enumerate() {
         let inside = call.graph.step_outside(open);
         let gathered = call.gather(form, first, &mut firsts);
@@ -261,13 +323,15 @@ fn try_body(call: &mut Call, open: &mut OpenLoop, carried: &mut Carried) -> Outc
         names.resize(parameters.len(), node.results[index].id.clone());
     }
     call.relate(&firsts, carried.outer);
-    let (extent, mark) = (carried.extent(call, body.writes), call.heap.mark());
+    let extent = carried.extent(call);
+    let mark = call.heap.mark();
     let parameters = &mut parameters.into_iter();
     let arguments =
         carried.forms.iter().map(|form| call.fill(form, parameters)).collect::<Outcome<Vec<_>>>();
     let mut entering = BTreeMap::new();
     for &storage in carried.written.keys() {
-        let (contents, mut parameters) = (call.heap.get(storage).clone(), Vec::new());
+        let contents = call.heap.get(storage).clone();
+        let mut parameters = Vec::new();
         for first in handles_of(&contents).into_iter().flatten() {
             let own = call
                 .graph
@@ -294,7 +358,8 @@ fn try_body(call: &mut Call, open: &mut OpenLoop, carried: &mut Carried) -> Outc
         _ => call.number(DType::Bool, 1_i64),
     };
     call.heap.rewind(mark, 0);
-    let (ending, mut next) = (ending?, Leaves::default());
+    let ending = ending?;
+    let mut next = Leaves::default();
     for (index, result) in ending.results[1..].iter().enumerate() {
         let widened = call.widen(carried.forms[index].clone(), result);
         carried.forms[index] = widened.map_err(|fault| {
@@ -314,13 +379,15 @@ fn try_body(call: &mut Call, open: &mut OpenLoop, carried: &mut Carried) -> Outc
             }
             _ if carried.written.contains_key(&storage) => {}
             (Contents::Tensor(_), _) => drop(carried.written.insert(storage, 0)),
-            _ => {
-                let growth = call.make_room(open, going, storage, contents)?;
+            // `try_block` has made rows of them.
+            (Contents::Items(_), _) => {}
+            (&Contents::Rows(rows), _) => {
+                let growth = call.make_room(open, going, storage, rows)?;
                 carried.written.insert(storage, growth);
             }
         }
     }
-    if has_lost || carried.extent(call, body.writes) != extent {
+    if has_lost || carried.extent(call) != extent {
         return Ok(None);
     }
     for (storage, entering) in &entering {

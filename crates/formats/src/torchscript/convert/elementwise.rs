@@ -1,12 +1,13 @@
 //! Arithmetic, on tensors and on Python's numbers alike.
 
 use super::arithmetic::Least::{self, Any, Float, Integer};
-use super::value::Value;
-use super::{Call, Entry, Outcome};
+use super::formulas::size_is;
+use super::strides::Order;
+use super::{Call, Entry, Outcome, lists, strings};
 use tilescope_core::graph::Handle;
 use tilescope_core::graph::model::AttributeValue::Text;
-use tilescope_core::numeric::DType;
-use tilescope_core::{ensure, limits};
+use tilescope_core::numeric::{DType, Number};
+use tilescope_core::{ensure, error};
 
 pub(super) const OPS: &[Entry] = &[
     ("add", add),
@@ -20,16 +21,14 @@ pub(super) const OPS: &[Entry] = &[
         let operands = operands(call, 2, if call.is_tensor(0) { Integer } else { Float })?;
         call.emit_with("Mod", &operands, &[("fmod", 1)]).and_then(|rest| call.result(rest))
     }),
-    ("pow", |call| {
-        map(call, "Pow", 2, if call.is_tensor(0) || call.is_tensor(1) { Integer } else { Float })
-    }),
+    ("pow", power),
     ("maximum", |call| map(call, "Max", 2, Any)),
     ("minimum", |call| map(call, "Min", 2, Any)),
-    ("neg negative", |call| map(call, "Neg", 1, Integer)),
-    ("abs absolute", |call| map(call, "Abs", 1, Integer)),
+    ("neg negative", |call| map(call, "Neg", 1, least_for_sums(call))),
+    ("abs absolute", |call| map(call, "Abs", 1, least_for_sums(call))),
     ("fabs", |call| map(call, "Abs", 1, Float)),
-    ("sign", |call| map(call, "Sign", 1, Integer)),
-    ("relu", |call| map(call, "Relu", 1, Integer)),
+    ("sign", |call| unary(call, Any, sign)),
+    ("relu", |call| map(call, "Relu", 1, Any)),
     ("reciprocal", |call| map(call, "Reciprocal", 1, Float)),
     ("sqrt", |call| map(call, "Sqrt", 1, Float)),
     ("exp", |call| map(call, "Exp", 1, Float)),
@@ -39,7 +38,7 @@ pub(super) const OPS: &[Entry] = &[
     ("erf", |call| map(call, "Erf", 1, Float)),
     ("sigmoid", |call| map(call, "Sigmoid", 1, Float)),
     ("log", |call| {
-        let operands = operands(call, call.arguments.len().clamp(1, 2), Float)?;
+        let operands = operands(call, call.count_before_out().clamp(1, 2), Float)?;
         let logs = operands.iter().map(|&x| call.emit("Log", &[x])).collect::<Outcome<Vec<_>>>()?;
         if logs.len() == 2 { call.emit("Div", &logs) } else { Ok(logs[0]) }
             .and_then(|log| call.result(log))
@@ -57,13 +56,14 @@ pub(super) const OPS: &[Entry] = &[
     }),
     ("gelu", |call| {
         unary(call, Float, |call, x| {
-            let approximate = Text(call.text(1).as_deref().unwrap_or("none").into());
+            let approximate = Text(call.text(1)?.as_deref().unwrap_or("none").into());
             Ok(call.graph.emit("Gelu", &[x], &[("approximate", approximate)])?)
         })
     }),
     ("leaky_relu", |call| {
         unary(call, Float, |call, x| {
-            let (slope, is_positive) = (call.real_or(1, 0.01)?, call.emit_by("Greater", x, 0.0)?);
+            let slope = call.real_or(1, 0.01)?;
+            let is_positive = call.emit_by("Greater", x, 0.0)?;
             call.emit_by("Mul", x, slope)
                 .and_then(|leak| call.emit("Where", &[is_positive, x, leak]))
         })
@@ -71,27 +71,9 @@ pub(super) const OPS: &[Entry] = &[
     ("floor", |call| whole(call, "Floor")),
     ("ceil", |call| whole(call, "Ceil")),
     ("round", |call| {
-        ensure!(call.arguments.len() == 1, "rounding to some decimals is not supported");
+        ensure!(call.int_or(1, 0)? == 0, "rounding to some decimals is not supported");
         if call.is_tensor(0) { whole(call, "Round") } else { map(call, "Round", 1, Float) }
     }),
-    ("eq", |call| {
-        call.converter
-            .equal(&call.argument(0), &call.argument(1))
-            .and_then(|same| call.result(same))
-    }),
-    ("ne", |call| {
-        let same = call.converter.equal(&call.argument(0), &call.argument(1))?;
-        call.emit("Not", &[same]).and_then(|differs| call.result(differs))
-    }),
-    ("isnan", |call| {
-        unary(call, Any, |call, x| {
-            call.emit("Equal", &[x, x]).and_then(|same| call.emit("Not", &[same]))
-        })
-    }),
-    ("lt", |call| map(call, "Less", 2, Any)),
-    ("le", |call| map(call, "LessOrEqual", 2, Any)),
-    ("gt", |call| map(call, "Greater", 2, Any)),
-    ("ge", |call| map(call, "GreaterOrEqual", 2, Any)),
     ("__and__ bitwise_and", |call| map(call, "BitwiseAnd", 2, Any)),
     ("__or__ bitwise_or", |call| map(call, "BitwiseOr", 2, Any)),
     ("__xor__ bitwise_xor", |call| map(call, "BitwiseXor", 2, Any)),
@@ -101,11 +83,20 @@ pub(super) const OPS: &[Entry] = &[
     ("logical_or", |call| logical(call, "Or", 2)),
     ("__lshift__ bitwise_left_shift", |call| shift(call, "LEFT")),
     ("__rshift__ bitwise_right_shift", |call| shift(call, "RIGHT")),
-    ("clamp clip hardtanh", |call| clamp(call, [1, 2])),
-    ("clamp_min", |call| clamp(call, [1, usize::MAX])),
-    ("clamp_max", |call| clamp(call, [usize::MAX, 1])),
+    ("clamp clip", |call| clamp(call, &[("Max", 1), ("Min", 2)])),
+    ("clamp_min", |call| clamp(call, &[("Max", 1)])),
+    ("clamp_max", |call| clamp(call, &[("Min", 1)])),
+    ("hardtanh", |call| {
+        unary(call, Any, |call, x| {
+            let dtype = call.ty(x).dtype;
+            let bounds = [call.converted(1, dtype)?, call.converted(2, dtype)?];
+            call.emit("Clip", &[x, bounds[0], bounds[1]])
+        })
+    }),
     ("where", |call| {
-        let (condition, choices) = (call.values_at(0)?, [call.argument(1), call.argument(2)]);
+        ensure!(call.count() > 1, "the shape of what a mask picks depends on the data");
+        let condition = call.values_at(0)?;
+        let choices = call.arguments(1..3);
         let both_numbers = !call.is_tensor(1) && !call.is_tensor(2);
         let dtype = call.common_type(&choices, Any)?;
         let choices = call
@@ -115,25 +106,21 @@ pub(super) const OPS: &[Entry] = &[
             .and_then(|chosen| call.result(chosen))
     }),
     ("masked_fill", |call| {
-        let (x, mask, filler) = (call.values_at(0)?, call.values_at(1)?, call.scalar(2)?);
-        let filler = call.converter.cast(filler, call.ty(x).dtype)?;
-        call.emit("Where", &[mask, filler, x]).and_then(|filled| call.result(filled))
+        let x = call.values_at(0)?;
+        let mask = call.values_at(1)?;
+        let filler = call.dtype(0).and_then(|dtype| call.converted(2, dtype))?;
+        call.emit("Where", &[mask, filler, x]).map(|filled| call.contiguous(filled))
     }),
 ];
 
-fn first_arguments(call: &Call, count: usize) -> Vec<Value> {
-    (0..count).map(|index| call.argument(index)).collect()
-}
-
 pub(super) fn operands(call: &mut Call, count: usize, least: Least) -> Outcome<Vec<Handle>> {
-    let operands = first_arguments(call, count);
+    let operands = call.arguments(0..count);
     call.common_type(&operands, least).and_then(|dtype| call.all_as(&operands, dtype))
 }
 
 pub(super) fn map(call: &mut Call, op: &str, count: usize, least: Least) -> Outcome {
-    ensure!(call.arguments.len() == count, "only its form with {count} arguments is supported");
     call.converter
-        .promoting(op, &first_arguments(call, count), least)
+        .promoting(op, &call.arguments(0..count), least)
         .and_then(|result| call.result(result))
 }
 
@@ -152,64 +139,89 @@ fn least_for_sums(call: &Call) -> Least {
 }
 
 fn add(call: &mut Call) -> Outcome {
-    match (call.argument(0), call.text(1)) {
-        (Value::Text(first), second) => Ok(Value::Text(
-            format!("{first}{}", second.as_deref().unwrap_or("…"))
-                .chars()
-                .take(2000)
-                .collect::<String>()
-                .into(),
-        )),
-        (Value::List(_), _) => joined_lists(call),
-        _ => scaled(call, "Add", [0, 1]),
+    match () {
+        () if call.is_text(0) => Ok(strings::joined(call)),
+        () if call.is_list(0) => lists::joined(call),
+        () => scaled(call, "Add", [0, 1]),
     }
-}
-
-fn joined_lists(call: &mut Call) -> Outcome {
-    let (more, list) = (call.sequence(1)?, call.list_at(0)?);
-    let contents = call.heap.get(list).clone();
-    ensure!(more.len() <= limits::NODES, "the list is past the limit of {} items", limits::NODES);
-    let joined = call.heap.add(contents);
-    more.into_iter().try_for_each(|item| call.append(joined, item)).map(|()| Value::List(joined))
 }
 
 /// `op(a, alpha * b)`, where a third argument is alpha.
 fn scaled(call: &mut Call, op: &str, order: [usize; 2]) -> Outcome {
-    let (mut pair, least) = (order.map(|index| call.argument(index)), least_for_sums(call));
-    let alpha = if call.is_none(2) { None } else { Some(call.scalar(2)?) };
+    let mut pair = call.arguments(order);
+    let least = least_for_sums(call);
+    let alpha = if call.is_default(2) { None } else { Some(call.scalar(2)?) };
     if alpha.is_some_and(|alpha| call.known(alpha).is_none_or(|alpha| alpha.real() != 1.0)) {
         let dtype = call.common_type(&pair, least)?;
-        let factors = call.converter.all_as(&[pair[1].clone(), call.argument(2)], dtype)?;
-        let terms = [call.all_as(&pair[..1], dtype)?[0], call.emit("Mul", &factors)?];
-        pair = terms.map(|term| call.tensor(term));
+        ensure!(
+            dtype.is_float() || !call.is_scalar_of(2, DType::F64),
+            "its alpha is a float, but its operands are {dtype}"
+        );
+        let terms = call.all_as(&pair, dtype)?;
+        let alpha = call.converted(2, dtype)?;
+        let factors = [terms[1], alpha].map(|factor| call.contiguous(factor));
+        let product = call.promoting("Mul", &factors, least)?;
+        pair = [terms[0], product].map(|term| call.contiguous(term)).into();
+    }
+    if order != [0, 1] && call.is_tensor(1) {
+        call.order = Order::Unsure;
     }
     call.promoting(op, &pair, least).and_then(|result| call.result(result))
 }
 
 fn multiply(call: &mut Call) -> Outcome {
-    let Some(list) = (0..2).find(|&index| call.is_list(index)) else {
-        if call.is_tensor(1) && !call.is_tensor(0) {
-            call.arguments.swap(0, 1);
-        }
-        return map(call, "Mul", 2, least_for_sums(call));
-    };
-    let (items, times) = (call.sequence(list)?, call.int(1 - list)?.max(0) as u64);
-    let count = times.saturating_mul(items.len() as u64);
-    ensure!(count <= limits::NODES as u64, "the list is past the limit of {} items", limits::NODES);
-    Ok(call.list(items.iter().cycle().take(count as usize).cloned().collect()))
+    match (0..2).find(|&index| call.is_list(index)) {
+        Some(list) => lists::repeated(call, list),
+        None => map(call, "Mul", 2, least_for_sums(call)),
+    }
 }
 
 fn divide(call: &mut Call) -> Outcome {
-    let mode = call.text(2);
-    call.arguments.truncate(2);
-    match mode.as_deref() {
+    match call.text(2)?.as_deref() {
         None => map(call, "Div", 2, Float),
         Some("floor") => map(call, "tilescope.FloorDiv", 2, Integer),
-        Some(_) => {
-            let quotient = call.converter.promoting("Div", &first_arguments(call, 2), Integer)?;
+        Some("trunc") => {
+            let quotient = call.converter.promoting("Div", &call.arguments(0..2), Integer)?;
             toward_zero(call, quotient).and_then(|quotient| call.result(quotient))
         }
+        Some(mode) => Err(error!("`{mode}` is not a rounding mode").into()),
     }
+}
+
+fn power(call: &mut Call) -> Outcome {
+    if !call.is_tensor(0) {
+        call.order = Order::RowMajor;
+        return map(call, "Pow", 2, if call.is_tensor(1) { Integer } else { Float });
+    }
+    let pair = operands(call, 2, Integer)?;
+    let is_float = call.ty(pair[0]).dtype.is_float();
+    if !call.is_tensor(1) {
+        let exponent = call.scalar(1)?;
+        if !is_float {
+            let is_negative = call.emit_by("Less", exponent, 0_i64)?;
+            call.raise_if(is_negative, "RuntimeError: integers have no negative powers")?;
+        }
+        // PyTorch takes these for roots, which differ from powers at -inf and -0.
+        if let Some(exponent @ (0.5 | -0.5)) = call.known(exponent).map(Number::real)
+            && call.ty(pair[0]).dtype != DType::F16
+        {
+            let root = call.emit("Sqrt", &pair[..1])?;
+            let power = if exponent > 0.0 { root } else { call.emit("Reciprocal", &[root])? };
+            return call.result(power);
+        }
+    }
+    call.emit("Pow", &pair).and_then(|power| call.result(power))
+}
+
+/// Unlike ONNX's, it is 0 for NaN.
+fn sign(call: &mut Call, x: Handle) -> Outcome<Handle> {
+    let dtype = call.ty(x).dtype;
+    if !dtype.is_float() {
+        return if dtype == DType::Bool { Ok(x) } else { call.emit("Sign", &[x]) };
+    }
+    let is_number = call.emit("Equal", &[x, x])?;
+    let zero = call.number(dtype, 0.0);
+    call.emit("Where", &[is_number, x, zero]).and_then(|x| call.emit("Sign", &[x]))
 }
 
 pub(super) fn toward_zero(call: &mut Call, x: Handle) -> Outcome<Handle> {
@@ -225,12 +237,19 @@ pub(super) fn toward_zero(call: &mut Call, x: Handle) -> Outcome<Handle> {
 fn whole(call: &mut Call, op: &str) -> Outcome {
     let x = call.values_at(0)?;
     let rounded = if call.ty(x).dtype.is_float() { call.emit(op, &[x])? } else { x };
-    if call.is_tensor(0) { Ok(rounded) } else { call.cast(rounded, DType::I64) }
-        .and_then(|result| call.result(result))
+    if call.is_tensor(0) {
+        return call.result(rounded);
+    }
+    if call.ty(x).dtype.is_float() {
+        let is_finite = size_is(call, "Less", x)?;
+        let has_no_integer = call.emit("Not", &[is_finite])?;
+        call.raise_if(has_no_integer, "RuntimeError: NaN and infinity have no integer")?;
+    }
+    call.cast(rounded, DType::I64).and_then(|whole| call.result(whole))
 }
 
 fn logical(call: &mut Call, op: &str, count: usize) -> Outcome {
-    let truths = call.converter.all_as(&first_arguments(call, count), DType::Bool)?;
+    let truths = call.converter.all_as(&call.arguments(0..count), DType::Bool)?;
     call.emit(op, &truths).and_then(|result| call.result(result))
 }
 
@@ -241,18 +260,19 @@ fn shift(call: &mut Call, direction: &str) -> Outcome {
     call.result(shifted)
 }
 
-fn clamp(call: &mut Call, bounds: [usize; 2]) -> Outcome {
-    let bounds: Vec<_> =
-        ["Max", "Min"].into_iter().zip(bounds).filter(|&(_, bound)| !call.is_none(bound)).collect();
-    let all: Vec<_> = [0]
-        .into_iter()
-        .chain(bounds.iter().map(|bound| bound.1))
-        .map(|index| call.argument(index))
-        .collect();
-    let all = call.common_type(&all, Any).and_then(|dtype| call.all_as(&all, dtype))?;
-    let clamped = bounds
-        .iter()
-        .zip(&all[1..])
-        .try_fold(all[0], |x, ((op, _), &bound)| call.emit(op, &[x, bound]))?;
-    call.result(clamped)
+/// Each bound is an op, and the index of the argument that it takes if that is not None.
+fn clamp(call: &mut Call, bounds: &[(&str, usize)]) -> Outcome {
+    let given: Vec<_> = bounds.iter().filter(|(_, index)| !call.is_none(*index)).collect();
+    ensure!(!given.is_empty(), "it has no bound");
+    let all = call.arguments([0].into_iter().chain(given.iter().map(|(_, index)| *index)));
+    let dtype = call.common_type(&all, Any)?;
+    let mut x = call.values_at(0).and_then(|x| call.cast(x, dtype))?;
+    for &(op, index) in given {
+        let bound = match call.is_tensor(index) {
+            true => call.values_at(index).and_then(|bound| call.cast(bound, dtype))?,
+            false => call.converted(index, dtype)?,
+        };
+        x = call.emit(op, &[x, bound])?;
+    }
+    call.result(x)
 }

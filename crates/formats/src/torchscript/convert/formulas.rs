@@ -5,6 +5,7 @@ use super::elementwise::{operands, toward_zero, unary};
 use super::value::Value;
 use super::{Call, Entry, Outcome};
 use std::f64::consts::{LN_2, LN_10};
+use tilescope_core::ensure;
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::DType;
 
@@ -32,18 +33,6 @@ pub(super) const OPS: &[Entry] = &[
     }),
     ("elu", |call| rounded_once(call, elu)),
     ("softplus", |call| rounded_once(call, softplus)),
-    ("equal", |call| {
-        if call.shape(0)? != call.shape(1)? {
-            return Ok(call.truth(false));
-        }
-        let same = call.converter.equal(&call.argument(0), &call.argument(1))?;
-        call.emit_with("ReduceMin", &[same], &[("keepdims", 0)]).map(Value::Scalar)
-    }),
-    ("isclose", |call| is_close(call).map(|close| call.tensor(close))),
-    ("allclose", |call| {
-        let close = is_close(call)?;
-        call.emit_with("ReduceMin", &[close], &[("keepdims", 0)]).map(Value::Scalar)
-    }),
     ("divmod", |call| {
         let pair = operands(call, 2, Integer)?;
         let parts = [call.emit("tilescope.FloorDiv", &pair)?, call.emit("Mod", &pair)?];
@@ -61,8 +50,11 @@ fn rounded_once(call: &mut Call, compute: fn(&mut Call, Handle) -> Outcome<Handl
 
 /// `x + value * op(a, b)`
 fn add_scaled(call: &mut Call, op: &str) -> Outcome {
-    let all = operands(call, 4, Integer)?;
-    let scaled = call.emit("Mul", &[all[3], all[1]])?;
+    let all = operands(call, 3, Integer)?;
+    let dtype = call.ty(all[0]).dtype;
+    ensure!(op == "Mul" || dtype.is_float(), "it needs floats, but is given {dtype}");
+    let value = call.converted(3, dtype)?;
+    let scaled = call.emit("Mul", &[value, all[1]])?;
     let term = call.emit(op, &[scaled, all[2]])?;
     call.emit("Add", &[all[0], term]).map(|sum| call.tensor(sum))
 }
@@ -70,12 +62,11 @@ fn add_scaled(call: &mut Call, op: &str) -> Outcome {
 /// It steps from the nearer end, so that weights of 0 and 1 give the ends exactly.
 fn lerp(call: &mut Call) -> Outcome {
     let all = operands(call, 3, Float)?;
-    let (start, end, weight) = (all[0], all[1], all[2]);
-    let (is_early, back) = (call.emit_by("Less", weight, 0.5)?, call.emit_by("Sub", weight, 1.0)?);
-    let (from, share) = (
-        call.emit("Where", &[is_early, start, end])?,
-        call.emit("Where", &[is_early, weight, back])?,
-    );
+    let [start, end, weight] = [0, 1, 2].map(|index| all[index]);
+    let is_early = call.emit_by("Less", weight, 0.5)?;
+    let back = call.emit_by("Sub", weight, 1.0)?;
+    let from = call.emit("Where", &[is_early, start, end])?;
+    let share = call.emit("Where", &[is_early, weight, back])?;
     let step = call.emit("Sub", &[end, start]).and_then(|span| call.emit("Mul", &[share, span]))?;
     call.emit("Add", &[from, step]).map(|between| call.tensor(between))
 }
@@ -94,9 +85,11 @@ fn log_over(call: &mut Call, x: Handle, divisor: f64) -> Outcome<Handle> {
 /// `log(1 + x)`, less the effect of what that sum rounds away.
 fn log1p(call: &mut Call, x: Handle) -> Outcome<Handle> {
     let sum = call.emit_by("Add", x, 1.0)?;
-    let (log, kept) = (call.emit("Log", &[sum])?, call.emit_by("Sub", sum, 1.0)?);
+    let log = call.emit("Log", &[sum])?;
+    let kept = call.emit_by("Sub", sum, 1.0)?;
     let excess = call.emit("Sub", &[kept, x]).and_then(|added| call.emit("Div", &[added, sum]))?;
-    let (mended, is_finite) = (call.emit("Sub", &[log, excess])?, size_is(call, "Less", log)?);
+    let mended = call.emit("Sub", &[log, excess])?;
+    let is_finite = size_is(call, "Less", log)?;
     call.emit("Where", &[is_finite, mended, log])
 }
 
@@ -111,39 +104,18 @@ fn elu(call: &mut Call, x: Handle) -> Outcome<Handle> {
     let [alpha, scale, inner] =
         [call.real_or(1, 1.0)?, call.real_or(2, 1.0)?, call.real_or(3, 1.0)?];
     let curve = call.emit_by("Mul", x, inner).and_then(|x| expm1(call, x))?;
-    let (is_positive, above, below) = (
-        call.emit_by("Greater", x, 0.0)?,
-        call.emit_by("Mul", x, scale)?,
-        call.emit_by("Mul", curve, alpha * scale)?,
-    );
+    let is_positive = call.emit_by("Greater", x, 0.0)?;
+    let above = call.emit_by("Mul", x, scale)?;
+    let below = call.emit_by("Mul", curve, alpha * scale)?;
     call.emit("Where", &[is_positive, above, below])
 }
 
 fn softplus(call: &mut Call, x: Handle) -> Outcome<Handle> {
-    let (beta, threshold) = (call.real_or(1, 1.0)?, call.real_or(2, 20.0)?);
+    let beta = call.real_or(1, 1.0)?;
+    let threshold = call.real_or(2, 20.0)?;
     let scaled = call.emit_by("Mul", x, beta)?;
     let log = call.emit("Exp", &[scaled]).and_then(|power| log1p(call, power))?;
-    let (is_straight, curve) =
-        (call.emit_by("Greater", scaled, threshold)?, call.emit_by("Div", log, beta)?);
+    let is_straight = call.emit_by("Greater", scaled, threshold)?;
+    let curve = call.emit_by("Div", log, beta)?;
     call.emit("Where", &[is_straight, x, curve])
-}
-
-/// `(a, b, rtol, atol, equal_nan)`
-fn is_close(call: &mut Call) -> Outcome<Handle> {
-    let (pair, relative, absolute) =
-        (operands(call, 2, Float)?, call.real_or(2, 1e-5)?, call.real_or(3, 1e-8)?);
-    let distance =
-        call.emit("Sub", &pair).and_then(|difference| call.emit("Abs", &[difference]))?;
-    let share =
-        call.emit("Abs", &pair[1..]).and_then(|size| call.emit_by("Mul", size, relative))?;
-    let allowed = call.emit_by("Add", share, absolute)?;
-    let tests = [call.emit("LessOrEqual", &[distance, allowed])?, size_is(call, "Less", distance)?];
-    let ways = [call.emit("And", &tests)?, call.emit("Equal", &pair)?];
-    let close = call.emit("Or", &ways)?;
-    if !call.flag(4)? {
-        return Ok(close);
-    }
-    let are_numbers = [call.emit("Equal", &[pair[0]; 2])?, call.emit("Equal", &[pair[1]; 2])?];
-    let are_nans = call.emit("Or", &are_numbers).and_then(|either| call.emit("Not", &[either]))?;
-    call.emit("Or", &[close, are_nans])
 }

@@ -33,8 +33,9 @@ pub enum Contents {
 pub struct Heap {
     contents: Vec<Contents>,
     /// For each storage: the others that may be the same one, depending on the path that a run takes.
+    /// A list held as rows has its tensors for partners too.
     partners: Vec<BTreeSet<StorageId>>,
-
+    is_list: Vec<bool>,
     journal: Vec<(StorageId, Contents)>,
     open_marks: usize,
 }
@@ -48,6 +49,7 @@ impl Heap {
     }
 
     pub fn add(&mut self, contents: Contents) -> StorageId {
+        self.is_list.push(!matches!(contents, Contents::Tensor(_)));
         self.contents.push(contents);
         self.partners.push(BTreeSet::new());
         self.end() - 1
@@ -68,12 +70,43 @@ impl Heap {
         *self.get_mut(storage) = contents;
     }
 
-    /// After a write to one storage, those that may be the same are no longer known.
+    /// The others that a change to one storage may have changed. For a list, those are lists. For a
+    /// tensor, a list that holds it as a row is one, and so is whatever shares a tensor with that list.
+    fn at_risk(&self, storage: StorageId) -> BTreeSet<StorageId> {
+        let partners = self.partners[storage].iter().copied();
+        if self.is_list[storage] {
+            return partners.filter(|&partner| self.is_list[partner]).collect();
+        }
+        let mut found = BTreeSet::from([storage]);
+        let mut pending = vec![storage];
+        while let Some(own) = pending.pop() {
+            let is_row = |&other: &StorageId| self.is_list[own] || self.is_list[other];
+            let next = self.partners[own].iter().copied().filter(is_row);
+            pending.extend(next.filter(|&other| found.insert(other)));
+        }
+        found.extend(partners);
+        found
+    }
+
+    /// After a change to one storage, those that it may have changed too are no longer known.
     pub fn lose_partners(&mut self, storage: StorageId, reason: impl Fn() -> Diagnostic) {
-        for partner in self.partners[storage].clone() {
-            if !matches!(self.get(partner), Contents::Lost(_)) {
+        for partner in self.at_risk(storage) {
+            if partner != storage && !matches!(self.get(partner), Contents::Lost(_)) {
                 self.set(partner, Contents::Lost(reason().into()));
             }
+        }
+    }
+
+    pub fn has_partners(&self, storage: StorageId) -> bool {
+        !self.partners[storage].is_empty()
+    }
+
+    /// Says that a list holds as a row this tensor, or those that another list holds.
+    pub fn adopt(&mut self, list: StorageId, source: StorageId) {
+        let sources = self.partners[source].iter().copied().chain([source]);
+        let tensors: Vec<_> = sources.filter(|&other| !self.is_list[other]).collect();
+        for tensor in tensors {
+            self.pair(list, tensor);
         }
     }
 
@@ -107,6 +140,11 @@ impl Heap {
     pub fn mark(&mut self) -> Mark {
         self.open_marks += 1;
         Mark(self.journal.len())
+    }
+
+    /// Those below `end`.
+    pub fn changed_since(&self, mark: &Mark, end: StorageId) -> BTreeSet<StorageId> {
+        self.journal[mark.0..].iter().map(|change| change.0).filter(|&own| own < end).collect()
     }
 
     /// Undoes the changes since a mark, and gives what each changed storage below `end` came to hold.

@@ -1,10 +1,12 @@
 //! Ops that show a tensor in another shape or order, or join tensors.
 
 use super::arithmetic::promoted;
-use super::call::counted_axis;
+use super::call::{counted_axes, counted_axis};
+use super::factories::memory_format;
+use super::strides::{Fit, Layout, Order};
 use super::tensor::Step;
 use super::value::Value;
-use super::{Call, Entry, Outcome};
+use super::{Call, Entry, Outcome, Stop};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::TensorType;
 use tilescope_core::{ensure, error};
@@ -14,23 +16,21 @@ pub(super) const OPS: &[Entry] = &[
     ("view_as reshape_as", |call| call.shape(1).and_then(|shape| reshaped(call, shape))),
     ("flatten", |call| {
         let mut shape = call.shape(0)?;
-        let (first, last) = (
-            counted_axis(call.int_or(1, 0)?, shape.len())?,
-            counted_axis(call.int_or(2, -1)?, shape.len())?,
-        );
-        shape.resize(shape.len().max(1), 1);
+        let first = counted_axis(call.int_or(1, 0)?, shape.len())?;
+        let last = counted_axis(call.int_or(2, -1)?, shape.len())?;
         ensure!(first <= last, "its first dimension comes after its last");
+        if first == last && !shape.is_empty() {
+            return Ok(call.argument(0));
+        }
+        shape.resize(shape.len().max(1), 1);
         shape.splice(first..=last, [shape[first..=last].iter().product()]);
         reshaped(call, shape)
     }),
     ("squeeze", |call| {
-        let (shape, listed) = (call.shape(0)?, call.ints(1)?);
-        let axes = listed
-            .iter()
-            .map(|&axis| counted_axis(axis, shape.len()))
-            .collect::<Outcome<Vec<_>>>()?;
+        let shape = call.shape(0)?;
+        let axes = counted_axes(&call.ints(1)?, shape.len())?;
         let is_kept =
-            |&axis: &usize| shape[axis] != 1 || (call.arguments.len() > 1 && !axes.contains(&axis));
+            |&axis: &usize| shape[axis] != 1 || (call.count() > 1 && !axes.contains(&axis));
         let kept = (0..shape.len()).filter(is_kept).map(|axis| shape[axis]).collect();
         view(call, Step::Reshape(kept))
     }),
@@ -40,25 +40,27 @@ pub(super) const OPS: &[Entry] = &[
         view(call, Step::Reshape(shape))
     }),
     ("t numpy_T", |call| {
-        call.shape(0).and_then(|shape| view(call, Step::Permute((0..shape.len()).rev().collect())))
+        let rank = call.shape(0)?.len();
+        ensure!(rank <= 2 || call.node.name() == "numpy_T", "it takes at most 2 axes, not {rank}");
+        view(call, Step::Permute((0..rank).rev().collect()))
     }),
     ("transpose swapaxes", |call| {
-        let (a, b) = (call.int(1)?, call.int(2)?);
+        let a = call.int(1)?;
+        let b = call.int(2)?;
         swapped(call, a, b)
     }),
     ("mT", |call| swapped(call, -2, -1)),
     ("permute", |call| {
-        let (rank, listed) = (call.shape(0)?.len(), call.ints(1)?);
-        let order =
-            listed.iter().map(|&axis| counted_axis(axis, rank)).collect::<Outcome<Vec<_>>>()?;
-        ensure!(
-            order.len() == rank && (0..rank).all(|axis| order.contains(&axis)),
-            "{listed:?} is not an order of {rank} dimensions"
-        );
+        let rank = call.shape(0)?.len();
+        let listed = call.ints(1)?;
+        ensure!(listed.len() == rank, "{listed:?} is not an order of {rank} dimensions");
+        let order = counted_axes(&listed, rank)?;
         view(call, Step::Permute(order))
     }),
     ("expand broadcast_to", |call| {
-        let (own, asked) = (call.shape(0)?, call.ints(1)?);
+        let own = call.shape(0)?;
+        let asked = call.ints(1)?;
+        call.ignore([2]); // implicit, which only the tracer reads
         let size = |(axis, &size): (usize, &i64)| match size {
             -1 => own.get((axis + own.len()).checked_sub(asked.len())?).copied(),
             size => usize::try_from(size).ok(),
@@ -71,16 +73,15 @@ pub(super) const OPS: &[Entry] = &[
     }),
     ("expand_as", |call| call.shape(1).and_then(|shape| view(call, Step::Expand(shape)))),
     ("repeat", |call| {
-        let (x, repeats, shape) = (call.values_at(0)?, call.size_list(1)?, call.shape(0)?);
+        let x = call.values_at(0)?;
+        let repeats = call.size_list(1)?;
+        let shape = call.shape(0)?;
         let x =
             call.reshape(x, &[vec![1; repeats.len().saturating_sub(shape.len())], shape].concat())?;
         let repeats = call.sizes(&repeats);
-        call.emit("Tile", &[x, repeats]).map(|tiled| call.tensor(tiled))
+        call.emit("Tile", &[x, repeats]).map(|tiled| call.contiguous(tiled))
     }),
-    ("contiguous", |call| match call.tensor_at(0)?.is_contiguous() {
-        true => Ok(call.argument(0)),
-        false => call.values_at(0).map(|values| call.tensor(values)),
-    }),
+    ("contiguous", contiguous),
     ("flip", flip),
     ("roll", roll),
     ("tril", |call| triangle(call, 0)),
@@ -89,12 +90,34 @@ pub(super) const OPS: &[Entry] = &[
     ("stack", |call| join(call, true)),
 ];
 
-pub(super) fn view(call: &mut Call, step: Step) -> Outcome {
-    call.converter.view(&call.tensor_at(0)?, step).map(Value::Tensor)
+fn view(call: &mut Call, step: Step) -> Outcome {
+    call.converter.view(&call.tensor_at(0)?, &[step])
+}
+
+/// A copy, where PyTorch may have given a view. After a write to either, the other is not known.
+pub(super) fn unsure_copy(call: &mut Call, values: Handle, layout: Layout) -> Outcome {
+    let source = call.tensor_at(0)?.storage();
+    let copy = call.laid_out(values, layout);
+    call.converter.heap.link(copy.storage(), source, copy.storage());
+    Ok(Value::Tensor(copy))
+}
+
+fn contiguous(call: &mut Call) -> Outcome {
+    let values = call.values_at(0)?;
+    let own = call.tensor_at(0)?.layout();
+    let wanted = memory_format(call, 1)?.unwrap_or_else(|| Layout::contiguous(&own.shape));
+    match own.matches(&wanted) {
+        Some(true) => Ok(call.argument(0)),
+        Some(false) => Ok(Value::Tensor(call.laid_out(values, wanted))),
+        None => unsure_copy(call, values, wanted),
+    }
 }
 
 fn reshape(call: &mut Call) -> Outcome {
-    let (count, asked) = (call.shape(0)?.iter().product::<usize>(), call.ints(1)?);
+    ensure!(call.is_list(1), "a view as another dtype is not supported");
+    let count: usize = call.shape(0)?.iter().product();
+    let asked = call.ints(1)?;
+    ensure!(asked.iter().filter(|&&size| size == -1).count() < 2, "{asked:?} has two open sizes");
     let mut shape: Vec<_> = asked
         .iter()
         .map(|&size| usize::try_from(if size == -1 { 1 } else { size }).unwrap_or(usize::MAX))
@@ -102,20 +125,30 @@ fn reshape(call: &mut Call) -> Outcome {
     let product =
         |shape: &[usize]| shape.iter().fold(1_usize, |product, &size| product.saturating_mul(size));
     if let Some(open) = asked.iter().position(|&size| size == -1) {
-        shape[open] = count.checked_div(product(&shape)).unwrap_or(0);
+        let size = count.checked_div(product(&shape));
+        shape[open] = size.ok_or_else(|| error!("the open size in {asked:?} could be anything"))?;
     }
     ensure!(product(&shape) == count, "{count} elements do not make the shape {asked:?}");
     let ty = TensorType::new(call.dtype(0)?, shape).checked()?;
     reshaped(call, ty.shape)
 }
 
-/// `reshape` copies a tensor whose elements are out of order, unless only axes of length 1 change.
+/// `reshape` copies where the strides allow no view, and `view` raises.
 fn reshaped(call: &mut Call, shape: Vec<usize>) -> Outcome {
-    let (x, is_long) = (call.values_at(0)?, |size: &&usize| **size != 1);
-    let is_trivial = call.ty(x).shape.iter().filter(is_long).eq(shape.iter().filter(is_long));
-    match call.tensor_at(0)?.is_contiguous() || is_trivial || call.node.name().starts_with("view") {
-        true => view(call, Step::Reshape(shape)),
-        false => call.reshape(x, &shape).map(|copy| call.tensor(copy)),
+    let x = call.values_at(0)?;
+    let own = call.tensor_at(0)?.layout();
+    let count = own.elements();
+    ensure!(count == shape.iter().product(), "{count} elements do not make the shape {shape:?}");
+    match (own.reshaped(&shape), call.node.name().starts_with("view")) {
+        (Fit::View(_), _) | (Fit::Unsure, true) => view(call, Step::Reshape(shape)),
+        (Fit::Copy, true) => Err(Stop::Raised(format!(
+            "RuntimeError: the tensor's strides allow no view of shape {shape:?}, so use `reshape`"
+        ))),
+        (Fit::Copy, false) => call.reshape(x, &shape).map(|copy| call.contiguous(copy)),
+        (Fit::Unsure, false) => {
+            let copy = call.reshape(x, &shape)?;
+            unsure_copy(call, copy, Layout::unknown(&shape))
+        }
     }
 }
 
@@ -128,9 +161,10 @@ fn swapped(call: &mut Call, a: i64, b: i64) -> Outcome {
 }
 
 fn flip(call: &mut Call) -> Outcome {
-    let (mut x, rank) = (call.values_at(0)?, call.shape(0)?.len());
-    for axis in call.ints(1)? {
-        let bounds = [-1, i64::MIN, counted_axis(axis, rank)? as i64, -1];
+    let mut x = call.values_at(0)?;
+    let rank = call.shape(0)?.len();
+    for axis in counted_axes(&call.ints(1)?, rank)? {
+        let bounds = [-1, i64::MIN, axis as i64, -1];
         let [start, end, axis, step] = bounds.map(|bound| call.graph.integers(&[bound]));
         if rank > 0 {
             x = call.emit("Slice", &[x, start, end, axis, step])?;
@@ -141,8 +175,10 @@ fn flip(call: &mut Call) -> Outcome {
 
 /// With no axes listed, it rolls the flattened tensor.
 fn roll(call: &mut Call) -> Outcome {
-    let (mut x, shape, shifts, mut axes) =
-        (call.values_at(0)?, call.shape(0)?, call.ints(1)?, call.ints(2)?);
+    let mut x = call.values_at(0)?;
+    let shape = call.shape(0)?;
+    let shifts = call.ints(1)?;
+    let mut axes = call.ints(2)?;
     if axes.is_empty() {
         x = call.reshape(x, &[shape.iter().product()])?;
         axes.push(0);
@@ -160,7 +196,9 @@ fn roll(call: &mut Call) -> Outcome {
 }
 
 fn triangle(call: &mut Call, upper: i64) -> Outcome {
-    let (x, diagonal) = (call.values_at(0)?, call.int_or(1, 0)?);
+    let x = call.values_at(0)?;
+    let diagonal = call.int_or(1, 0)?;
+    call.order = Order::RowMajor;
     let diagonal = call.graph.integer(diagonal);
     call.emit_with("Trilu", &[x, diagonal], &[("upper", upper)]).map(|kept| call.tensor(kept))
 }
@@ -202,6 +240,10 @@ fn join(call: &mut Call, is_stack: bool) -> Outcome {
         if is_stack {
             *part = call.emit("Unsqueeze", &[*part, axes])?;
         }
+    }
+    // Only a format with the channels last outlives a join, and that takes four axes.
+    if call.ty(parts[0]).shape.len() < 4 {
+        call.order = Order::RowMajor;
     }
     call.emit_with("Concat", &parts, &[("axis", axis)]).map(|joined| call.tensor(joined))
 }

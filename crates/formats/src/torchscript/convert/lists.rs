@@ -2,6 +2,7 @@
 //! run-time number. Then it becomes the rows of one tensor.
 
 use super::heap::{Contents, Rows, StorageId};
+use super::strides::Layout;
 use super::value::Value;
 use super::{Call, Converter, Entry, Outcome, Stop};
 use std::rc::Rc;
@@ -10,9 +11,9 @@ use tilescope_core::numeric::{DType, TensorType};
 use tilescope_core::{ensure, error, limits};
 
 pub(super) const OPS: &[Entry] = &[
-    ("ListConstruct", |call| Ok(call.converter.list(call.arguments.clone()))),
-    ("TupleConstruct", |call| Ok(Value::Tuple(call.arguments.clone().into()))),
-    ("ListUnpack TupleUnpack", |call| Ok(Value::Tuple(call.sequence(0)?.into()))),
+    ("ListConstruct", |call| Ok(call.converter.list(call.arguments(0..call.count())))),
+    ("TupleConstruct", |call| Ok(Value::Tuple(call.arguments(0..call.count()).into()))),
+    ("ListUnpack TupleUnpack", unpack),
     ("list copy", |call| call.sequence(0).map(|items| call.list(items))),
     ("TupleIndex __getitem__", item),
     ("_set_item", set_item),
@@ -28,9 +29,10 @@ pub(super) const OPS: &[Entry] = &[
     }),
     ("len", length),
     ("__contains__", |call| {
-        let (wanted, mut found) = (call.argument(1), call.number(DType::Bool, 0_i64));
+        let wanted = call.argument(1);
+        let mut found = call.number(DType::Bool, 0_i64);
         for item in call.sequence(0)? {
-            let is_equal = call.equal(&item, &wanted)?;
+            let is_equal = call.equal(&item, &wanted, 0)?;
             found = call.emit("Or", &[found, is_equal])?;
         }
         Ok(Value::Scalar(found))
@@ -38,6 +40,59 @@ pub(super) const OPS: &[Entry] = &[
 ];
 
 const OUT_OF_RANGE: &str = "IndexError: list index out of range";
+
+/// The most items that one op may take a tensor apart into.
+const MOST_PARTS: usize = limits::NODES / 16;
+
+pub(super) fn countable(count: usize) -> Outcome<usize> {
+    ensure!(
+        count <= MOST_PARTS,
+        "a list of {count} items is past the limit of {MOST_PARTS} that can be taken apart"
+    );
+    Ok(count)
+}
+
+fn require_room(count: usize) -> Outcome<()> {
+    ensure!(count <= limits::NODES, "the list is past the limit of {} items", limits::NODES);
+    Ok(())
+}
+
+fn unpack(call: &mut Call) -> Outcome {
+    // Nothing else has seen an input list's tensors, so they can become its items.
+    let unseen = call.argument(0).storage().filter(|&list| {
+        call.graph.is_at_top()
+            && !call.heap.has_partners(list)
+            && matches!(call.heap.get(list), Contents::Rows(_))
+    });
+    let Some(list) = unseen else { return Ok(Value::Tuple(call.sequence(0)?.into())) };
+    let items = call.copies_of_rows(list)?;
+    call.heap.set(list, Contents::Items(items.clone().into()));
+    Ok(Value::Tuple(items.into()))
+}
+
+/// `a + b`
+pub(super) fn joined(call: &mut Call) -> Outcome {
+    let list = call.list_at(0)?;
+    let more = call.sequence(1)?;
+    let contents = call.heap.get(list).clone();
+    if let Contents::Rows(Rows { buffer, holds_tensors: true, .. }) = contents {
+        // It stands for the tensors that the two lists will share.
+        let shared = call.heap.add(Contents::Tensor(buffer));
+        call.heap.adopt(list, shared);
+    }
+    let joined = call.heap.add(contents);
+    call.heap.adopt(joined, list);
+    more.into_iter().try_for_each(|item| call.append(joined, item)).map(|()| Value::List(joined))
+}
+
+/// `list * n` or `n * list`, with the list at an index.
+pub(super) fn repeated(call: &mut Call, index: usize) -> Outcome {
+    let items = call.sequence(index)?;
+    let times = usize::try_from(call.int(1 - index)?.max(0)).unwrap_or(usize::MAX);
+    let count = times.saturating_mul(items.len());
+    require_room(count)?;
+    Ok(call.list(items.iter().cycle().take(count).cloned().collect()))
+}
 
 fn length(call: &mut Call) -> Outcome {
     let count = match call.argument(0) {
@@ -47,7 +102,7 @@ fn length(call: &mut Call) -> Outcome {
         Value::Tensor(_) => {
             *call.shape(0)?.first().ok_or_else(|| error!("a tensor with no axes has no length"))?
         }
-        Value::Text(text) => text.chars().count(),
+        text @ Value::Text(_) => call.known_text(&text)?.len(),
         _ => call.sequence(0)?.len(),
     };
     Ok(call.integer(count as i64))
@@ -77,11 +132,11 @@ fn row_place(call: &mut Call) -> Outcome<(Rows, Handle)> {
         _ => call.sequence(0).and_then(|items| call.stacked(&items))?,
     };
     let index = call.scalar(1)?;
-    let (is_negative, from_end) =
-        (call.emit_by("Less", index, 0_i64)?, call.emit("Add", &[index, rows.length])?);
+    let is_negative = call.emit_by("Less", index, 0_i64)?;
+    let from_end = call.emit("Add", &[index, rows.length])?;
     let row = call.emit("Where", &[is_negative, from_end, index])?;
-    let (is_low, is_high) =
-        (call.emit_by("Less", row, 0_i64)?, call.emit("GreaterOrEqual", &[row, rows.length])?);
+    let is_low = call.emit_by("Less", row, 0_i64)?;
+    let is_high = call.emit("GreaterOrEqual", &[row, rows.length])?;
     let is_outside = call.emit("Or", &[is_low, is_high])?;
     call.raise_if(is_outside, OUT_OF_RANGE).map(|()| (rows, row))
 }
@@ -97,27 +152,32 @@ fn item(call: &mut Call) -> Outcome {
             let picked = call.emit("tilescope.DynamicSlice", &[rows.buffer, row])?;
             let item = call.row(picked, rows)?;
             let sources = match whole {
-                Value::List(list) if let Contents::Rows(_) = call.heap.get(list) => {
-                    vec![Value::Tensor(super::tensor::Tensor::whole(list))]
-                }
+                Value::List(list) if let Contents::Rows(_) = call.heap.get(list) => vec![whole],
                 _ => call.sequence(0)?,
             };
-            sources.iter().for_each(|source| call.may_share(&item, source));
+            if let Some(own) = item.storage() {
+                for source in sources.iter().filter_map(Value::storage) {
+                    call.heap.link(own, source, own);
+                }
+            }
             Ok(item)
         }
     }
 }
 
 fn set_item(call: &mut Call) -> Outcome {
-    let (list, item) = (call.list_at(0)?, call.argument(2));
+    let list = call.list_at(0)?;
+    let item = call.argument(2);
     match plain_place(call)? {
         Some(place) if let Contents::Items(items) = call.heap.get_mut(list) => {
-            Rc::make_mut(items)[place] = item
+            Rc::make_mut(items)[place] = item;
+            call.lose_twins(list);
         }
         _ => {
             let (rows, row) = row_place(call)?;
+            call.converter.hold(list, &call.heap.get(list).clone());
             let buffer = call.with_row(rows, row, &item, list)?;
-            call.heap.set(list, Contents::Rows(Rows { buffer, ..rows }));
+            call.change_list(list, Contents::Rows(Rows { buffer, ..rows }));
         }
     }
     Ok(call.argument(0))
@@ -143,9 +203,26 @@ impl Converter<'_, '_> {
         }))))
     }
 
-    fn may_share(&mut self, a: &Value, b: &Value) {
-        if let (Value::Tensor(a), Value::Tensor(b)) = (a, b) {
-            self.heap.link(a.storage(), b.storage(), self.heap.end());
+    pub(super) fn change_list(&mut self, list: StorageId, contents: Contents) {
+        self.heap.set(list, contents);
+        self.lose_twins(list);
+    }
+
+    /// After a change to a list, those that may be the same one are no longer known.
+    fn lose_twins(&mut self, list: StorageId) {
+        let name = &self.graph.place.name;
+        self.heap.lose_partners(list, || {
+            error!("it uses a list that `{name}` may or may not have changed, depending on the path that a run takes")
+                .with_hint("copy the list before the loop or branch")
+        });
+    }
+
+    /// Says that a list's items are becoming rows. A later write to one would have changed the list too.
+    pub(super) fn hold(&mut self, list: StorageId, contents: &Contents) {
+        if let Contents::Items(items) = contents {
+            for tensor in items.iter().filter_map(Value::as_tensor) {
+                self.heap.adopt(list, tensor.storage());
+            }
         }
     }
 
@@ -159,34 +236,38 @@ impl Converter<'_, '_> {
     }
 
     pub(super) fn items(&mut self, list: StorageId) -> Outcome<Vec<Value>> {
-        let (rows, used) = match (self.heap.get(list).clone(), self.used_rows(list)?) {
-            (Contents::Items(items), _) => return Ok(items.to_vec()),
-            (Contents::Lost(reason), _) => return Err((*reason).clone().into()),
-            (Contents::Rows(rows), Some(used)) => (rows, used),
-            _ => return Err(error!("a tensor is used as a list").into()),
+        match self.heap.get(list) {
+            Contents::Items(items) => return Ok(items.to_vec()),
+            Contents::Lost(reason) => return Err((**reason).clone().into()),
+            Contents::Rows(_) | Contents::Tensor(_) => {}
+        }
+        let items = self.copies_of_rows(list)?;
+        for item in items.iter().filter_map(Value::storage) {
+            self.heap.pair(item, list);
+        }
+        Ok(items)
+    }
+
+    fn copies_of_rows(&mut self, list: StorageId) -> Outcome<Vec<Value>> {
+        let (Some(used), &Contents::Rows(rows)) = (self.used_rows(list)?, self.heap.get(list))
+        else {
+            return Err(error!("a tensor is used as a list").into());
         };
-        let (count, whole) =
-            (self.ty(used).shape[0], Value::Tensor(super::tensor::Tensor::whole(list)));
-        ensure!(
-            count <= limits::NODES / 16,
-            "a list of {count} items is past the limit of what can be taken apart"
-        );
+        let count = countable(self.ty(used).shape[0])?;
         let item = |index| {
             let row = self.slice(used, 0, [index, index + 1, 1])?;
-            self.row(row, rows).inspect(|item| self.heap_pair(item, &whole))
+            self.row(row, rows)
         };
         (0..count).map(item).collect()
     }
 
-    fn heap_pair(&mut self, a: &Value, b: &Value) {
-        if let (Value::Tensor(a), Value::Tensor(b)) = (a, b) {
-            self.heap.pair(a.storage(), b.storage());
-        }
-    }
-
     fn row(&mut self, row: Handle, rows: Rows) -> Outcome {
-        let item = self.reshape(row, &self.ty(row).shape[1..])?;
-        Ok(if rows.holds_tensors { self.tensor(item) } else { Value::Scalar(item) })
+        let shape = &self.ty(row).shape[1..];
+        let item = self.reshape(row, shape)?;
+        Ok(match rows.holds_tensors {
+            true => Value::Tensor(self.laid_out(item, Layout::unknown(shape))),
+            false => Value::Scalar(item),
+        })
     }
 
     fn as_row(&mut self, item: &Value) -> Outcome<Handle> {
@@ -196,13 +277,15 @@ impl Converter<'_, '_> {
 
     /// Some items, which must be alike, as rows.
     pub(super) fn stacked(&mut self, items: &[Value]) -> Outcome<Rows> {
+        ensure!(!items.is_empty(), "its list is empty");
         let rows = items.iter().map(|item| self.as_row(item)).collect::<Outcome<Vec<_>>>()?;
         ensure!(
             rows.windows(2).all(|pair| self.ty(pair[0]) == self.ty(pair[1])),
-            "the list's items differ in shape or type"
+            "a list's items differ in shape or type, so a run cannot change it or pick among them"
         );
         let buffer = self.emit_with("Concat", &rows, &[("axis", 0)])?;
-        let (count, holds_tensors) = (items.len(), matches!(items.first(), Some(Value::Tensor(_))));
+        let count = items.len();
+        let holds_tensors = matches!(items.first(), Some(Value::Tensor(_)));
         Ok(Rows { buffer, length: self.graph.integer(count as i64), count, holds_tensors })
     }
 
@@ -214,32 +297,32 @@ impl Converter<'_, '_> {
         item: &Value,
         list: StorageId,
     ) -> Outcome<Handle> {
-        let (new, mut wanted) = (self.as_row(item)?, self.ty(rows.buffer));
-        wanted.shape[0] = 1;
-        let [given, wanted] =
-            [self.ty(new), wanted].map(|ty| TensorType::new(ty.dtype, &ty.shape[1..]));
+        let new = self.as_row(item)?;
+        let [given, wanted] = [self.ty(new), self.ty(rows.buffer)]
+            .map(|ty| TensorType::new(ty.dtype, &ty.shape[1..]));
         ensure!(
             given == wanted,
             "the items of a list that a loop changes must share one shape and type, but {given} joins {wanted}"
         );
-        self.heap_pair(item, &Value::Tensor(super::tensor::Tensor::whole(list)));
+        if let Some(tensor) = item.as_tensor() {
+            self.heap.adopt(list, tensor.storage());
+        }
         self.emit("tilescope.DynamicUpdate", &[rows.buffer, new, row])
     }
 
     pub(super) fn append(&mut self, list: StorageId, item: Value) -> Outcome<()> {
+        self.lose_twins(list);
         let mut rows = match self.heap.get_mut(list) {
             Contents::Rows(rows) => *rows,
             Contents::Items(items) => {
                 Rc::make_mut(items).push(item);
-                return Ok(());
+                return require_room(items.len());
             }
             Contents::Tensor(_) | Contents::Lost(_) => return Ok(()),
         };
         rows.buffer = self.with_capacity(rows.buffer, rows.count + 1)?;
-        let (buffer, length) = (
-            self.with_row(rows, rows.length, &item, list)?,
-            self.emit_by("Add", rows.length, 1_i64)?,
-        );
+        let buffer = self.with_row(rows, rows.length, &item, list)?;
+        let length = self.emit_by("Add", rows.length, 1_i64)?;
         self.heap.set(list, Contents::Rows(Rows { buffer, length, count: rows.count + 1, ..rows }));
         Ok(())
     }
@@ -266,16 +349,17 @@ impl Converter<'_, '_> {
         open: &OpenLoop,
         going: Handle,
         list: StorageId,
-        after: &Contents,
+        after: Rows,
     ) -> Outcome<usize> {
-        let count = |contents: &Contents| match contents {
+        let before = self.heap.get(list).clone();
+        let count = match &before {
             Contents::Items(items) => items.len(),
             Contents::Rows(rows) => rows.count,
             _ => 0,
         };
-        let before = self.heap.get(list).clone();
-        let growth = count(after)
-            .checked_sub(count(&before))
+        let growth = after
+            .count
+            .checked_sub(count)
             .ok_or_else(|| error!("a list gets shorter, so its shape changes by trip"))?;
         let trips = self.graph.fixed_trips(open, going).or((growth == 0).then_some(0));
         let Some(trips) = trips.map(|trips| usize::try_from(trips).unwrap_or(usize::MAX)) else {
@@ -290,14 +374,10 @@ impl Converter<'_, '_> {
             .with_hint(hint)
             .into());
         };
-        let (mut ty, holds_tensors) = match after {
-            Contents::Rows(rows) => (self.ty(rows.buffer), rows.holds_tensors),
-            Contents::Items(items) => {
-                self.stacked(items).map(|rows| (self.ty(rows.buffer), rows.holds_tensors))?
-            }
-            _ => return Ok(0),
-        };
-        ty.shape[0] = 0;
+        let Rows { buffer, holds_tensors, .. } = after;
+        let mut ty = self.ty(buffer);
+        // An inner loop of no trips adds no item, but its body needs a row to write.
+        let least = std::mem::take(&mut ty.shape[0]);
         let inside = self.graph.step_outside(open);
         let mut prepare = || {
             let rows = match &before {
@@ -312,18 +392,14 @@ impl Converter<'_, '_> {
             };
             let buffer = self.with_capacity(
                 rows.buffer,
-                growth.saturating_mul(trips.max(1)).saturating_add(rows.count),
+                growth.saturating_mul(trips.max(1)).saturating_add(rows.count).max(least),
             )?;
             self.heap.set(list, Contents::Rows(Rows { buffer, ..rows }));
             Ok(growth)
         };
         let prepared = prepare();
         self.graph.enter(inside);
-        if let Contents::Items(items) = before {
-            items.iter().for_each(|item| {
-                self.heap_pair(item, &Value::Tensor(super::tensor::Tensor::whole(list)))
-            });
-        }
+        self.hold(list, &before);
         prepared
     }
 }

@@ -2,7 +2,8 @@
 //! into a loop and the way round it. Whatever differs between them becomes a run-time tensor.
 
 use super::heap::{Contents, StorageId};
-use super::tensor::Tensor;
+use super::strides::Layout;
+use super::tensor::View;
 use super::value::Value;
 use super::{Converter, Outcome, Stop};
 use tilescope_core::diagnostic::{Diagnostic, Result};
@@ -40,20 +41,23 @@ pub enum Form {
     /// The same object on every path so far.
     Same(Snapshot),
     Scalar(TensorType),
-    Tensor(TensorType, StorageId),
+    Tensor(TensorType, StorageId, Layout),
     Parts {
         forms: Vec<Form>,
-        is_list: bool,
+        /// None for a tuple.
+        list: Option<StorageId>,
     },
     Optional(Box<Form>),
 }
 
 impl Form {
-    /// The storages of its tensors.
+    /// The storages of its tensors and lists.
     pub fn storages(&self) -> Vec<StorageId> {
         match self {
-            Self::Tensor(_, storage) => vec![*storage],
-            Self::Parts { forms, .. } => forms.iter().flat_map(Self::storages).collect(),
+            Self::Tensor(_, storage, _) => vec![*storage],
+            Self::Parts { forms, list } => {
+                forms.iter().flat_map(Self::storages).chain(*list).collect()
+            }
             Self::Optional(inner) => inner.storages(),
             Self::Same(_) | Self::Scalar(_) => Vec::new(),
         }
@@ -62,10 +66,12 @@ impl Form {
     /// A measure that rises whenever the form is widened.
     pub fn width(&self) -> usize {
         match self {
-            Self::Same(_) => 0,
-            Self::Parts { forms, .. } => 1 + forms.iter().map(Self::width).sum::<usize>(),
-            Self::Optional(inner) => 1 + inner.width(),
-            Self::Scalar(_) | Self::Tensor(..) => 1,
+            Self::Same(Snapshot { value: Value::Unset, .. }) => 0,
+            Self::Same(Snapshot { value: Value::Opaque(_), .. }) | Self::Scalar(_) => 2,
+            Self::Same(_) => 1,
+            Self::Tensor(ty, _, layout) => 2 + usize::from(*layout == Layout::unknown(&ty.shape)),
+            Self::Parts { forms, .. } => 2 + forms.iter().map(Self::width).sum::<usize>(),
+            Self::Optional(inner) => 3 + inner.width(),
         }
     }
 }
@@ -85,14 +91,16 @@ fn changes(what: &str, from: impl std::fmt::Display, to: impl std::fmt::Display)
 
 impl Converter<'_, '_> {
     pub(super) fn snapshot(&mut self, value: &Value) -> Snapshot {
-        self.snapshot_within(value, limits::NESTING)
+        self.snapshot_within(value, limits::NESTING + 1)
     }
 
     fn snapshot_within(&mut self, value: &Value, depth: usize) -> Snapshot {
         let (handle, parts) = match value {
-            _ if depth == 0 || self.fuel == 0 => {
-                (Err(error!("tuples and lists are nested past the limit").into()), None)
-            }
+            _ if depth == 0 || self.fuel == 0 => (
+                Err(error!("tuples and lists are nested past the limit of {}", limits::NESTING)
+                    .into()),
+                None,
+            ),
             Value::Scalar(_) | Value::Tensor(_) => (self.handle(value).map(Some), None),
             Value::Tuple(parts) => (Ok(None), Some(parts.to_vec())),
             Value::List(list) => (Ok(None), self.items(*list).ok()),
@@ -120,11 +128,12 @@ impl Converter<'_, '_> {
             (Value::Optional(..), ..) => Form::Optional(self.varying(&own.present(), true)?.into()),
             (value, _, Some(parts)) => Form::Parts {
                 forms: parts.iter().map(&mut part).collect::<Result<_>>()?,
-                is_list: matches!(value, Value::List(_)),
+                list: value.storage().map(|_| self.heap.add(Contents::Items(Default::default()))),
             },
             (Value::Scalar(_), Some(handle), _) => Form::Scalar(self.ty(handle)),
-            (Value::Tensor(_), Some(handle), _) => {
-                Form::Tensor(self.ty(handle), self.heap.add(Contents::Tensor(handle)))
+            (Value::Tensor(tensor), Some(handle), _) => {
+                let storage = self.heap.add(Contents::Tensor(handle));
+                Form::Tensor(self.ty(handle), storage, tensor.layout())
             }
             (Value::Faulty(fault), ..) => return Err((**fault).clone()),
             (Value::List(_), ..) => {
@@ -162,7 +171,7 @@ impl Converter<'_, '_> {
                 form => self.widen(form, other)?,
             },
             (form @ (Form::Scalar(_) | Form::Tensor(..)), _) => {
-                let (Form::Scalar(own) | Form::Tensor(own, _), Some(handle)) =
+                let (Form::Scalar(own) | Form::Tensor(own, ..), Some(handle)) =
                     (&form, other.handle)
                 else {
                     return Err(other.value.is_not("a tensor or a number on every path"));
@@ -175,9 +184,16 @@ impl Converter<'_, '_> {
                         given,
                     ));
                 }
-                form
+                match (form, &other.value) {
+                    (Form::Tensor(ty, storage, layout), Value::Tensor(tensor))
+                        if layout != tensor.layout() =>
+                    {
+                        Form::Tensor(ty, storage, Layout::unknown(&layout.shape))
+                    }
+                    (form, _) => form,
+                }
             }
-            (Form::Parts { forms, is_list }, _) => {
+            (Form::Parts { forms, list }, _) => {
                 let parts = other
                     .parts
                     .as_ref()
@@ -186,7 +202,7 @@ impl Converter<'_, '_> {
                     return Err(changes("its length, and so its shape,", forms.len(), parts.len()));
                 }
                 let forms = forms.into_iter().zip(parts).map(|(form, part)| self.widen(form, part));
-                Form::Parts { forms: forms.collect::<Result<_>>()?, is_list }
+                Form::Parts { forms: forms.collect::<Result<_>>()?, list }
             }
         })
     }
@@ -200,13 +216,14 @@ impl Converter<'_, '_> {
     ) -> Outcome<()> {
         match form {
             Form::Same(_) => {}
-            Form::Scalar(ty) | Form::Tensor(ty, _) => {
+            Form::Scalar(ty) | Form::Tensor(ty, ..) => {
                 leaves.handles.push(own.handle.map_or_else(|| self.graph.zeros(&ty.into()), Ok)?);
-                if let (Form::Tensor(_, storage), Value::Tensor(source)) = (form, &own.value) {
+                if let (Form::Tensor(_, storage, _), Value::Tensor(source)) = (form, &own.value) {
                     leaves.sources.push((*storage, source.storage()));
                 }
             }
-            Form::Parts { forms, .. } => {
+            Form::Parts { forms, list } => {
+                leaves.sources.extend(list.zip(own.value.storage()));
                 let unset = Snapshot::unset();
                 for (index, form) in forms.iter().enumerate() {
                     self.gather(
@@ -251,17 +268,19 @@ impl Converter<'_, '_> {
         Ok(match form {
             Form::Same(own) => own.value.clone(),
             Form::Scalar(_) => Value::Scalar(next()?),
-            Form::Tensor(_, storage) => {
+            Form::Tensor(_, storage, layout) => {
                 self.heap.set(*storage, Contents::Tensor(next()?));
-                Value::Tensor(Tensor::whole(*storage))
+                Value::Tensor(self.object(View::whole(*storage, layout.clone())))
             }
             Form::Optional(inner) => Value::Optional(next()?, self.fill(inner, handles)?.into()),
-            Form::Parts { forms, is_list } => {
+            Form::Parts { forms, list } => {
                 let parts = forms
                     .iter()
                     .map(|form| self.fill(form, handles))
                     .collect::<Outcome<Vec<_>>>()?;
-                if *is_list { self.list(parts) } else { Value::Tuple(parts.into()) }
+                let Some(list) = *list else { return Ok(Value::Tuple(parts.into())) };
+                self.heap.set(list, Contents::Items(parts.into()));
+                Value::List(list)
             }
         })
     }

@@ -5,8 +5,11 @@
 mod arithmetic;
 mod basics;
 mod call;
+mod comparisons;
+mod constants;
 mod control;
 mod elementwise;
+mod emit;
 mod factories;
 mod formulas;
 mod heap;
@@ -14,18 +17,23 @@ mod indexing;
 mod layout;
 mod lists;
 mod merge;
+mod picking;
+mod products;
 mod reductions;
+mod strides;
+mod strings;
 mod tensor;
 mod value;
+mod writes;
 
-use super::syntax::{Block, Node, Program, Type, Use};
+use super::syntax::{Block, Definition, Node, Program, Type, Use};
 use call::Call;
 use heap::Heap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use strides::Order;
 use tilescope_core::diagnostic::{Diagnostic, Result, counted};
-use tilescope_core::graph::model::{AttributeValue, Script};
+use tilescope_core::graph::model::Script;
 use tilescope_core::graph::{Assembly, Handle};
-use tilescope_core::numeric::{Array, DType, Number, TensorType};
 use tilescope_core::{ensure, error, limits};
 use value::Value;
 
@@ -46,40 +54,60 @@ type Outcome<T = Value> = std::result::Result<T, Stop>;
 
 /// The names of some ops without their namespace, and what converts them. An op that works in place,
 /// such as `add_`, needs no entry of its own if the plain one has one.
-type Entry = (&'static str, fn(&mut Call) -> Outcome);
+type Entry = (&'static str, Convert);
+type Convert = fn(&mut Call) -> Outcome;
 
-const TABLES: [&[Entry]; 9] = [
-    basics::OPS,
-    control::OPS,
-    elementwise::OPS,
-    factories::OPS,
-    formulas::OPS,
-    indexing::OPS,
-    layout::OPS,
-    lists::OPS,
-    reductions::OPS,
+const TABLES: &[(&[Entry], Order)] = &[
+    (basics::OPS, Order::RowMajor),
+    (comparisons::OPS, Order::Pointwise),
+    (constants::OPS, Order::RowMajor),
+    (control::OPS, Order::RowMajor),
+    (elementwise::OPS, Order::Pointwise),
+    (factories::OPS, Order::RowMajor),
+    (formulas::OPS, Order::Pointwise),
+    (indexing::OPS, Order::Unsure),
+    (layout::OPS, Order::Unsure),
+    (lists::OPS, Order::RowMajor),
+    (picking::OPS, Order::Unsure),
+    (products::OPS, Order::RowMajor),
+    (reductions::OPS, Order::RowMajor),
+    (strings::OPS, Order::RowMajor),
+    (writes::OPS, Order::Pointwise),
 ];
 
 struct Converter<'a, 'b> {
     graph: &'a mut Assembly<'b>,
-    ops: BTreeMap<&'static str, fn(&mut Call) -> Outcome>,
-    values: BTreeMap<&'a str, Value>,
+    ops: BTreeMap<&'static str, (Convert, Order)>,
+    values: BTreeMap<&'a str, (Value, &'a Type)>,
     /// The names in `values`, in the order defined, so that a block's can be dropped.
     defined: Vec<&'a str>,
     heap: Heap,
+    /// How many run-time blocks, such as one side of a branch, are around the current node.
+    block_depth: usize,
+    /// For each loop that has been converted, by its place in the text: the names that it changed.
+    changed_by_loop: BTreeMap<usize, BTreeSet<&'a str>>,
     /// How many more nodes may be converted. A loop's body may be tried more than once.
     fuel: usize,
 }
 
 impl Script for Program {
     fn assemble(&self, graph: &mut Assembly, inputs: &BTreeMap<&str, Handle>) -> Result<()> {
-        let entries = TABLES.iter().copied().flatten();
-        let ops = entries
-            .flat_map(|&(names, convert)| names.split(' ').map(move |name| (name, convert)))
-            .collect();
-        let (values, defined, heap) = Default::default();
-        let mut converter =
-            Converter { graph, ops, values, defined, heap, fuel: 2 * limits::NODES };
+        let mut ops = BTreeMap::new();
+        for &(table, order) in TABLES {
+            for &(names, convert) in table {
+                ops.extend(names.split(' ').map(|name| (name, (convert, order))));
+            }
+        }
+        let mut converter = Converter {
+            graph,
+            ops,
+            values: BTreeMap::new(),
+            defined: Vec::new(),
+            heap: Heap::default(),
+            block_depth: 0,
+            changed_by_loop: BTreeMap::new(),
+            fuel: 2 * limits::NODES,
+        };
         converter.convert(self, inputs).map_err(|stop| match stop {
             Stop::Fault(fault) => fault,
             Stop::Raised(message) => {
@@ -104,15 +132,16 @@ impl<'a> Converter<'a, '_> {
     fn convert(&mut self, program: &'a Program, inputs: &BTreeMap<&str, Handle>) -> Outcome<()> {
         let mut arguments = Vec::new();
         for (name, input) in program.named_inputs() {
-            (self.graph.place.name, self.graph.place.span) = (input.id.clone(), Some(input.span));
+            self.graph.place.name = input.id.clone();
+            self.graph.place.span = Some(input.span);
             arguments.push(self.input(&name, &input.ty, inputs).map_err(|stop| match stop {
                 Stop::Fault(fault) => fault.at(input.span).into(),
                 raised => raised,
             })?);
         }
         let results = self.block(&program.0, arguments)?;
-        (self.graph.place.span, self.graph.place.source) =
-            (program.0.results.first().map(|result| result.span), None);
+        self.graph.place.span = program.0.results.first().map(|result| result.span);
+        self.graph.place.source = None;
         self.add_outputs(results).map_err(|stop| match stop {
             Stop::Fault(fault) => {
                 fault.about(format!("`{}`", self.graph.place.name)).at(self.graph.place.span).into()
@@ -179,7 +208,7 @@ impl<'a> Converter<'a, '_> {
             (Type::List(item), Some(handle)) => {
                 self.list_of_rows(handle, !matches!(**item, Type::Scalar(_)))?
             }
-            (_, Some(handle)) => self.tensor(handle),
+            (_, Some(handle)) => self.contiguous(handle),
             (Type::Other(kind), _) if kind.starts_with("__torch__") => Value::Opaque("a module"),
             (_, None) => Value::faulty(error!(
                 "the input `{name}` is not a tensor or a number, so it cannot be given a value"
@@ -187,8 +216,8 @@ impl<'a> Converter<'a, '_> {
         })
     }
 
-    fn define(&mut self, id: &'a str, value: Value) -> Result<()> {
-        ensure!(self.values.insert(id, value).is_none(), "`{id}` is defined twice");
+    fn define(&mut self, Definition { id, ty, .. }: &'a Definition, value: Value) -> Result<()> {
+        ensure!(self.values.insert(id, (value, ty)).is_none(), "`{id}` is defined twice");
         self.defined.push(id);
         Ok(())
     }
@@ -197,7 +226,7 @@ impl<'a> Converter<'a, '_> {
         let value = |Use { id, span }: &Use| {
             self.values
                 .get(id.as_str())
-                .cloned()
+                .map(|(value, _)| value.clone())
                 .ok_or_else(|| error!("nothing defines `{id}`").at(*span))
         };
         uses.iter().map(value).collect()
@@ -205,7 +234,9 @@ impl<'a> Converter<'a, '_> {
 
     /// Converts a block's nodes into the current scope, and gives its results.
     fn block(&mut self, block: &'a Block, arguments: Vec<Value>) -> Outcome<Vec<Value>> {
-        let (takes, given, outer) = (block.parameters.len(), arguments.len(), self.defined.len());
+        let takes = block.parameters.len();
+        let given = arguments.len();
+        let outer = self.defined.len();
         ensure!(
             takes == given,
             "its block takes {}, but is given {given}",
@@ -213,7 +244,7 @@ impl<'a> Converter<'a, '_> {
         );
         let run = || {
             for (parameter, argument) in block.parameters.iter().zip(arguments) {
-                self.define(&parameter.id, argument).map_err(|fault| fault.at(parameter.span))?;
+                self.define(parameter, argument).map_err(|fault| fault.at(parameter.span))?;
             }
             block.nodes.iter().try_for_each(|node| self.node(node))?;
             Ok(self.look_up(&block.results)?)
@@ -226,31 +257,36 @@ impl<'a> Converter<'a, '_> {
     fn node(&mut self, node: &'a Node) -> Outcome<()> {
         let place = &mut self.graph.place;
         place.name = node.results.first().map_or(node.name(), |result| &result.id).into();
-        (place.span, place.source) = (Some(node.span), node.source.clone());
+        place.span = Some(node.span);
+        place.source = node.source.clone();
         self.convert_node(node).map_err(|stop| match stop {
             Stop::Fault(fault) if fault.op.is_none() => blame(node, fault).into(),
             placed => placed,
         })
     }
 
+    fn call(&mut self, node: &'a Node) -> Outcome {
+        let is_ours = node.op.starts_with("aten::") || node.op.starts_with("prim::");
+        let find = |name: &str| self.ops.get(name).copied().filter(|_| is_ours);
+        let own = find(node.name());
+        let (convert, order) = own
+            .or_else(|| find(&node.name_out_of_place()?))
+            .ok_or_else(|| error!("this op is not supported"))?;
+        ensure!(
+            node.blocks.is_empty() || ["If", "Loop"].contains(&node.name()),
+            "it has a block, but takes none"
+        );
+        let mut call = Call::new(self, node, order)?;
+        let mut value = convert(&mut call)?;
+        if own.is_none() {
+            value = call.overwrite(&value)?;
+        }
+        call.finish(value)
+    }
+
     fn convert_node(&mut self, node: &'a Node) -> Outcome<()> {
         self.spend()?;
-        let arguments = self.look_up(&node.arguments)?;
-        let is_ours = node.op.starts_with("aten::") || node.op.starts_with("prim::");
-        let plain = node.name().strip_suffix('_').filter(|_| node.writes()).map(String::from);
-        let plain = plain.or_else(|| {
-            Some(format!("__{}", node.name().strip_prefix("__i").filter(|_| node.writes())?))
-        });
-        let find = |name: &str| self.ops.get(name).copied().filter(|_| is_ours);
-        let value = match (find(node.name()), plain.as_deref().and_then(find)) {
-            (Some(convert), _) => convert(&mut Call { converter: self, node, arguments })?,
-            (None, Some(convert)) => {
-                let target = arguments.first().cloned().unwrap_or(Value::None);
-                let result = convert(&mut Call { converter: self, node, arguments })?;
-                self.overwrite(target, &result)?
-            }
-            (None, None) => return Err(error!("this op is not supported").into()),
-        };
+        let value = self.call(node)?;
         let is_spread =
             node.results.len() > 1 || !node.blocks.is_empty() || node.name().ends_with("Unpack");
         let values = match value {
@@ -265,107 +301,17 @@ impl<'a> Converter<'a, '_> {
             node.results.len()
         );
         for (result, value) in node.results.iter().zip(values) {
-            self.latest(&value)
-                .into_iter()
-                .for_each(|handle| self.graph.rename(handle, &result.id));
-            self.define(&result.id, value)?;
+            // The wrong overload would show here.
+            if let (Type::Scalar(declared), &Value::Scalar(number)) = (&result.ty, &value) {
+                let dtype = self.ty(number).dtype;
+                ensure!(dtype == *declared, "it gives {dtype}, but the text says {declared}");
+            }
+            if let Some(handle) = self.latest(&value) {
+                self.graph.rename(handle, &result.id);
+            }
+            self.define(result, value)?;
         }
         Ok(())
-    }
-
-    fn ty(&self, handle: Handle) -> TensorType {
-        self.graph.value(handle).fact.concrete().unwrap_or_else(|| TensorType::new(DType::F32, [0]))
-    }
-
-    fn emit(&mut self, op: &str, inputs: &[Handle]) -> Outcome<Handle> {
-        Ok(self.graph.emit(op, inputs, &[])?)
-    }
-
-    fn emit_with(
-        &mut self,
-        op: &str,
-        inputs: &[Handle],
-        attributes: &[(&str, i64)],
-    ) -> Outcome<Handle> {
-        let attributes: Vec<_> =
-            attributes.iter().map(|&(name, value)| (name, AttributeValue::Int(value))).collect();
-        Ok(self.graph.emit(op, inputs, &attributes)?)
-    }
-
-    fn number(&mut self, dtype: DType, number: impl Into<Number>) -> Handle {
-        self.graph.constant(Array::scalar(dtype, number))
-    }
-
-    /// `op(x, number)`, with the number in the type of `x`.
-    fn emit_by(&mut self, op: &str, x: Handle, number: impl Into<Number>) -> Outcome<Handle> {
-        let number = self.number(self.ty(x).dtype, number);
-        self.emit(op, &[x, number])
-    }
-
-    fn cast(&mut self, x: Handle, dtype: DType) -> Outcome<Handle> {
-        Ok(self.graph.cast(x, dtype)?)
-    }
-
-    fn sizes(&mut self, shape: &[usize]) -> Handle {
-        self.graph.integers(&shape.iter().map(|&size| size as i64).collect::<Vec<_>>())
-    }
-
-    fn reshape(&mut self, x: Handle, shape: &[usize]) -> Outcome<Handle> {
-        if self.ty(x).shape == shape {
-            return Ok(x);
-        }
-        let sizes = self.sizes(shape);
-        self.emit_with("Reshape", &[x, sizes], &[("allowzero", 1)])
-    }
-
-    /// Broadcasts to exactly this shape.
-    fn expand(&mut self, x: Handle, shape: &[usize]) -> Outcome<Handle> {
-        let own = self.ty(x);
-        if own.shape == shape {
-            return Ok(x);
-        }
-        let sizes = self.sizes(shape);
-        let expanded = self.emit("Expand", &[x, sizes])?;
-        ensure!(
-            self.ty(expanded).shape == shape,
-            "{own} does not broadcast to the shape {shape:?}"
-        );
-        Ok(expanded)
-    }
-
-    fn known(&self, scalar: Handle) -> Option<Number> {
-        self.graph
-            .value(scalar)
-            .constant
-            .as_ref()
-            .filter(|values| values.len() == 1)
-            .map(|values| values.get(0))
-    }
-
-    fn raise(&mut self, message: &str) -> Outcome<()> {
-        Ok(self
-            .graph
-            .emit("tilescope.Raise", &[], &[("message", AttributeValue::Text(message.into()))])
-            .map(drop)?)
-    }
-
-    /// Has the run stop with a message if the condition holds.
-    fn raise_if(&mut self, condition: Handle, message: &str) -> Outcome<()> {
-        match self.graph.truth(condition) {
-            Some(true) => return Err(Stop::Raised(message.into())),
-            Some(false) => return Ok(()),
-            None => {}
-        }
-        let own = self.graph.place.name.clone();
-        self.graph.place.name = format!("{own}/check");
-        let name = self.graph.control_name();
-        self.graph.place.name = own;
-        let then = self.graph.open(&format!("{name}/then"))?;
-        let raised = self.raise(message);
-        self.graph.leave(then);
-        let otherwise = raised.and_then(|()| Ok(self.graph.open(&format!("{name}/else"))?))?;
-        self.graph.leave(otherwise);
-        Ok(self.graph.add_if(name, condition, [then, otherwise], &[]).map(drop)?)
     }
 }
 

@@ -1,9 +1,10 @@
-//! Sums and their kin, norms, and products of matrices.
+//! Sums and their kin, and norms.
 
 use super::arithmetic::Least;
-use super::call::counted_axis;
+use super::call::{counted_axes, counted_axis};
 use super::elementwise::map;
 use super::formulas::size_is;
+use super::strides::Order;
 use super::value::Value;
 use super::{Call, Entry, Outcome};
 use tilescope_core::graph::Handle;
@@ -12,80 +13,64 @@ use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, error};
 
 pub(super) const OPS: &[Entry] = &[
-    ("sum", |call| if call.is_list(0) { fold_list(call, "Add") } else { total(call, "ReduceSum") }),
+    ("sum", |call| if call.is_list(0) { sum_of_list(call) } else { total(call, "ReduceSum") }),
     ("mean", |call| total(call, "ReduceMean")),
     ("cumsum", running_sum),
     ("logsumexp", log_sum_exp),
     ("max", |call| extreme(call, "Max")),
     ("min", |call| extreme(call, "Min")),
-    ("amax", |call| plain(call, "ReduceMax", None)),
-    ("amin", |call| plain(call, "ReduceMin", None)),
-    ("any", |call| {
-        if call.is_list(0) {
-            fold_list(call, "Max")
-        } else {
-            plain(call, "ReduceMax", Some(DType::Bool))
-        }
-    }),
-    ("all", |call| {
-        if call.is_list(0) {
-            fold_list(call, "Min")
-        } else {
-            plain(call, "ReduceMin", Some(DType::Bool))
-        }
-    }),
+    ("amax", |call| plain(call, "ReduceMax")),
+    ("amin", |call| plain(call, "ReduceMin")),
+    ("any", |call| truth(call, "ReduceMax")),
+    ("all", |call| truth(call, "ReduceMin")),
     ("argmax", |call| place_of(call, "Max").map(|place| call.tensor(place))),
     ("argmin", |call| place_of(call, "Min").map(|place| call.tensor(place))),
-    ("norm linalg_vector_norm", |call| call.real_or(1, 2.0).and_then(|power| norm(call, power, 2))),
-    ("frobenius_norm", |call| norm(call, 2.0, 1)),
-    ("var", |call| variance(call).map(|variance| call.tensor(variance))),
+    ("norm linalg_vector_norm", |call| {
+        let power = call.real_or(1, 2.0)?;
+        let has_axes = call.count_before_out() > 3;
+        let axes = if has_axes { Axes::read(call, 2, 3)? } else { Axes::all(call)? };
+        let dtype =
+            call.dtype(0).and_then(|own| call.dtype_or(if has_axes { 4 } else { 2 }, own))?;
+        norm(call, power, &axes, dtype)
+    }),
+    ("frobenius_norm", |call| {
+        let axes = Axes::read(call, 1, 2)?;
+        call.dtype(0).and_then(|dtype| norm(call, 2.0, &axes, dtype))
+    }),
+    ("var", |call| variance(call).and_then(|variance| rounded_back(call, variance))),
     ("std", |call| {
         variance(call)
             .and_then(|variance| call.emit("Sqrt", &[variance]))
-            .map(|deviation| call.tensor(deviation))
+            .and_then(|deviation| rounded_back(call, deviation))
     }),
     ("softmax", |call| softmax(call, "Softmax")),
     ("log_softmax", |call| softmax(call, "LogSoftmax")),
     ("layer_norm", layer_norm),
-    ("matmul", |call| product(call, [0, 1], None).map(|product| call.tensor(product))),
-    ("mm", |call| product(call, [0, 1], Some([2, 2])).map(|product| call.tensor(product))),
-    ("bmm", |call| product(call, [0, 1], Some([3, 3])).map(|product| call.tensor(product))),
-    ("mv", |call| product(call, [0, 1], Some([2, 1])).map(|product| call.tensor(product))),
-    ("dot", |call| product(call, [0, 1], Some([1, 1])).map(|product| call.tensor(product))),
-    ("outer", |call| {
-        let (x, count) = (call.values_at(0)?, call.shape(0)?.iter().product());
-        call.arguments[0] = call.reshape(x, &[count, 1]).map(|column| call.tensor(column))?;
-        map(call, "Mul", 2, Least::Any)
-    }),
-    ("addmm", addmm),
-    ("linear", |call| {
-        let (x, weight) = (call.values_at(0)?, call.values_at(1)?);
-        let weight = call.emit("Transpose", &[weight])?;
-        let product = call.emit("MatMul", &[x, weight])?;
-        if call.is_none(2) {
-            Ok(product)
-        } else {
-            call.values_at(2).and_then(|bias| call.emit("Add", &[product, bias]))
-        }
-        .map(|y| call.tensor(y))
-    }),
 ];
 
-/// Which axes are folded away. None listed means all.
+/// Which axes are folded away.
 struct Axes {
     axes: Vec<usize>,
     are_kept: bool,
 }
 
 impl Axes {
+    fn all(call: &mut Call) -> Outcome<Self> {
+        Ok(Self { axes: (0..call.shape(0)?.len()).collect(), are_kept: false })
+    }
+
+    /// None listed means all.
     fn read(call: &mut Call, axes: usize, keep: usize) -> Outcome<Self> {
-        let (rank, listed) = (call.shape(0)?.len(), call.ints(axes)?);
-        let listed =
-            listed.iter().map(|&axis| counted_axis(axis, rank)).collect::<Outcome<Vec<_>>>()?;
+        let rank = call.shape(0)?.len();
+        let listed = counted_axes(&call.ints(axes)?, rank)?;
         Ok(Self {
             axes: (0..rank).filter(|axis| listed.is_empty() || listed.contains(axis)).collect(),
             are_kept: call.flag(keep)?,
         })
+    }
+
+    fn kept(&self) -> Self {
+        Self { axes: self.axes.clone(), are_kept: true }
     }
 
     fn fold(&self, call: &mut Call, op: &str, x: Handle) -> Outcome<Handle> {
@@ -94,33 +79,80 @@ impl Axes {
     }
 }
 
-const NOT_GIVEN: usize = usize::MAX;
+fn sum_of_list(call: &mut Call) -> Outcome {
+    let declared = call.node.results.first().and_then(|result| result.ty.fact().dtype);
+    let mut sum = call.number(declared.unwrap_or(DType::I64), 0_i64);
+    for item in call.sequence(0)? {
+        sum = call.promoting("Add", &[Value::Scalar(sum), item], Least::Integer)?;
+    }
+    Ok(Value::Scalar(sum))
+}
 
-fn fold_list(call: &mut Call, op: &str) -> Outcome {
-    let mut items = call.sequence(0)?.into_iter();
-    let first = items.next().ok_or_else(|| error!("its list is empty"))?;
-    items.try_fold(first, |result, item| {
-        call.promoting(op, &[result, item], Least::Any).map(Value::Scalar)
-    })
+/// `any` or `all`, of a list or along some axes. Here an empty list of axes means none.
+fn truth(call: &mut Call, op: &str) -> Outcome {
+    if call.is_list(0) {
+        let is_all = op == "ReduceMin";
+        let mut result = call.number(DType::Bool, i64::from(is_all));
+        for item in call.sequence(0).and_then(|items| call.all_as(&items, DType::Bool))? {
+            result = call.emit(if is_all { "And" } else { "Or" }, &[result, item])?;
+        }
+        return Ok(Value::Scalar(result));
+    }
+    let axes = Axes::read(call, 1, 2)?;
+    let mut truths = call.values_at(0).and_then(|x| call.cast(x, DType::Bool))?;
+    if call.is_list(1) && call.ints(1)?.is_empty() {
+        call.order = Order::Unsure;
+    } else {
+        truths = axes.fold(call, op, truths)?;
+    }
+    let dtype = if call.dtype(0)? == DType::U8 { DType::U8 } else { DType::Bool };
+    call.cast(truths, dtype).map(|truths| call.tensor(truths))
+}
+
+/// Of Python's numbers. A comparison with NaN is false, so TorchScript keeps the first of a list
+/// and the second of a pair, where a tensor's `max` gives NaN.
+fn extreme_number(call: &mut Call, op: &str) -> Outcome {
+    let items = if call.is_list(0) { call.sequence(0)? } else { call.arguments([1, 0]) };
+    let dtype = call.common_type(&items, Least::Any)?;
+    let mut items = call.all_as(&items, dtype)?.into_iter();
+    let mut best = items.next().ok_or_else(|| error!("its list is empty"))?;
+    for item in items {
+        best = if dtype.is_float() {
+            let wins = call.emit(if op == "Max" { "Greater" } else { "Less" }, &[item, best])?;
+            call.emit("Where", &[wins, item, best])?
+        } else {
+            call.promoting(op, &[item, best].map(Value::Scalar), Least::Any)?
+        };
+    }
+    Ok(Value::Scalar(best))
+}
+
+/// The type of a sum: the one at an index, or else the first argument's, with integers widened.
+fn sum_type(call: &mut Call, index: usize) -> Outcome<DType> {
+    let own = call.dtype(0)?;
+    let default = if own.is_float() { own } else { DType::I64 };
+    let out = if call.is_tensor(index + 1) { call.dtype_or(index + 1, default)? } else { default };
+    call.dtype_or(index, out)
 }
 
 /// `(x, dtype)` or `(x, dims, keepdim, dtype)`.
 fn total(call: &mut Call, op: &str) -> Outcome {
-    let (x, own, has_axes) = (call.values_at(0)?, call.dtype(0)?, call.arguments.len() > 2);
-    let dtype =
-        call.dtype_or(if has_axes { 3 } else { 1 }, if own.is_float() { own } else { DType::I64 })?;
-    ensure!(op == "ReduceSum" || dtype.is_float(), "a mean needs floats, but is given {own}");
-    let (x, axes) =
-        (call.cast(x, dtype)?, Axes::read(call, if has_axes { 1 } else { NOT_GIVEN }, 2)?);
+    let has_axes = call.count_before_out() > 2;
+    let dtype = sum_type(call, if has_axes { 3 } else { 1 })?;
+    ensure!(op == "ReduceSum" || dtype.is_float(), "a mean needs floats, but is given {dtype}");
+    let x = call.values_at(0).and_then(|x| call.cast(x, dtype))?;
+    let axes = if has_axes { Axes::read(call, 1, 2)? } else { Axes::all(call)? };
     axes.fold(call, op, x).map(|total| call.tensor(total))
 }
 
 /// Each round adds the sums that end twice as far back as in the last.
 fn running_sum(call: &mut Call) -> Outcome {
-    let (x, own, shape) = (call.values_at(0)?, call.dtype(0)?, call.shape(0)?);
-    let dtype = call.dtype_or(2, if own.is_float() { own } else { DType::I64 })?;
+    let x = call.values_at(0)?;
+    let shape = call.shape(0)?;
+    let dtype = sum_type(call, 2)?;
     let axis = counted_axis(call.int(1)?, shape.len())?;
-    let (length, mut reach) = (shape.get(axis).copied().unwrap_or(1), 1);
+    let length = shape.get(axis).copied().unwrap_or(1);
+    let mut reach = 1;
     let mut sums = call.cast(x, dtype)?;
     if dtype.is_float() {
         sums = call.cast(sums, dtype.partials())?;
@@ -138,11 +170,13 @@ fn running_sum(call: &mut Call) -> Outcome {
 }
 
 fn log_sum_exp(call: &mut Call) -> Outcome {
-    let (x, axes, dtype) = (floats(call)?, Axes::read(call, 1, 2)?, call.dtype(0)?);
-    let most = Axes { axes: axes.axes.clone(), are_kept: true }.fold(call, "ReduceMax", x)?;
+    let dtype = call.converter.common_type(&call.arguments([0]), Least::Float)?;
+    let x = call.values_at(0).and_then(|x| call.cast(x, dtype.partials()))?;
+    let axes = Axes::read(call, 1, 2)?;
+    let most = axes.kept().fold(call, "ReduceMax", x)?;
     // An infinite shift would make NaNs of a row that is all -inf.
-    let (is_finite, zero) =
-        (size_is(call, "Less", most)?, call.converter.number(call.ty(x).dtype, 0.0));
+    let is_finite = size_is(call, "Less", most)?;
+    let zero = call.number(dtype.partials(), 0.0);
     let shift = call.emit("Where", &[is_finite, most, zero])?;
     let powers = call.emit("Sub", &[x, shift]).and_then(|x| call.emit("Exp", &[x]))?;
     let log = axes.fold(call, "ReduceSum", powers).and_then(|sum| call.emit("Log", &[sum]))?;
@@ -150,33 +184,38 @@ fn log_sum_exp(call: &mut Call) -> Outcome {
     call.emit("Add", &[log, shift]).and_then(|y| call.cast(y, dtype)).map(|y| call.tensor(y))
 }
 
-fn plain(call: &mut Call, op: &str, dtype: Option<DType>) -> Outcome {
-    let (x, axes, shape) = (call.values_at(0)?, Axes::read(call, 1, 2)?, call.shape(0)?);
+fn plain(call: &mut Call, op: &str) -> Outcome {
+    let x = call.values_at(0)?;
+    let axes = Axes::read(call, 1, 2)?;
+    let shape = call.shape(0)?;
     ensure!(
-        dtype.is_some() || axes.axes.iter().all(|&axis| shape[axis] > 0),
+        axes.axes.iter().all(|&axis| shape[axis] > 0),
         "an empty axis has no largest or smallest value"
     );
-    let x = dtype.map_or(Ok(x), |dtype| call.cast(x, dtype))?;
     axes.fold(call, op, x).map(|result| call.tensor(result))
 }
 
-/// Over a list, over a pair, over a whole tensor, or along an axis with the indices.
+/// Over Python's numbers, over a pair of tensors, over a whole one, or along an axis with the indices.
 fn extreme(call: &mut Call, op: &str) -> Outcome {
-    match call.arguments.len() {
-        _ if call.is_list(0) => fold_list(call, op),
-        2 => map(call, op, 2, Least::Any),
-        1 => plain(call, &format!("Reduce{op}"), None),
-        _ => {
-            let (values, places) =
-                (plain(call, &format!("Reduce{op}"), None)?, place_of(call, op)?);
-            Ok(Value::Tuple([values, call.tensor(places)].into()))
-        }
+    if !call.is_tensor(0) {
+        return extreme_number(call, op);
     }
+    if call.is_tensor(1) {
+        call.order = Order::Pointwise;
+        return map(call, op, 2, Least::Any);
+    }
+    let values = plain(call, &format!("Reduce{op}"))?;
+    if call.count() == 1 {
+        return Ok(values);
+    }
+    let places = place_of(call, op)?;
+    Ok(Value::Tuple([values, call.tensor(places)].into()))
 }
 
 fn place_of(call: &mut Call, op: &str) -> Outcome<Handle> {
-    let (mut x, ty, axes) =
-        (call.values_at(0)?, call.values_at(0).map(|x| call.ty(x))?, Axes::read(call, 1, 2)?);
+    let mut x = call.values_at(0)?;
+    let ty = call.ty(x);
+    let axes = Axes::read(call, 1, 2)?;
     if ty.dtype == DType::Bool {
         x = call.cast(x, DType::U8)?;
     }
@@ -197,24 +236,22 @@ fn place_of(call: &mut Call, op: &str) -> Outcome<Handle> {
 }
 
 fn floats(call: &mut Call) -> Outcome<Handle> {
-    let (x, dtype) = (call.values_at(0)?, call.dtype(0)?);
+    let x = call.values_at(0)?;
+    let dtype = call.dtype(0)?;
     ensure!(dtype.is_float(), "it needs floats, but is given {dtype}");
     call.cast(x, dtype.partials())
 }
 
-/// The axes are argument number `axes`, and `keepdim` and the dtype follow them.
-fn norm(call: &mut Call, power: f64, axes: usize) -> Outcome {
-    let dtype = call.dtype(0).and_then(|own| call.dtype_or(axes + 2, own))?;
-    let (x, axes) = (
-        floats(call).and_then(|x| call.cast(x, dtype.partials()))?,
-        Axes::read(call, axes, axes + 1)?,
-    );
+fn norm(call: &mut Call, power: f64, axes: &Axes, dtype: DType) -> Outcome {
+    let x = floats(call).and_then(|x| call.cast(x, dtype.partials()))?;
     let size = if power == 2.0 { x } else { call.emit("Abs", &[x])? };
     let norm = match power {
         2.0 => axes.fold(call, "ReduceSumSquare", x).and_then(|sum| call.emit("Sqrt", &[sum]))?,
         1.0 => axes.fold(call, "ReduceSum", size)?,
         0.0 => {
-            call.emit("Sign", &[size]).and_then(|is_set| axes.fold(call, "ReduceSum", is_set))?
+            let is_set = call.cast(x, DType::Bool)?;
+            let ones = call.cast(is_set, dtype.partials())?;
+            axes.fold(call, "ReduceSum", ones)?
         }
         f64::INFINITY => axes.fold(call, "ReduceMax", size)?,
         f64::NEG_INFINITY => axes.fold(call, "ReduceMin", size)?,
@@ -229,25 +266,28 @@ fn norm(call: &mut Call, power: f64, axes: usize) -> Outcome {
 
 /// `(x, unbiased)` or `(x, dims, unbiased or correction, keepdim)`.
 fn variance(call: &mut Call) -> Outcome<Handle> {
-    let (x, shape, has_axes) = (floats(call)?, call.shape(0)?, call.arguments.len() > 2);
-    let (axes, correction) = (
-        Axes::read(call, if has_axes { 1 } else { NOT_GIVEN }, 3)?,
-        call.real_or(1 + usize::from(has_axes), 1.0)?,
-    );
-    let mean = Axes { axes: axes.axes.clone(), are_kept: true }.fold(call, "ReduceMean", x)?;
+    let x = floats(call)?;
+    let shape = call.shape(0)?;
+    let has_axes = call.count_before_out() > 2;
+    let axes = if has_axes { Axes::read(call, 1, 3)? } else { Axes::all(call)? };
+    let correction = call.real_or(1 + usize::from(has_axes), 1.0)?;
+    let mean = axes.kept().fold(call, "ReduceMean", x)?;
     let deviations = call.emit("Sub", &[x, mean])?;
-    let (squares, count) = (
-        axes.fold(call, "ReduceSumSquare", deviations)?,
-        axes.axes.iter().map(|&axis| shape[axis]).product::<usize>(),
-    );
-    let (variance, dtype) =
-        (call.emit_by("Div", squares, (count as f64 - correction).max(0.0))?, call.dtype(0)?);
-    call.cast(variance, dtype)
+    let squares = axes.fold(call, "ReduceSumSquare", deviations)?;
+    let count: usize = axes.axes.iter().map(|&axis| shape[axis]).product();
+    call.emit_by("Div", squares, (count as f64 - correction).max(0.0))
+}
+
+/// A result that was worked out in floats, in the first argument's type.
+fn rounded_back(call: &mut Call, values: Handle) -> Outcome {
+    call.dtype(0).and_then(|dtype| call.cast(values, dtype)).map(|values| call.tensor(values))
 }
 
 fn softmax(call: &mut Call, op: &str) -> Outcome {
-    let (x, shape, own) = (call.values_at(0)?, call.shape(0)?, call.dtype(0)?);
-    let (axis, dtype) = (counted_axis(call.int(1)?, shape.len())?, call.dtype_or(2, own)?);
+    let x = call.values_at(0)?;
+    let shape = call.shape(0)?;
+    let axis = counted_axis(call.int(1)?, shape.len())?;
+    let dtype = call.dtype(0).and_then(|own| call.dtype_or(2, own))?;
     let x = call
         .reshape(x, if shape.is_empty() { &[1] } else { &shape })
         .and_then(|x| call.cast(x, dtype))?;
@@ -256,8 +296,11 @@ fn softmax(call: &mut Call, op: &str) -> Outcome {
 }
 
 fn layer_norm(call: &mut Call) -> Outcome {
-    let (x, shape, inner, epsilon) =
-        (call.values_at(0)?, call.shape(0)?, call.size_list(1)?, call.real_or(4, 1e-5)?);
+    let x = call.values_at(0)?;
+    let shape = call.shape(0)?;
+    let inner = call.size_list(1)?;
+    let epsilon = call.real_or(4, 1e-5)?;
+    call.ignore([5]); // cudnn_enable
     ensure!(
         !inner.is_empty() && shape.ends_with(&inner),
         "the shape {shape:?} does not end in {inner:?}"
@@ -268,38 +311,11 @@ fn layer_norm(call: &mut Call) -> Outcome {
     if !call.is_none(3) {
         operands.push(call.values_at(3)?);
     }
+    ensure!(
+        operands[1..].iter().all(|&own| call.ty(own).shape == inner),
+        "its weight and bias must have the shape {inner:?}"
+    );
     let attributes = [("axis", Int(-(inner.len() as i64))), ("epsilon", Float(epsilon as f32))];
     let y = call.graph.emit("LayerNormalization", &operands, &attributes)?;
     Ok(call.tensor(y))
-}
-
-fn product(call: &mut Call, operands: [usize; 2], ranks: Option<[usize; 2]>) -> Outcome<Handle> {
-    let [a, b] = [call.values_at(operands[0])?, call.values_at(operands[1])?];
-    let (own, other) = (call.ty(a), call.ty(b));
-    if let Some(ranks @ [first, second]) = ranks {
-        ensure!(
-            ranks == [own.shape.len(), other.shape.len()],
-            "it needs ranks {first} and {second}, but is given {own} and {other}"
-        );
-    }
-    call.emit("MatMul", &[a, b])
-}
-
-/// `beta * bias + alpha * (a @ b)`. With a beta of 0 the bias is not read.
-fn addmm(call: &mut Call) -> Outcome {
-    let mut terms = Vec::new();
-    for (term, factor) in [(product(call, [1, 2], Some([2, 2]))?, 4), (call.values_at(0)?, 3)] {
-        let factor =
-            if call.is_none(factor) { call.graph.integer(1) } else { call.scalar(factor)? };
-        match call.known(factor).map(|factor| factor.real()) {
-            Some(1.0) => terms.push(term),
-            Some(0.0) if !terms.is_empty() => {}
-            _ => {
-                let factor = call.converter.cast(factor, call.ty(term).dtype)?;
-                terms.push(call.emit("Mul", &[term, factor])?);
-            }
-        }
-    }
-    if terms.len() == 2 { call.emit("Add", &terms) } else { Ok(terms[0]) }
-        .map(|sum| call.tensor(sum))
 }

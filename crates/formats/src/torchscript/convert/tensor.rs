@@ -1,21 +1,19 @@
-//! Tensors as PyTorch has them: a storage, seen through a chain of views.
-//!
-//! A read follows the chain down from the storage's present contents. A write goes back up it, and
-//! ends by giving the storage new contents, which every other view then shows.
+//! Tensors as PyTorch has them: a storage, seen through a chain of views. A read follows the chain
+//! down from the storage's present contents.
 
 use super::heap::{Contents, StorageId};
+use super::strides::{Fit, Layout};
 use super::value::Value;
 use super::{Converter, Outcome};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use tilescope_core::graph::Handle;
 use tilescope_core::graph::model::AttributeValue;
-use tilescope_core::numeric::{Array, DType, TensorType};
 use tilescope_core::{ensure, error};
 
 const LONGEST_CHAIN: usize = 256;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Step {
     /// `size` indices along an axis. A start that is a constant is within range, and not negative.
     Narrow {
@@ -34,46 +32,99 @@ pub enum Step {
     Expand(Vec<usize>),
 }
 
-struct Link {
-    storage: StorageId,
-    base: Option<(Tensor, Step)>,
+impl Step {
+    fn layout(&self, base: &Layout) -> Layout {
+        match *self {
+            Self::Narrow { axis, size, .. } => base.sliced(axis, size, 1),
+            Self::Every { axis, stride } => {
+                base.sliced(axis, base.shape[axis].div_ceil(stride), stride)
+            }
+            Self::Reshape(ref shape) => match base.reshaped(shape) {
+                Fit::View(layout) => layout,
+                Fit::Copy | Fit::Unsure => Layout::unknown(shape),
+            },
+            Self::Permute(ref order) => base.permuted(order),
+            Self::Expand(ref shape) => base.expanded(shape),
+        }
+    }
+}
+
+/// A whole storage, or one step from another view of it.
+pub struct View {
+    pub storage: StorageId,
+    pub base: Option<(Rc<View>, Step)>,
+    pub layout: Layout,
+    /// How many ops made it from the whole storage.
     depth: usize,
-    is_contiguous: bool,
     /// The storage's contents at the last read, and what that read gave.
     last_read: Cell<Option<(Handle, Handle)>>,
 }
 
+impl View {
+    pub fn whole(storage: StorageId, layout: Layout) -> Rc<Self> {
+        Rc::new(Self { storage, base: None, layout, depth: 0, last_read: Cell::new(None) })
+    }
+
+    pub fn then(self: Rc<Self>, step: Step, depth: usize) -> Rc<Self> {
+        let layout = step.layout(&self.layout);
+        let storage = self.storage;
+        let base = Some((self, step));
+        Rc::new(Self { storage, base, layout, depth, last_read: Cell::new(None) })
+    }
+}
+
+/// One Python object. An op such as `t_` gives it another view, which all its names then show.
 #[derive(Clone)]
-pub struct Tensor(Rc<Link>);
+pub struct Tensor {
+    view: Rc<RefCell<Rc<View>>>,
+    /// How many run-time blocks were around the op that made it.
+    block_depth: usize,
+}
 
 impl Tensor {
-    pub fn whole(storage: StorageId) -> Self {
-        Self(Rc::new(Link {
-            storage,
-            base: None,
-            depth: 0,
-            is_contiguous: true,
-            last_read: Cell::new(None),
-        }))
+    pub fn view(&self) -> Rc<View> {
+        self.view.borrow().clone()
     }
 
     pub fn storage(&self) -> StorageId {
-        self.0.storage
+        self.view.borrow().storage
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.view.borrow().layout.clone()
     }
 
     pub fn is(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
-    }
-
-    pub fn is_contiguous(&self) -> bool {
-        self.0.is_contiguous
+        Rc::ptr_eq(&self.view, &other.view)
     }
 }
 
 impl Converter<'_, '_> {
+    pub(super) fn object(&self, view: Rc<View>) -> Tensor {
+        Tensor { view: Rc::new(view.into()), block_depth: self.block_depth }
+    }
+
     /// A tensor with a storage of its own.
-    pub(super) fn tensor(&mut self, contents: Handle) -> Value {
-        Value::Tensor(Tensor::whole(self.heap.add(Contents::Tensor(contents))))
+    pub(super) fn laid_out(&mut self, contents: Handle, layout: Layout) -> Tensor {
+        let storage = self.heap.add(Contents::Tensor(contents));
+        self.object(View::whole(storage, layout))
+    }
+
+    pub(super) fn contiguous(&mut self, contents: Handle) -> Value {
+        let layout = Layout::contiguous(&self.ty(contents).shape);
+        Value::Tensor(self.laid_out(contents, layout))
+    }
+
+    /// Has a tensor show what another does, and leaves every other view as it was.
+    pub(super) fn repoint(&mut self, tensor: &Tensor, other: &Tensor) -> Outcome<()> {
+        if tensor.block_depth != self.block_depth || self.heap.has_partners(tensor.storage()) {
+            let fault = error!(
+                "it changes a tensor's shape or strides in place, so they would depend on the path that a run takes"
+            );
+            return Err(fault.with_hint("assign the result instead, as in `x = x.t()`").into());
+        }
+        tensor.view.replace(other.view());
+        Ok(())
     }
 
     /// The present values of a tensor or a number.
@@ -87,70 +138,50 @@ impl Converter<'_, '_> {
 
     /// As [`Self::handle`], if that needs no new node.
     pub(super) fn latest(&self, value: &Value) -> Option<Handle> {
-        match value {
-            Value::Scalar(handle) => Some(*handle),
-            Value::Tensor(tensor) => {
-                match (self.heap.get(tensor.storage()), tensor.0.last_read.get()) {
-                    (&Contents::Tensor(contents), _) if tensor.0.base.is_none() => Some(contents),
-                    (&Contents::Tensor(contents), Some((then, read)))
-                        if then == contents && self.graph.can_see(read) =>
-                    {
-                        Some(read)
-                    }
-                    (&Contents::Tensor(contents), _) => Some(contents),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
+        let view = match value {
+            Value::Scalar(handle) => return Some(*handle),
+            Value::Tensor(tensor) => tensor.view(),
+            _ => return None,
+        };
+        let &Contents::Tensor(contents) = self.heap.get(view.storage) else { return None };
+        Some(self.remembered(&view, contents).unwrap_or(contents))
+    }
+
+    fn remembered(&self, view: &View, contents: Handle) -> Option<Handle> {
+        let (then, read) = view.last_read.get()?;
+        (then == contents && self.graph.can_see(read)).then_some(read)
     }
 
     pub(super) fn read(&mut self, tensor: &Tensor) -> Outcome<Handle> {
-        let contents = match self.heap.get(tensor.storage()) {
+        self.read_view(&tensor.view())
+    }
+
+    pub(super) fn read_view(&mut self, view: &View) -> Outcome<Handle> {
+        let contents = match self.heap.get(view.storage) {
             Contents::Tensor(contents) => *contents,
             Contents::Lost(reason) => return Err((**reason).clone().into()),
             _ => return Err(error!("a list is used as a tensor").into()),
         };
-        let Some((base, step)) = &tensor.0.base else { return Ok(contents) };
-        if let Some((_, read)) = tensor
-            .0
-            .last_read
-            .get()
-            .filter(|&(then, read)| then == contents && self.graph.can_see(read))
-        {
+        let Some((base, step)) = &view.base else { return Ok(contents) };
+        if let Some(read) = self.remembered(view, contents) {
             return Ok(read);
         }
-        let base = self.read(base)?;
+        let base = self.read_view(base)?;
         let read = self.apply(step, base)?;
-        tensor.0.last_read.set(Some((contents, read)));
+        view.last_read.set(Some((contents, read)));
         Ok(read)
     }
 
-    pub(super) fn view(&mut self, base: &Tensor, step: Step) -> Outcome<Tensor> {
-        ensure!(
-            base.0.depth < LONGEST_CHAIN,
-            "views of views go past the limit of {LONGEST_CHAIN}"
-        );
-        let shape = self.read(base).map(|base| self.ty(base).shape)?;
-        let keeps_order = match &step {
-            Step::Narrow { axis, size, .. } => {
-                *size == shape[*axis] || shape[..*axis].iter().all(|&size| size == 1)
-            }
-            Step::Every { .. } => false,
-            Step::Reshape(_) => true,
-            Step::Permute(order) => order.iter().filter(|&&axis| shape[axis] != 1).is_sorted(),
-            Step::Expand(wider) => wider.iter().product::<usize>() == shape.iter().product(),
-        };
-        let (depth, is_contiguous) = (base.0.depth + 1, base.is_contiguous() && keeps_order);
-        let link = Link {
-            storage: base.storage(),
-            base: Some((base.clone(), step)),
-            depth,
-            is_contiguous,
-            last_read: Cell::new(None),
-        };
-        let view = Tensor(link.into());
-        self.read(&view).map(|_| view)
+    /// The view that one op makes, by some steps.
+    pub(super) fn view(&mut self, base: &Tensor, steps: &[Step]) -> Outcome {
+        let mut view = base.view();
+        let depth = view.depth + 1;
+        ensure!(depth <= LONGEST_CHAIN, "views of views go past the limit of {LONGEST_CHAIN}");
+        for step in steps {
+            view = view.then(step.clone(), depth);
+            self.read_view(&view)?;
+        }
+        Ok(Value::Tensor(self.object(view)))
     }
 
     pub(super) fn slice(
@@ -197,97 +228,5 @@ impl Converter<'_, '_> {
             Step::Permute(ref order) => self.permute(base, order),
             Step::Expand(ref shape) => self.expand(base, shape),
         }
-    }
-
-    /// Gives a tensor new values, which are cast and broadcast to fit.
-    pub(super) fn write(&mut self, tensor: &Tensor, values: Handle) -> Outcome<()> {
-        let ty = self.read(tensor).map(|old| self.ty(old))?;
-        let shape = self.ty(values).shape;
-        let spare = shape
-            .iter()
-            .take(shape.len().saturating_sub(ty.shape.len()))
-            .take_while(|&&size| size == 1)
-            .count();
-        let values = self.reshape(values, &shape[spare..])?;
-        let values = self.cast(values, ty.dtype)?;
-        let (mut link, mut values) = (tensor, self.expand(values, &ty.shape)?);
-        while let Some((base, step)) = &link.0.base {
-            let old = self.read(base)?;
-            (link, values) = (base, self.undo(step, old, values)?);
-        }
-        self.heap.set(tensor.storage(), Contents::Tensor(values));
-        let place = &self.graph.place;
-        let source =
-            place.source.as_ref().map_or(String::new(), |source| format!(" (from {source})"));
-        self.heap.lose_partners(tensor.storage(), || {
-            error!("it uses a tensor that the write at `{}`{source} may or may not have changed, depending on the path that a run takes", place.name)
-                .with_hint("clone the tensor before the loop or branch, or do not write in place")
-        });
-        Ok(())
-    }
-
-    /// The base of a view, once the view holds `values`.
-    fn undo(&mut self, step: &Step, base: Handle, values: Handle) -> Outcome<Handle> {
-        let shape = self.ty(base).shape;
-        match *step {
-            Step::Narrow { axis, start, is_slice, .. } => self.emit_with(
-                "tilescope.DynamicUpdate",
-                &[base, values, start],
-                &[("axis", axis as i64), ("as_slice", is_slice.into())],
-            ),
-            Step::Every { axis, stride } => {
-                let indices = (0..shape[axis]).map(|index| (index / stride) as i64);
-                let indices = self.graph.constant(Array::from_numbers(
-                    TensorType::new(DType::I64, [shape[axis]]),
-                    indices,
-                ));
-                let spread =
-                    self.emit_with("Gather", &[values, indices], &[("axis", axis as i64)])?;
-                let along = TensorType::new(
-                    DType::Bool,
-                    [vec![shape[axis]], vec![1; shape.len() - axis - 1]].concat(),
-                );
-                let is_shown = self.graph.constant(Array::from_numbers(
-                    along,
-                    (0..shape[axis]).map(|index| i64::from(index % stride == 0)),
-                ));
-                self.emit("Where", &[is_shown, spread, base])
-            }
-            Step::Permute(ref order) => {
-                let mut back: Vec<_> = (0..order.len()).collect();
-                back.sort_by_key(|&axis| order[axis]);
-                self.permute(values, &back)
-            }
-            Step::Reshape(_) | Step::Expand(_) => {
-                let shows_once = self.ty(values).elements() == shape.iter().product();
-                ensure!(
-                    shows_once,
-                    "it writes through `expand`, which shows some elements more than once"
-                );
-                self.reshape(values, &shape)
-            }
-        }
-    }
-
-    /// What an op that works in place does with the plain op's result.
-    pub(super) fn overwrite(&mut self, target: Value, result: &Value) -> Outcome {
-        match (&target, result) {
-            (&Value::List(list), &Value::List(longer)) => {
-                self.heap.set(list, self.heap.get(longer).clone())
-            }
-            (Value::Tensor(tensor), _) => {
-                let (old, new) = (self.read(tensor)?, self.handle(result)?);
-                let (own, given) = (self.ty(old), self.ty(new));
-                let fits = super::arithmetic::category(given.dtype)
-                    <= super::arithmetic::category(own.dtype);
-                ensure!(
-                    fits && given.shape == own.shape,
-                    "its result is {given}, which cannot be written in place to {own}"
-                );
-                self.write(tensor, new)?;
-            }
-            _ => return Err(target.is_not("a tensor to write to").into()),
-        }
-        Ok(target)
     }
 }

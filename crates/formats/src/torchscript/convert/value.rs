@@ -1,6 +1,7 @@
 //! What a TorchScript value is while the program is converted.
 
 use super::heap::StorageId;
+use super::strings::Text;
 use super::tensor::Tensor;
 use std::rc::Rc;
 use tilescope_core::diagnostic::Diagnostic;
@@ -14,7 +15,7 @@ pub enum Value {
     /// Python's `int`, `float` or `bool`, as an int64, double or bool with no axes.
     Scalar(Handle),
     Tensor(Tensor),
-    Text(Rc<str>),
+    Text(Rc<Text>),
     Tuple(Rc<[Value]>),
     List(StorageId),
     /// The value if the flag holds at run time, and otherwise None.
@@ -28,6 +29,28 @@ pub enum Value {
 impl Value {
     pub fn faulty(fault: Diagnostic) -> Self {
         Self::Faulty(fault.into())
+    }
+
+    pub fn text(known: impl Into<String>) -> Self {
+        Self::Text(Text::known(known.into()).into())
+    }
+
+    pub fn as_tensor(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    /// Of a tensor or a list.
+    pub fn storage(&self) -> Option<StorageId> {
+        if let Self::List(list) = self {
+            Some(*list)
+        } else {
+            self.as_tensor().map(Tensor::storage)
+        }
+    }
+
+    /// A string as one line of a message.
+    pub fn shown(&self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text.shown()) } else { None }
     }
 
     /// Whether the two are one Python object, or equal constants.
