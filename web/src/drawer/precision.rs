@@ -43,7 +43,7 @@ pub fn ranking(store: &Store) -> Html {
             state.focus.sight.colour =
                 if state.project.settings.half { Colour::Error } else { state.focus.sight.colour };
         });
-        let remedy = Remedy::KeepFloat(row.owner.origin.clone());
+        let remedy = Remedy::KeepFloat(row.stem.clone());
         let label = remedy.label();
         let keep = store.on_change(None, move |project, _| remedy.apply(&mut project.settings));
         html! {

@@ -4,7 +4,7 @@ use super::owner::owner;
 use super::scene::Scene;
 use super::tensor::difference;
 use crate::answer::{Problem, Remedy};
-use tilescope_core::diagnostic::counted;
+use tilescope_core::diagnostic::{Diagnostic, counted};
 use tilescope_core::graph::{Graph, Node};
 use tilescope_core::numeric::{Array, DType};
 use tilescope_core::session::Reference;
@@ -67,6 +67,8 @@ pub fn first_spoiled(scene: &Scene, reference: &Reference) -> Option<Problem> {
         let harm = Harm::of(scene.get(scene.completion(id))?, &reference.get(id)?);
         let op = format!("{} `{}`", node.op_type, node.name);
         let name = &graph[id].name;
+        let mut mishaps = scene.tally.log.mishaps.iter();
+        let mishap = mishaps.find(|(step, ..)| scene.compiled.node_of_step(*step).is_some_and(|own| own.name == node.name));
         let message = match harm.lost {
             0 if harm.relative > threshold => format!(
                 "{op} is the first op to lose accuracy: `{name}` is off by {:.0}% of its size, against float64",
@@ -79,6 +81,8 @@ pub fn first_spoiled(scene: &Scene, reference: &Reference) -> Option<Problem> {
                 harm.largest
             ),
         };
+        // The run's own account has the value at fault.
+        let message = mishap.map_or(message, |(.., own)| node.blame(Diagnostic::warning(&own.message)).message);
         let (hint, remedy) = advice(scene, node, dtype, &harm);
         Some(Problem {
             message,
@@ -114,13 +118,7 @@ fn advice(scene: &Scene, node: &Node, dtype: DType, harm: &Harm) -> (&'static st
         };
     }
     let overflows = dtype == DType::F16 && harm.largest > 65504.0;
-    let origin = owner(node, &document.model).origin;
-    let was_float = |name: &String| {
-        let found = document.shapes.find(name);
-        found.is_some_and(|id| document.shapes[id].fact.dtype == Some(DType::F32))
-    };
-    let is_converted = options.half && written.is_none_or(|own| own.outputs.iter().any(was_float));
-    let can_keep = is_converted && dtype == DType::F16 && !options.keep_float.contains(&origin);
+    let can_keep = node.is_halved && !options.keep_float.iter().any(|kept| *kept == *node.stem);
     let hint = match (overflows, options.half) {
         _ if dtype.is_fp8() => {
             "choose the log2 scale so that the values fill the format's range, or use the other FP8 format"
@@ -140,5 +138,5 @@ fn advice(scene: &Scene, node: &Node, dtype: DType, harm: &Harm) -> (&'static st
             "cast the operands to float for this op and those that lead to it, or scale them towards 1"
         }
     };
-    (hint, can_keep.then_some(Remedy::KeepFloat(origin)))
+    (hint, can_keep.then_some(Remedy::KeepFloat(node.stem.to_string())))
 }

@@ -5,7 +5,7 @@ use super::document::{Document, before_target};
 use super::outline::outline;
 use super::pinned::Pinned;
 use super::precision::Comparison;
-use super::problems::problems;
+use super::problems::{add_advice, problems};
 use super::scene::Scene;
 use super::sweep::Sweeper;
 use super::tensor_pane::{Against, Lit, Subject, TensorPane, shown_tensor};
@@ -217,7 +217,9 @@ impl Explorer {
             Task::Problems => {
                 let document = self.document.as_ref()?;
                 let mut problems = problems(project, document, self.current_scene(), &self.faults);
-                problems.extend(self.spoiled.clone());
+                if let Some(spoiled) = self.spoiled.clone() {
+                    add_advice(&mut problems, spoiled);
+                }
                 Some(Answer::Problems(problems))
             }
             Task::Chip => {

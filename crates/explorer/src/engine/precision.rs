@@ -20,7 +20,6 @@ const SLICE_OF_WORK: u64 = 16 << 20;
 const RUNS: usize = 3;
 /// A value as large as this is a mask, which does its work as well when it is clamped.
 const MASK: f64 = 1e9;
-const LARGEST_HALF: f64 = 65504.0;
 
 struct Pass {
     compiled: Compiled,
@@ -178,6 +177,7 @@ impl Comparison {
         let owner = owner(&compiled.graph.nodes[node], &document.model);
         let row = self.rows.entry(id).or_insert(PrecisionRow {
             owner,
+            stem: compiled.graph.nodes[node].stem.to_string(),
             tensor: tensor.clone(),
             ..PrecisionRow::default()
         });
@@ -196,9 +196,9 @@ impl Comparison {
             row.added = error;
             row.lost = lost;
         }
-        let (half, losses) = to_half(float);
-        let is_cut = |value: &f64| (LARGEST_HALF..MASK).contains(&value.abs());
-        if losses.clamped > 0 && (lost > 0 || float.reals().iter().any(is_cut)) {
+        let half = to_half(float);
+        let (_, beyond) = self::error(&half, float);
+        if beyond > 0 {
             self.untrue.insert(id);
         }
         run.write(view, &half);

@@ -32,6 +32,18 @@ pub fn problems(
     problems
 }
 
+/// Adds a problem, or if the run has told of it already, adds what is known about mending it.
+pub fn add_advice(problems: &mut Vec<Problem>, found: Problem) {
+    match problems.iter_mut().find(|told| told.message == found.message) {
+        Some(told) => {
+            told.hint = found.hint;
+            told.remedy = found.remedy;
+            told.tensor = found.tensor;
+        }
+        None => problems.push(found),
+    }
+}
+
 fn problem(diagnostic: &Diagnostic, project: &Project, document: &Document) -> Problem {
     let (place, text) = match &diagnostic.file {
         None => (Place::Model, project.text.as_str()),

@@ -22,7 +22,7 @@ pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
             counted(target.tiles_per_ipu() as usize, "tile")
         ),
         tile_count: target.tiles(),
-        real_tiles: Some(target.chip().tiles).filter(|&real| real < target.tiles_per_ipu()),
+        real_tiles: (!target.exists()).then_some(target.chip().tiles),
         fits: plan.fits(),
         fullest_tile: tile,
         needed_bytes: plan.memory.needed(tile),

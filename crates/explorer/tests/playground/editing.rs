@@ -163,7 +163,7 @@ fn a_weights_values_are_values() {
     playground.act(Action::Edit(vec![refill("2000, 3000")]));
     assert_eq!(playground.values("w"), [2000.0, 3000.0]);
     for (edit, words) in [
-        (refill("1, 70000"), "too large for float16"),
+        (refill("1, 70000"), "not a value of type float16"),
         (retype("int8"), "not a value of type int8"),
     ] {
         playground.act(Action::Edit(vec![edit]));

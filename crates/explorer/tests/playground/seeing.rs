@@ -239,14 +239,20 @@ fn a_tensor_that_the_program_lacks_is_not_replaced_in_silence() {
 
 #[test]
 fn precision_blames_the_op_that_overflows_and_not_its_reader() {
-    let text = "g (float[4, 4] a, float[4, 4] b) => (y) { p = MatMul (a, b) y = Sqrt (p) }";
-    let mut playground = Playground::on_text(text);
-    playground.feed("a", Feed::Constant(300.0));
-    playground.feed("b", Feed::Constant(300.0));
-    playground.look(|state| state.drawer = Drawer::Precision);
-    let rows = &playground.state.precision.rows;
-    let blamed = rows.iter().filter(|row| row.lost > 0 || row.added > 0.01);
-    assert_eq!(Vec::from_iter(blamed.map(|row| row.owner.origin.as_str())), ["p"]);
+    // A square is kept in float, so nothing overflows there.
+    for (product, blamed) in
+        [("Mul (a, b)", &["p"][..]), ("MatMul (a, b)", &["p"]), ("Mul (a, a)", &[])]
+    {
+        let text =
+            format!("g (float[4, 4] a, float[4, 4] b) => (y) {{ p = {product} y = Sqrt (p) }}");
+        let mut playground = Playground::on_text(&text);
+        playground.feed("a", Feed::Constant(300.0));
+        playground.feed("b", Feed::Constant(300.0));
+        playground.look(|state| state.drawer = Drawer::Precision);
+        let rows = playground.state.precision.rows.iter();
+        let harmful = rows.filter(|row| row.lost > 0 || row.added > 0.01);
+        assert_eq!(Vec::from_iter(harmful.map(|row| row.stem.as_str())), blamed, "{product}");
+    }
 }
 
 #[test]
@@ -260,6 +266,7 @@ fn a_plan_for_more_tiles_than_a_chip_has_says_so() {
             project.settings.tiles = Some(tiles);
         });
         assert_eq!(playground.state.plan.headline.real_tiles, real);
+        assert_eq!(playground.problems().contains("no such chip exists"), real.is_some());
     }
 }
 
@@ -366,4 +373,18 @@ fn the_remedies_work_with_half_on() {
     });
     assert!(!norm.problems().contains("use LayerNormalization"), "{}", norm.problems());
     assert_eq!(remedies(&mut norm)[0], Remedy::NoNormce);
+}
+
+#[test]
+fn an_overflow_that_reaches_no_output_is_named_once() {
+    let text = "g (float16[4] a, float16[4] b) => (y) { p = Mul (a, b) y = Greater (p, a) }";
+    let mut playground = Playground::on_text(text);
+    playground.feed("a", Feed::Constant(300.0));
+    playground.feed("b", Feed::Constant(300.0));
+    let [problem] = &playground.state.problems[..] else { panic!("{}", playground.problems()) };
+    assert!(
+        problem.message.contains("Mul `p`") && problem.message.contains("90000"),
+        "{problem:?}"
+    );
+    assert_eq!(problem.tensor.as_deref(), Some("p"));
 }

@@ -27,13 +27,26 @@ pub fn completed(mut model: Model, shapes: &Graph, registry: &Registry) -> Model
     let mut graph = std::mem::take(&mut model.graph);
     let mut needed = BTreeMap::from([(String::new(), *PORTABLE_OPSETS.start())]);
     complete(&mut graph, &model, registry, &mut needed);
-    needed.retain(|domain, _| match model.opset(domain) {
-        version if domain.is_empty() => version > *PORTABLE_OPSETS.end(),
-        version => version == u32::MAX,
-    });
-    model.opsets.retain(|(domain, _)| !needed.contains_key(&domain.replace("ai.onnx", "")));
-    model.opsets.extend(needed);
-    Model { graph, ..model }
+    let mut functions = std::mem::take(&mut model.functions);
+    for function in &mut functions {
+        needed.entry(function.domain.clone()).or_insert(1);
+        complete(&mut function.body, &model, registry, &mut needed);
+    }
+    for opsets in functions.iter_mut().map(|own| &mut own.opsets).chain([&mut model.opsets]) {
+        import(opsets, &needed);
+    }
+    Model { graph, functions, ..model }
+}
+
+/// Adds the domains that are not listed, and lowers an opset that is too new to load.
+fn import(opsets: &mut Vec<(String, u32)>, needed: &BTreeMap<String, u32>) {
+    let is_own = |domain: &str| ["", "ai.onnx"].contains(&domain);
+    opsets.retain(|(domain, version)| !is_own(domain) || version <= PORTABLE_OPSETS.end());
+    for (domain, &version) in needed {
+        if !opsets.iter().any(|(known, _)| known == domain || (is_own(known) && is_own(domain))) {
+            opsets.push((domain.clone(), version));
+        }
+    }
 }
 
 /// Whether an opset has a node's op, with all its inputs and attributes.

@@ -68,6 +68,8 @@ pub struct Precision {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PrecisionRow {
     pub owner: Owner,
+    /// The name by which it is kept in float.
+    pub stem: String,
     pub tensor: String,
     /// From true operands.
     pub added: f64,

@@ -6,7 +6,7 @@ use crate::onnx_text::printer::{declaration, print_name, print_type};
 use crate::onnx_text::tokens::Cursor;
 use tilescope_core::diagnostic::{Result, joined};
 use tilescope_core::graph::model::Constant;
-use tilescope_core::numeric::{Array, DType};
+use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, error};
 
 const MOST_FILLED: usize = 4096;
@@ -17,14 +17,12 @@ fn numbers(elements: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A value as the syntax writes it for a type: for float16 and FP8, a whole number would be its bits.
-fn literal(word: &str, dtype: DType) -> Result<String> {
-    if !dtype.is_float() {
-        return Ok(word.strip_suffix(".0").unwrap_or(word).into());
+fn literal(word: &str, dtype: DType) -> String {
+    match dtype.is_float() {
+        true if word.parse::<i64>().is_ok() => format!("{word}.0"),
+        true => word.into(),
+        false => word.strip_suffix(".0").unwrap_or(word).into(),
     }
-    let value = word.parse().ok().filter(|value: &f64| value.is_finite());
-    let overflows = value.is_some_and(|own| !Array::scalar(dtype, own).get(0).real().is_finite());
-    ensure!(!overflows, "{word} is too large for {dtype}");
-    Ok(if word.parse::<i64>().is_ok() { format!("{word}.0") } else { word.into() })
 }
 
 impl Editor {
@@ -51,8 +49,7 @@ impl Editor {
     pub(super) fn set_constant(&mut self, name: &str, ty: &str, elements: &str) -> Result<()> {
         let dtype = ty.split('[').next().and_then(DType::from_name);
         let dtype = dtype.ok_or_else(|| error!("`{ty}` is not a type"))?;
-        let elements = numbers(elements).map(|word| literal(word, dtype));
-        let elements = elements.collect::<Result<Vec<_>>>()?.join(", ");
+        let elements = joined(numbers(elements).map(|word| literal(word, dtype)), ", ");
         let new = format!("{ty} {} = {{{elements}}}", print_name(name));
         let places = self.parsed.places.clone();
         let entry = self.entry_of(name);
