@@ -41,7 +41,8 @@ pub fn Header(Props { toggle_theme }: &Props) -> Html {
             </div>
             <Machine />
             <Verdict is_compact=false />
-            {topic.map(|topic| dialog(&store, topic, show.reform(|()| None)))}
+            // An `if` keeps its place when empty. An `Option` would shift the buttons, which would be made anew and lose the focus.
+            if let Some(topic) = *topic { {dialog(&store, topic, show.reform(|()| None))} }
             {sizes(&store)}
         </header>
     }

@@ -54,7 +54,7 @@ pub fn SavedWork(Props { on_close }: &Props) -> Html {
     use_effect_with((), move |()| first.emit(Errand::List));
     html! {
         <div class="scroll">
-            <p class="row">
+            <p class="row lead">
                 <span class="muted">{"Work is saved as you go. A browser may clear its storage, so keep a file of what matters."}</span>
                 <button class="primary end" onclick={glue.download_project(&store)}>{"Download the project"}</button>
             </p>
@@ -145,8 +145,10 @@ fn Row(RowProps { work, on_errand, on_close }: &RowProps) -> Html {
                 }
                 if *question == Some(Question::Delete) {
                     <span>{"This cannot be undone."}</span>
-                    <button class="danger" onclick={delete}>{"Delete for good"}</button>
-                    <button class="keep" onclick={ask.reform(|_| None)}>{"Keep it"}</button>
+                    <span class="row">
+                        <button class="danger" onclick={delete}>{"Delete for good"}</button>
+                        <button class="keep" onclick={ask.reform(|_| None)}>{"Keep it"}</button>
+                    </span>
                 }
             </div>
         </li>

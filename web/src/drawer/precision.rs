@@ -15,13 +15,11 @@ fn percent(error: f64) -> String {
 /// What it comes to for the graph's first output.
 pub fn verdict(store: &Store) -> Html {
     let rows = &store.precision.rows;
-    let output = store.plan.tensors.first();
     let lost = rows.iter().filter(|row| row.lost > 0).count();
-    let total = rows.iter().find(|row| Some(&row.tensor) == output).map(|row| percent(row.total));
     html! {
         <span class="row end">
             if lost > 0 { <b class="worse">{format!("Overflow in {}.", counted(lost, "op"))}</b> }
-            if let Some((name, total)) = output.zip(total) { <span>{"In float16, the error of "}<code>{name}</code>{" is "}<b>{total}</b></span> }
+            if let Some((name, total)) = &store.precision.output { <span>{"In float16, the error of "}<code>{name}</code>{" is "}<b>{percent(*total)}</b></span> }
         </span>
     }
 }

@@ -123,5 +123,5 @@ pub fn Palette() -> Html {
             </Dialog>
         }
     });
-    html! { <><button class="primary" onclick={set_query.reform(|_| Some(String::new()))}>{"Add op"}</button>{dialog}</> }
+    html! { <><button class="primary" onclick={set_query.reform(|_| Some(String::new()))}>{"Add op"}</button>if let Some(dialog) = dialog { {dialog} }</> }
 }

@@ -37,6 +37,9 @@ pub struct Comparison {
     planned: Option<(Compiled, Prepared)>,
     floats: BTreeMap<String, Array>,
     rows: BTreeMap<ValueId, PrecisionRow>,
+    /// The first output in float, and then its name and its error in float16.
+    float_output: Option<Array>,
+    output: Option<(String, f64)>,
     /// In the third run: the values that are not float's own, since float16 cannot hold those.
     untrue: BTreeSet<ValueId>,
     /// How many nodes that has been followed through.
@@ -66,8 +69,8 @@ impl Comparison {
     pub fn advance(&mut self, document: &Document, options: &Options) -> Result<Precision, f32> {
         match self.work(document, options) {
             Err(fault) => Ok(Precision {
-                rows: Vec::new(),
                 excuse: Some(format!("The comparison stopped: {}.", fault.message)),
+                ..Precision::default()
             }),
             Ok(()) if self.runs_done < RUNS => {
                 let share = self.pass.as_ref().map(|pass| {
@@ -81,9 +84,9 @@ impl Comparison {
                     (b.lost > 0).cmp(&(a.lost > 0)).then(b.added.total_cmp(&a.added))
                 });
                 let excuse = rows.is_empty().then(|| {
-                    "This graph computes nothing in float, so there is nothing to convert. To see what float16 already costs, colour a tensor by Error.".into()
+                    "Half converts no op of this graph: each is in float16 already, or is kept in float. To see what float16 already costs, colour a tensor by Error.".into()
                 });
-                Ok(Precision { rows, excuse })
+                Ok(Precision { rows, output: self.output.take(), excuse })
             }
         }
     }
@@ -123,9 +126,9 @@ impl Comparison {
             .filter(|(_, node)| node.parent.is_none() && node.op.as_view().is_none());
         let results =
             computing.flat_map(|(index, node)| node.outputs.iter().map(move |&id| (index, id)));
-        let dtype = if options.half { DType::F16 } else { DType::F32 };
+        let is_measured = |dtype| dtype == DType::F32 || (options.half && dtype == DType::F16);
         let awaited = results
-            .filter(|&(_, id)| graph.ty(id).dtype == dtype)
+            .filter(|&(_, id)| is_measured(graph.ty(id).dtype))
             .map(|(index, id)| (compiled.ready(id), index, id))
             .rev()
             .collect();
@@ -147,6 +150,7 @@ impl Comparison {
                 self.measure(document, &mut pass, node, id);
             }
             if pass.run.is_done() {
+                self.measure_output(&pass);
                 self.runs_done += 1;
                 self.planned = (self.runs_done == 2).then_some((pass.compiled, pass.prepared));
                 return Ok(());
@@ -174,13 +178,19 @@ impl Comparison {
         let (tensor, float) =
             self.floats.get_key_value(name.strip_suffix(TWIN_SUFFIX).unwrap_or(name))?;
         let (error, lost) = (float.shape() == values.shape()).then(|| error(&values, float))?;
-        let owner = owner(&compiled.graph.nodes[node], &document.model);
-        let row = self.rows.entry(id).or_insert(PrecisionRow {
-            owner,
-            stem: compiled.graph.nodes[node].stem.to_string(),
-            tensor: tensor.clone(),
-            ..PrecisionRow::default()
-        });
+        let op = &compiled.graph.nodes[node];
+        let is_half = values.dtype() == DType::F16;
+        // An op that stays in float has no row, but its result too is replaced in the third run.
+        let mut unlisted = PrecisionRow::default();
+        let row = match is_half || op.is_halved {
+            false => &mut unlisted,
+            true => self.rows.entry(id).or_insert_with(|| PrecisionRow {
+                owner: owner(op, &document.model),
+                stem: op.stem.to_string(),
+                tensor: tensor.clone(),
+                ..PrecisionRow::default()
+            }),
+        };
         if self.runs_done == 1 {
             row.total = if lost > 0 { f64::INFINITY } else { error };
             return Some(());
@@ -196,12 +206,23 @@ impl Comparison {
             row.added = error;
             row.lost = lost;
         }
-        let half = to_half(float);
-        let (_, beyond) = self::error(&half, float);
-        if beyond > 0 {
+        let replacement = if is_half { to_half(float) } else { float.clone() };
+        if is_half && self::error(&replacement, float).1 > 0 {
             self.untrue.insert(id);
         }
-        run.write(view, &half);
+        run.write(view, &replacement);
+        Some(())
+    }
+
+    fn measure_output(&mut self, Pass { compiled, run, .. }: &Pass) -> Option<()> {
+        let (name, id) = compiled.graph.outputs.first()?;
+        let values = Some(run.read(compiled.view(*id)?)).filter(|own| own.dtype().is_float())?;
+        if self.runs_done == 0 {
+            self.float_output = Some(values);
+        } else {
+            let (error, lost) = error(&values, &self.float_output.take()?);
+            self.output = Some((name.clone(), if lost > 0 { f64::INFINITY } else { error }));
+        }
         Some(())
     }
 }

@@ -97,7 +97,7 @@ impl State {
             Answer::Progress(doing, share) => self.progress = Some((doing, share)),
             Answer::Idle => {
                 self.progress = None;
-                self.forget_other_work();
+                self.forget_outdated();
             }
         }
     }
@@ -113,11 +113,13 @@ impl State {
         self.problems.set(problems, self.revision);
     }
 
-    /// Its pictures stayed so that the panes would not flicker, but none may pass for this work's.
-    fn forget_other_work(&mut self) {
+    /// Old pictures stay while the engine works, so that the panes do not flicker. After that, none
+    /// may pass for that of another piece of work, or of a newer plan.
+    fn forget_outdated(&mut self) {
         self.plan.forget_before(self.opened_at);
-        self.chip.forget_before(self.opened_at);
-        self.tensor.forget_before(self.opened_at);
+        let planned_at = self.plan.revision.unwrap_or(self.opened_at);
+        self.chip.forget_before(planned_at);
+        self.tensor.forget_before(planned_at);
         self.sweep.forget_before(self.opened_at);
         self.precision.forget_before(self.opened_at);
     }

@@ -92,11 +92,12 @@ fn the_guides_tell_the_truth() {
 
     let mut fp8 = Playground::on_example("FP8");
     fp8.replace("3}", "7}");
+    let problem = &fp8.state.problems[0];
     assert!(
-        fp8.state.problems[0]
-            .message
-            .starts_with("Pow2ScaleThenCast `q` is the first op to overflow")
+        problem.message.starts_with("Pow2ScaleThenCast `q`")
+            && problem.message.contains("overflows")
     );
+    assert!(problem.hint.as_ref().unwrap().starts_with("choose the log2 scale"));
 
     let matmul = Playground::on_example("NormCE after a matmul");
     assert!(matmul.state.plan.steps.iter().any(|step| step.name == "remap after matmul"));
@@ -239,19 +240,21 @@ fn a_tensor_that_the_program_lacks_is_not_replaced_in_silence() {
 
 #[test]
 fn precision_blames_the_op_that_overflows_and_not_its_reader() {
-    // A square is kept in float, so nothing overflows there.
-    for (product, blamed) in
-        [("Mul (a, b)", &["p"][..]), ("MatMul (a, b)", &["p"]), ("Mul (a, a)", &[])]
-    {
-        let text =
-            format!("g (float[4, 4] a, float[4, 4] b) => (y) {{ p = {product} y = Sqrt (p) }}");
+    // What a square root reads is kept in float if it can be, and then nothing overflows.
+    let cases = [
+        ("p = MatMul (a, b) y = Tanh (p)", &["p"][..]),
+        ("p = Mul (a, b) y = Sub (p, a)", &["p"]),
+        ("p = Mul (a, a) y = Sqrt (p)", &[]),
+    ];
+    for (ops, blamed) in cases {
+        let text = format!("g (float[4, 4] a, float[4, 4] b) => (y) {{ {ops} }}");
         let mut playground = Playground::on_text(&text);
         playground.feed("a", Feed::Constant(300.0));
         playground.feed("b", Feed::Constant(300.0));
         playground.look(|state| state.drawer = Drawer::Precision);
         let rows = playground.state.precision.rows.iter();
         let harmful = rows.filter(|row| row.lost > 0 || row.added > 0.01);
-        assert_eq!(Vec::from_iter(harmful.map(|row| row.stem.as_str())), blamed, "{product}");
+        assert_eq!(Vec::from_iter(harmful.map(|row| row.stem.as_str())), blamed, "{ops}");
     }
 }
 
@@ -387,4 +390,15 @@ fn an_overflow_that_reaches_no_output_is_named_once() {
         "{problem:?}"
     );
     assert_eq!(problem.tensor.as_deref(), Some("p"));
+}
+
+#[test]
+fn precision_gives_the_error_of_an_output_that_is_computed_in_float() {
+    let text = "g (float[8, 8] a, float[8, 8] b) => (y) { p = MatMul (a, b) y = Exp (p) }";
+    let mut playground = Playground::on_text(text);
+    playground.look(|state| state.drawer = Drawer::Precision);
+    let precision = &playground.state.precision;
+    let (name, error) = precision.output.clone().unwrap();
+    assert!(name == "y" && (1e-5..1e-1).contains(&error), "{precision:?}");
+    assert!(precision.rows.iter().any(|row| row.owner.op_type == "MatMul"), "{precision:?}");
 }

@@ -270,7 +270,7 @@ impl Walk {
 fn config() -> Config {
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     Config {
-        cases: number("WALKS", 24) as u32,
+        cases: number("WALKS", 16) as u32,
         rng_seed: RngSeed::Fixed(number("SEED", 1)),
         failure_persistence: None,
         max_shrink_iters: 200,

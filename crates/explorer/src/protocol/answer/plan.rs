@@ -61,6 +61,8 @@ pub struct CostRow {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Precision {
     pub rows: Vec<PrecisionRow>,
+    /// The first output, and its error.
+    pub output: Option<(String, f64)>,
     pub excuse: Option<String>,
 }
 
