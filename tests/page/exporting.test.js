@@ -83,7 +83,8 @@ pageTest("the report can hold the mappings and vertices that the page shows", as
 
 /** Whether a part of a pane differs between two of its pictures. */
 async function differs(page, pane, part, pictures) {
-  const [outer, inner] = [await page.locator(pane).boundingBox(), await part.boundingBox()];
+  const outer = await page.locator(pane).boundingBox();
+  const inner = await part.boundingBox();
   const area = [inner.x - outer.x, inner.y - outer.y, inner.width, inner.height].map((length) => Math.round(2 * length));
   const pixels = (picture) => page.evaluate(async ([bytes, rect]) => {
     const context = new OffscreenCanvas(rect[2], rect[3]).getContext("2d");

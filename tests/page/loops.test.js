@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { settle } from "../browser.js";
-import { button, fill, modelText, openExample, pageTest, setModelText } from "./support.js";
+import { button, fill, modelText, openExample, pageTest, setModelText, tab } from "./support.js";
 
 const script = (name) => readFileSync(`tests/cases/loops/${name}/model.torchscript`, "utf8");
 
@@ -58,4 +58,16 @@ pageTest("an endless loop can be stopped, and otherwise ends at the limit", asyn
   await fill(page, "Most trips", 50);
   await page.getByText("has not ended at the limit of 50 trips").waitFor();
   assert.equal(await page.getByLabel("The trip").innerText(), "after 50 trips");
+});
+
+pageTest("a constant that may have been rounded is refused until it is accepted", async (page) => {
+  await setModelText(page, `graph(%x : Float(2)):
+  %c : Tensor = prim::Constant[value= 0.1235  0.9877 [ CPUFloatType{2} ]]()
+  %y : Tensor = aten::mul(%x, %c)
+  return (%y)`);
+  await tab(page, "Problems");
+  await button(page, "accept rounded constants").click();
+  await tab(page, "Inputs");
+  assert.ok(await page.getByLabel("Accept constants that were printed rounded").isChecked());
+  assert.equal(await page.locator(".tensor .type").innerText(), "float[2]");
 });

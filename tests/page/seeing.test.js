@@ -125,3 +125,32 @@ pageTest("NormCE and keeping an op in float are set beside Half, and Why tells o
   assert.equal(await page.getByLabel("Keep in float").inputValue(), name);
   assert.match(await page.getByLabel("Reasons").innerText(), /NormCE[^]*in float/);
 });
+
+pageTest("an overflow is named, and its remedy mends it", async (page) => {
+  await setModelText(page, "g (float[4] a, float[4] b) => (y) { p = Mul (a, b) y = Sub (p, a) }");
+  await tab(page, "Inputs");
+  for (const name of ["a", "b"]) {
+    const card = page.getByRole("group", { name: `Input ${name}` });
+    await card.getByLabel("Values", { exact: true }).selectOption("constant");
+    await fill(card, "value", 300);
+  }
+  await page.getByLabel("Half").check();
+  await tab(page, "Problems");
+  assert.match(await page.locator(".problems").innerText(), /Mul p: .*90000.*overflows float16/);
+  // Each op that would take the value back to float16 is named in turn.
+  for (let turn = 0; turn < 2 && (await button(page, "keep it in float").count()); turn++) {
+    await button(page, "keep it in float").first().click();
+    await settle(page);
+  }
+  assert.match(await page.locator(".drawer").innerText(), /No problems found/);
+  assert.equal(await page.locator(".tensor .summary").innerText(), "min 89700, mean 89700, max 89700");
+});
+
+pageTest("a graph with an unsupported op is drawn, and the op is listed once", async (page) => {
+  await setModelText(page, "g (float[4] x) => (y) { a = Unheard (x) b = Unheard (a) y = Neg (b) }");
+  await tab(page, "Graph");
+  await tab(page, "Problems");
+  assert.deepEqual((await page.locator(".box .title").allTextContents()).map((title) => title.trim()), ["Unheard", "Unheard", "Neg"]);
+  assert.equal(await page.locator(".edge").count(), 3);
+  assert.deepEqual((await page.locator(".problems li").allInnerTexts()).map((text) => /Unheard/.test(text)), [true]);
+});

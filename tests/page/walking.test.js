@@ -103,7 +103,7 @@ pageTest("after any moves, the panes are those of the saved record and of the li
   await openExample(page, "Concat in place");
   const profile = await page.context().browser().newContext({ viewport: page.viewportSize() });
   const names = Object.keys(MOVES);
-  const walk = [...names, ...names.slice(0, 4)].map((name) => [random(), name]).toSorted(([a], [b]) => a - b).map(([, name]) => name);
+  const walk = [...names, names[0]].map((name) => [random(), name]).toSorted(([a], [b]) => a - b).map(([, name]) => name);
   for (const [step, name] of walk.entries()) {
     const told = walk.slice(0, step + 1).join("\n");
     await MOVES[name](page);

@@ -156,7 +156,7 @@ fn Chart(ChartProps { quantity, hovered, on_hover }: &ChartProps) -> Html {
                 {line("axis", [left, bottom, right, bottom])}
                 for tiles in [1, 4, 16, 64, 256, most_tiles].into_iter().filter(|&tiles| tiles <= most_tiles) { {label("middle", tiles.to_string(), x(tiles), bottom + 14.0)} }
                 for amount in [low, high] { {line("rule", [left, y(amount), right, y(amount)])}{label("last", quantity.text(amount), left - 6.0, y(amount) + 4.0)} }
-                if let Some(capacity) = capacity { {line("limit", [left, y(capacity), right, y(capacity)])}{label("last", "a tile's memory".into(), right, y(capacity) - 4.0)} }
+                if let Some(capacity) = capacity { {line("limit", [left, y(capacity), right, y(capacity)])}{label("first", "a tile's memory".into(), left + 4.0, y(capacity) - 4.0)} }
                 if let Some(tiles) = sweep.least_fitting.filter(|&tiles| tiles > 1) { {line("least", [x(tiles), TOP, x(tiles), bottom])} }
                 {line("current", [x(shown.0), TOP, x(shown.0), bottom])}
                 {for curves}

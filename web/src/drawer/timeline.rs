@@ -21,8 +21,8 @@ pub fn Controls() -> Html {
     let step = store.focus.step;
     let count = store.plan.steps.len();
     // The place after the last step is the whole program.
-    let (place, go) =
-        (step.unwrap_or(count), store.on_look(|state, place| state.select_step(Some(place))));
+    let place = step.unwrap_or(count);
+    let go = store.on_look(|state, place| state.select_step(Some(place)));
     let advance = go.clone();
     let stop = is_playing.setter();
     let toggle = is_playing.clone();

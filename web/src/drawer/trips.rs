@@ -31,7 +31,8 @@ fn bars(row: &LoopRow, trip: Option<u64>) -> Html {
 pub fn Trips() -> Html {
     let store = use_provided::<Store>();
     let is_playing = use_state_eq(|| false);
-    let (trip, go) = (store.focus.trip, store.on_look(|state, trip| state.select_trip(Some(trip))));
+    let trip = store.focus.trip;
+    let go = store.on_look(|state, trip| state.select_trip(Some(trip)));
     let advance = go.clone();
     let stop = is_playing.setter();
     let toggle = is_playing.clone();

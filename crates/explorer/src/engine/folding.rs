@@ -75,7 +75,8 @@ fn level(
     let labels: BTreeMap<_, _> =
         drafts.iter().flat_map(|draft| draft.drawn.results.clone()).collect();
 
-    let (mut boxes, mut members) = (Vec::new(), BTreeMap::<_, (usize, Vec<Draft>)>::new());
+    let mut boxes = Vec::new();
+    let mut members = BTreeMap::<_, (usize, Vec<Draft>)>::new();
     for (draft, group) in drafts.into_iter().zip(&groups) {
         match group {
             None => boxes.push(draft),

@@ -150,7 +150,7 @@ impl Comparison {
                 self.measure(document, &mut pass, node, id);
             }
             if pass.run.is_done() {
-                self.measure_output(&pass);
+                self.measure_output(&mut pass);
                 self.runs_done += 1;
                 self.planned = (self.runs_done == 2).then_some((pass.compiled, pass.prepared));
                 return Ok(());
@@ -214,7 +214,7 @@ impl Comparison {
         Some(())
     }
 
-    fn measure_output(&mut self, Pass { compiled, run, .. }: &Pass) -> Option<()> {
+    fn measure_output(&mut self, Pass { compiled, run, .. }: &mut Pass) -> Option<()> {
         let (name, id) = compiled.graph.outputs.first()?;
         let values = Some(run.read(compiled.view(*id)?)).filter(|own| own.dtype().is_float())?;
         if self.runs_done == 0 {

@@ -139,12 +139,13 @@ impl State {
             }
             Action::Edit(edits) => self.edit(&edits),
             Action::Look(look) => {
-                let drawer = self.drawer;
+                let before = self.long_tasks();
                 look(self);
                 // What was clicked may have been part of an older picture.
                 self.end_void_selections();
-                let starts_work = matches!(self.drawer, Drawer::Sweep | Drawer::Precision);
-                if self.drawer != drawer && starts_work && !self.is_stopped {
+                let starts_work =
+                    self.long_tasks().into_iter().zip(before).any(|(is, was)| is && !was);
+                if starts_work && !self.is_stopped {
                     self.progress.get_or_insert(("Planning".into(), 0.0));
                 }
             }
@@ -170,6 +171,15 @@ impl State {
             }
             Action::Resume => self.set_project(self.project.clone()),
         }
+    }
+
+    /// Which of the views are open whose work begins with a plan, during which the engine is silent.
+    fn long_tasks(&self) -> [bool; 3] {
+        [
+            self.drawer == Drawer::Sweep,
+            self.drawer == Drawer::Precision,
+            self.focus.sight.colour == Colour::Change,
+        ]
     }
 
     /// Only a project that has a plan can be pinned.
