@@ -158,6 +158,8 @@ pub struct Vertex {
     pub tile: u32,
     pub codelet: String,
     pub fields: BTreeMap<String, Member>,
+    /// How many elements each worker writes.
+    pub shares: [usize; 6],
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -273,7 +275,7 @@ impl Report {
         text: &str,
     ) -> Result<Self> {
         let (compiled, tally) = (session.compiled(), session.tally());
-        let mut report = Self::of_plan(compiled, detail)?;
+        let mut report = Self::of_plan(compiled, &tally, detail)?;
         report.count(compiled, &tally);
         report.diagnostics = messages(&[earlier, &session.warnings()].concat(), text);
         Ok(report)
@@ -301,7 +303,7 @@ impl Report {
         Self { version: VERSION, tensors: tensors.collect(), ..Self::default() }
     }
 
-    fn of_plan(compiled: &Compiled, detail: &Detail) -> Result<Self> {
+    fn of_plan(compiled: &Compiled, tally: &Tally, detail: &Detail) -> Result<Self> {
         let Compiled { graph, plan, .. } = compiled;
         let mut report = Self::of_shapes(graph);
         for name in &detail.mapping {
@@ -355,7 +357,7 @@ impl Report {
             }),
             ops: graph.nodes.iter().enumerate().map(op).collect(),
             steps: (0..plan.steps.len())
-                .map(|index| Step::new(compiled, index, detail.vertices))
+                .map(|index| Step::new(compiled, tally, index, detail.vertices))
                 .collect(),
             memory: Some(Memory {
                 fits: plan.fits(),
@@ -452,11 +454,12 @@ impl Wiring {
 }
 
 impl Step {
-    fn new(compiled: &Compiled, index: usize, with_vertices: bool) -> Self {
+    fn new(compiled: &Compiled, tally: &Tally, index: usize, with_vertices: bool) -> Self {
         let (step, cost) = (&compiled.plan.steps[index], &compiled.plan.costs[index]);
         let vertices = match &step.action {
             Action::Execute(set) if with_vertices => {
-                Some(set.vertices().iter().map(Vertex::new).collect())
+                let shares = set.shares(compiled.plan.target.chip(), tally.log.steps.get(&index));
+                Some(set.vertices().iter().zip(shares).map(Vertex::new).collect())
             }
             _ => None,
         };
@@ -476,7 +479,7 @@ impl Step {
 }
 
 impl Vertex {
-    fn new(vertex: &machine::Vertex) -> Self {
+    fn new((vertex, shares): (&machine::Vertex, [usize; machine::WORKERS])) -> Self {
         let members =
             vertex.codelet.members().into_iter().filter_map(|(name, member)| match member {
                 machine::Member::Count(count) => Some((name, Member::Count(count))),
@@ -486,6 +489,11 @@ impl Vertex {
                 _ => None,
             });
         let members = members.map(|(name, member)| (name.into(), member));
-        Self { tile: vertex.tile, codelet: vertex.codelet.name(), fields: members.collect() }
+        Self {
+            tile: vertex.tile,
+            codelet: vertex.codelet.name(),
+            fields: members.collect(),
+            shares,
+        }
     }
 }

@@ -108,7 +108,7 @@ export interface Report {
     runs: number;
     upstream_compute_cycles?: number;
     same_as?: number;
-    vertices?: { tile: number; codelet: string; fields: Record<string, number | number[]> }[];
+    vertices?: { tile: number; codelet: string; fields: Record<string, number | number[]>; shares: number[] }[];
   }[];
   memory: {
     fits: boolean;

@@ -14,7 +14,7 @@ mod region;
 mod registry;
 mod site;
 
-pub use assembly::{Assembly, Handle, OpenLoop, Place, ScopeId};
+pub use assembly::{Assembly, Handle, ImportSettings, OpenLoop, Place, ScopeId};
 pub use control::{Control, ControlKind, Subgraph};
 pub use emitter::{Backward, Emitter, Gradients};
 pub use fact::{Dim, Fact, broadcast_dims};

@@ -202,6 +202,10 @@ pub trait ViewOp: Debug + Send + Sync + 'static {
         10
     }
 
+    fn stops_gradient(&self) -> bool {
+        false
+    }
+
     /// See [`Op::pins_axis`].
     fn pins_axis(&self, _axis: usize) -> bool {
         false

@@ -35,7 +35,13 @@ pub const OPS: &[OpDef] = &[
 ];
 
 fn elements(site: &mut Site) -> Rule {
+    Ok(Built::new(GatherElements { axis: element_axis(site)? }, site.dtype(0)?, site.dims(1)?))
+}
+
+/// Checks indices that each name one element of the data, and gives the axis that they run along.
+pub fn element_axis(site: &Site) -> Rule<usize> {
     site.dtype_among(1, "int32 or int64", DType::is_integer)?;
+
     let data = site.dims(0)?;
     let shape = site.dims(1)?;
     let axis = site.axis(site.int("axis")?, data.len())?;
@@ -49,7 +55,7 @@ fn elements(site: &mut Site) -> Rule {
         site.describe(0),
         site.describe(1)
     );
-    Ok(Built::new(GatherElements { axis }, site.dtype(0)?, shape))
+    Ok(axis)
 }
 
 #[derive(Debug)]
@@ -137,6 +143,12 @@ impl Op for GatherElements {
 }
 
 fn points(site: &mut Site) -> Rule {
+    let (batch, shape) = picked_by_points(site)?;
+    Ok(Built::new(Defined(GatherPoints { batch }), site.dtype(0)?, shape))
+}
+
+/// Checks indices that are points of the data. Gives the axes of the batch, and the shape that the points pick.
+pub fn picked_by_points(site: &Site) -> Rule<(usize, Vec<crate::graph::Dim>)> {
     site.dtype_among(1, "int64", DType::is_integer)?;
     let data = site.dims(0)?;
     let indices = site.dims(1)?;
@@ -157,8 +169,7 @@ fn points(site: &mut Site) -> Rule {
         (1..=axes as i64).contains(&depth),
         "a point has {depth} indices, but must have 1 to {axes}: {operands}"
     );
-    let shape = [leading, &data[batch + depth as usize..]].concat();
-    Ok(Built::new(Defined(GatherPoints { batch }), site.dtype(0)?, shape))
+    Ok((batch, [leading, &data[batch + depth as usize..]].concat()))
 }
 
 #[derive(Debug)]
@@ -166,27 +177,30 @@ struct GatherPoints {
     batch: usize,
 }
 
+/// The data as a table with a row for each point that it has, and the row of each point in the indices.
+pub fn numbered(e: &mut Emitter, data: ValueId, indices: ValueId, batch: usize) -> [ValueId; 2] {
+    let lengths = e.ty(data).shape;
+    let shape = e.ty(indices).shape;
+    let depth = shape[shape.len() - 1];
+    let samples: usize = shape[..batch].iter().product();
+    let picks: usize = shape[batch..shape.len() - 1].iter().product();
+    let points = e.reshape(indices, &[samples, picks, depth]);
+    let mut row = (samples > 1).then(|| e.indices(DType::I32, samples, 0, 3));
+    for (at, &length) in lengths[batch..][..depth].iter().enumerate() {
+        let index = e.slice(points, 2, at..at + 1);
+        let index = e.index_within(index, length);
+        let earlier = row.map(|row| e.map_with(Function::Mul, row, length as f64));
+        row = Some(earlier.map_or(index, |earlier| e.map(Function::Add, &[earlier, index])));
+    }
+    let (indexed, kept) = lengths.split_at(batch + depth);
+    let table = e.reshape(data, &[indexed.iter().product(), kept.iter().product()]);
+    [table, e.reshape(row.unwrap_or(points), &[samples * picks])]
+}
+
 impl Composite for GatherPoints {
-    /// Numbers each point, and gathers that row of the data.
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
-        let data = e.ty(inputs[0]);
-        let shape = e.ty(inputs[1]).shape;
-        let depth = shape[shape.len() - 1];
-        let samples: usize = shape[..self.batch].iter().product();
-        let picks: usize = shape[self.batch..shape.len() - 1].iter().product();
-        let points = e.reshape(inputs[1], &[samples, picks, depth]);
-        let mut row = (samples > 1).then(|| e.indices(DType::I32, samples, 0, 3));
-        for (at, &length) in data.shape[self.batch..][..depth].iter().enumerate() {
-            let index = e.slice(points, 2, at..at + 1);
-            let index = e.index_within(index, length);
-            let earlier = row.map(|row| e.map_with(Function::Mul, row, length as f64));
-            row = Some(earlier.map_or(index, |earlier| e.map(Function::Add, &[earlier, index])));
-        }
-        let (indexed, kept) = data.shape.split_at(self.batch + depth);
-        let width = kept.iter().product();
-        let table = e.reshape(inputs[0], &[indexed.iter().product(), width]);
-        let rows = e.reshape(row.unwrap_or(points), &[samples * picks]);
-        let ty = TensorType::new(data.dtype, [samples * picks, width]);
+        let [table, rows] = numbered(e, inputs[0], inputs[1], self.batch);
+        let ty = TensorType::new(e.ty(table).dtype, [e.ty(rows).shape[0], e.ty(table).shape[1]]);
         let picked = e.emit("Gather", Gather { axis: 0 }, &[table, rows], &ty);
         vec![e.reshape(picked, &outputs[0].shape)]
     }

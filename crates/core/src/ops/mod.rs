@@ -21,6 +21,7 @@ mod quantize;
 pub(crate) mod reduce;
 mod remap;
 mod reshape;
+mod scatter;
 mod slice;
 mod softmax;
 mod split;
@@ -52,6 +53,7 @@ const FAMILIES: &[&[OpDef]] = &[
     reduce::OPS,
     remap::OPS,
     reshape::OPS,
+    scatter::OPS,
     slice::OPS,
     softmax::OPS,
     split::OPS,

@@ -42,6 +42,14 @@ pub const OPS: &[OpDef] = &[
         identity,
         "Passes a tensor on.",
     ),
+    OpDef::new(
+        "Detach",
+        &[1],
+        DATA,
+        |site| Ok(Built::new(Detach, site.dtype(0)?, site.dims(0)?)),
+        "Passes a tensor on, but not its gradient back.",
+    )
+    .in_domain(super::GRAPHCORE),
     RESHAPE,
     RESHAPE.revised(&[1], DATA).with(&[AttributeDef::required("shape", Ints, "[-1]")]),
     RESHAPE
@@ -251,5 +259,18 @@ impl ViewOp for Tile {
         let repeated: Vec<_> =
             old.iter().zip(shape).flat_map(|(&old, &new)| [new / old, old]).collect();
         inputs[0].reshape(&single).broadcast(&repeated).reshape(shape)
+    }
+}
+
+#[derive(Debug)]
+struct Detach;
+
+impl ViewOp for Detach {
+    fn view(&self, inputs: &[View], _: &[usize]) -> View {
+        inputs[0].clone()
+    }
+
+    fn stops_gradient(&self) -> bool {
+        true
     }
 }

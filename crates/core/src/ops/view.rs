@@ -56,7 +56,11 @@ impl<T: ViewOp> Op for T {
     }
 
     fn gradient(&self, backward: &mut Backward) -> Option<Gradients> {
-        let (types, seed) = (backward.graph.types(backward.node), backward.seed());
+        if self.stops_gradient() {
+            return Some(Vec::new());
+        }
+        let types = backward.graph.types(backward.node);
+        let seed = backward.seed();
         let sources = self.sources(&types).by_variable(types.inputs.len());
         let op_type = format!("{}Grad", backward.node.op_type);
         backward.each_wanted(|backward, input| {

@@ -3,7 +3,7 @@
 use super::{Inputs, Options};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
-use crate::graph::{Binding, Dim, Fact, Graph, Registry, ValueId, import};
+use crate::graph::{Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import};
 use crate::numeric::{Array, DType, Generator, Number, Overflow, TensorType};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -75,16 +75,12 @@ impl<'a> Bound<'a> {
         options: &Options,
         inputs: &Inputs,
     ) -> (Self, Graph) {
+        let Options { overflow, rounded_constants, gradients, .. } = *options;
+        let settings = ImportSettings { overflow, rounded_constants, gradients };
         let mut sizing = BTreeSet::new();
         loop {
             let mut bound = Self::new(model, options, inputs, sizing);
-            let imported = import(
-                model,
-                registry,
-                &bound.bindings,
-                options.overflow,
-                options.rounded_constants,
-            );
+            let imported = import(model, registry, &bound.bindings, settings);
             let can_learn = imported
                 .sizing
                 .iter()

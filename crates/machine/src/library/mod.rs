@@ -19,5 +19,6 @@ pub mod rearrange;
 pub mod reduce;
 mod reduce_codelet;
 pub mod regions;
+pub mod scatter;
 
 pub use function::Function;

@@ -151,6 +151,18 @@ impl ComputeSet {
         ranges
     }
 
+    /// For each vertex: how many elements each worker writes.
+    #[doc(hidden)]
+    pub fn shares(&self, chip: &Chip, traced: Option<&super::TracedStep>) -> Vec<[usize; WORKERS]> {
+        let mut shares = vec![[0; WORKERS]; self.vertices.len()];
+        self.for_each_share(chip, traced, |vertex, worker, _, share| {
+            if let Some(index) = self.vertices.element_offset(vertex) {
+                shares[index][worker] += share.len();
+            }
+        });
+        shares
+    }
+
     /// Visits the part of an operand that each worker of each tile writes.
     #[doc(hidden)]
     pub fn for_each_share(

@@ -124,6 +124,16 @@ fn graph() {
 }
 
 #[test]
+fn exports() {
+    run_topic("exports");
+}
+
+#[test]
+fn half() {
+    run_topic("half");
+}
+
+#[test]
 fn loops() {
     run_topic("loops");
 }

@@ -64,7 +64,8 @@ fn the_report_shows_which_value_feeds_which() {
 
 #[test]
 fn cycles_count_the_trips_taken_and_the_plan_stays() {
-    let mut session = crate::plan(SCRIPT, crate::on_tiles(4), &Inputs::new()).unwrap();
+    let mut session =
+        crate::plan(SCRIPT, crate::partly_random(crate::on_tiles(4)), &Inputs::new()).unwrap();
     let planned = report(&session);
     assert_eq!(
         (&planned["loops"][0]["trips"], &planned["loops"][0]["trips_assumed"]),
@@ -111,7 +112,7 @@ fn a_constant_count_is_a_repeat_whose_plan_does_not_grow() {
 
 #[test]
 fn the_limit_allows_exactly_its_trips() {
-    let mut options = crate::on_tiles(4);
+    let mut options = crate::partly_random(crate::on_tiles(4));
     options.max_iterations = Some(7);
     let mut session = crate::plan(SCRIPT, options, &Inputs::new()).unwrap();
     assert!(session.run(&trips(7)).is_ok());

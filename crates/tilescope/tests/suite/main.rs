@@ -4,9 +4,11 @@ mod codelets;
 mod command;
 mod docs;
 mod edits;
+mod exports;
 mod expressions;
 mod formats;
 mod gradients;
+mod half;
 mod loops;
 mod normce;
 mod passes;
@@ -15,9 +17,12 @@ mod random_graphs;
 mod shapes;
 mod torchscript;
 mod transformer;
+#[cfg(unix)]
+mod writing;
 
 use proptest::test_runner::{Config, RngSeed};
 use std::path::PathBuf;
+use tilescope::numeric::{DType, TensorType};
 use tilescope::{Inputs, Options, Refusal, Session, Source};
 use tilescope_core::numeric::Array;
 use tilescope_core::{machine, ops};
@@ -49,6 +54,24 @@ fn run(text: &str, options: Options, inputs: &Inputs) -> Vec<(String, Array)> {
     plan(text, options, inputs)
         .and_then(|mut session| session.run(inputs))
         .unwrap_or_else(|refusal| panic!("{refusal} in\n{text}"))
+}
+
+fn partly_random(mut options: Options) -> Options {
+    options.random_inputs = true;
+    options
+}
+
+fn array(dtype: DType, shape: &[usize], values: &[f64]) -> Array {
+    Array::from_numbers(TensorType::new(dtype, shape), values.iter().copied())
+}
+
+fn inputs<const N: usize>(values: [(&str, Array); N]) -> Inputs {
+    values.map(|(name, values)| (name.into(), values)).into()
+}
+
+/// All that is said against a text that cannot be planned.
+fn refusal(text: &str, options: Options, inputs: &Inputs) -> String {
+    plan(text, options, inputs).err().unwrap_or_else(|| panic!("accepted: {text}")).to_string()
 }
 
 #[track_caller]

@@ -161,6 +161,19 @@ fn empty_tensors_can_be_sharded() {
 }
 
 #[test]
+fn an_empty_operand_is_cut_with_the_batch_whichever_input_leads() {
+    for declared in ["float[4, 3] x, float[4, 0] e", "float[4, 0] e, float[4, 3] x"] {
+        let text = format!("g ({declared}) => (y) {{ c = Concat <axis = 1> (e, x) y = Neg (c) }}");
+        let [whole, sharded] = [1, 2].map(|shards| {
+            let mut options = crate::on_tiles(2);
+            options.shards = shards;
+            crate::run(&text, options, &Inputs::new())
+        });
+        assert_eq!(whole, sharded);
+    }
+}
+
+#[test]
 fn an_op_that_mixes_samples_cannot_be_sharded() {
     let bodies = [
         ("y = ReduceMean (x)", "ReduceMean `y`"),
@@ -213,7 +226,7 @@ fn faults_at_run_time_name_the_op_and_the_value() {
     for (body, message) in bodies {
         let mut session = crate::plan(
             &format!("g (float[4] x, int32 i) => (y) {{ {body} }}"),
-            crate::on_tiles(2),
+            crate::partly_random(crate::on_tiles(2)),
             &inputs,
         )
         .unwrap();

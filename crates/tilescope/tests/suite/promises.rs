@@ -243,7 +243,7 @@ fn report_fields() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("report.json");
     let runs = [
-        "run static/examples/transformer.onnxtxt --half --tiles 4 --mapping y --vertices",
+        "run static/examples/transformer.onnxtxt --half --normce --tiles 4 --mapping y --vertices",
         "run static/examples/arange.onnxtxt --codelets static/examples/arange.cpp",
         "plan static/examples/overflow.onnxtxt --tiles 4 --dim batch=512",
         "plan tests/cases/torchscript/writes_in_branches/model.torchscript --inputs tests/cases/torchscript/writes_in_branches/inputs.npz",
@@ -293,7 +293,7 @@ fn element_attributes() {
         read("web/src/figure.rs") + &read("web/glue/embedded.ts"),
     );
     let is_read = |name: &&str| {
-        reader.contains(&format!("    {name}: Option<String>,"))
+        reader.contains(&format!("    {}: Option<String>,", name.replace('-', "_")))
             || reader.contains(&format!("getAttribute(\"{name}\")"))
     };
     let panes =

@@ -106,7 +106,8 @@ fn a_value_that_decides_a_shape_is_needed_and_changing_it_plans_again() {
             Array::from_numbers(TensorType::new(DType::I64, [2]), [rows, -1]),
         )])
     };
-    let mut session = crate::plan(text, crate::on_tiles(2), &given(3)).unwrap();
+    let mut session =
+        crate::plan(text, crate::partly_random(crate::on_tiles(2)), &given(3)).unwrap();
     let first = session.compiled().plan.clone();
     assert_eq!(session.run(&given(3)).unwrap()[0].1.shape(), [3, 4]);
     assert!(std::sync::Arc::ptr_eq(&first, &session.compiled().plan));

@@ -45,11 +45,16 @@ fn unfused(text: &str, deviation: f64) -> (Inputs, Vec<f64>) {
 #[test]
 fn a_block_is_fused_and_right_in_float_and_half_on_any_machine() {
     let (inputs, want) = unfused(BLOCK, 0.3);
-    for (ipus, tiles, half) in [(1, 1472, false), (1, 7, true), (2, 40, false), (3, 16, true)] {
+    let machines =
+        [(1, 1472, false, false), (1, 7, true, true), (2, 40, false, false), (3, 16, true, false)];
+    for (ipus, tiles, half, normce) in machines {
         let mut options = Options::default();
-        (options.target, options.half) = (Target::new("mk2", ipus, Some(tiles)).unwrap(), half);
+        options.target = Target::new("mk2", ipus, Some(tiles)).unwrap();
+        options.half = half;
+        options.normce = normce;
+
         let mut session = plan(BLOCK, options, &inputs).unwrap();
-        let norm = if half { "NormCE" } else { "LayerNormalization" };
+        let norm = if normce { "NormCE" } else { "LayerNormalization" };
         assert_eq!([norm, "Gelu", "ReduceMean", "Erf"].map(|op| count(&session, op)), [2, 1, 0, 0]);
         let (_, got) = &session.run(&inputs).unwrap()[0];
         assert_eq!(got.dtype().name(), "float");
@@ -65,7 +70,11 @@ fn only_true_patterns_are_fused() {
         (format!("{norm} y = Mul (q, x)"), "y", "Mul", 1),
         (format!("{norm} y = Neg (q)"), "y, v", "LayerNormalization", 0),
         (format!("{} y = Neg (q)", norm.replace("[-1]", "[0]")), "y", "LayerNormalization", 0),
-        ("h = Mul (half, x) u = Div (x, root) t = Erf (u) g = Add (one, t) y = Mul (g, h)".into(), "y", "Gelu", 1),
+        ("p = Mul (x, x) v = ReduceMean <axes = [-1]> (p) e = Add (v, tiny) s = Sqrt (e) y = Div (x, s)".into(), "y", "RMSNormalization", 1),
+("c = Cast <to = 1> (x) p = Mul (c, c) v = ReduceMean <axes = [-1]> (p) e = Add (v, tiny) s = Sqrt (e) r = Div (one, s) q = Mul (x, r) y = Add (q, c)".into(), "y", "RMSNormalization", 1),
+("n = Neg (x) p = Mul (x, x) v = ReduceMean <axes = [-1]> (p) e = Add (v, tiny) s = Sqrt (e) y = Div (n, s)".into(), "y", "RMSNormalization", 0),
+("p = Mul (x, x) v = ReduceMean <axes = [-1]> (p) e = Add (v, tiny) s = Sqrt (e) r = Div (three, s) y = Mul (x, r)".into(), "y", "RMSNormalization", 0),
+("h = Mul (half, x) u = Div (x, root) t = Erf (u) g = Add (one, t) y = Mul (g, h)".into(), "y", "Gelu", 1),
         ("h = Mul (half, x) u = Mul (x, root) t = Erf (u) g = Add (one, t) y = Mul (g, h)".into(), "y", "Gelu", 0),
         ("p = Pow (x, three) c = Mul (p, cubic) w = Add (x, c) u = Mul (w, scale) t = Tanh (u) g = Add (t, one) h = Mul (x, half) y = Mul (h, g)".into(), "y", "Gelu", 1),
     ];
@@ -82,27 +91,10 @@ fn only_true_patterns_are_fused() {
 }
 
 #[test]
-fn half_names_what_it_loses_and_why_a_norm_stays() {
-    let text = "g (float[2, 6] x) => (y, mask) <float[2, 1] mask = {-1e30, 1}, float[6] scale = {1, 1e-9, 1, 1, 1, 1}>
-        { n = LayerNormalization (x, scale) y = Add (n, mask) }";
-    let mut session = plan(text, in_half(on_tiles(2)), &Inputs::new()).unwrap();
-    let warnings: Vec<_> =
-        session.compiled().warnings.iter().map(|warning| warning.message.as_str()).collect();
-    assert!(
-        matches!(warnings[..], [a, b] if a.contains("`scale`") && a.contains("zero") && b.contains("`mask`") && b.contains("clamped")),
-        "{warnings:?}"
-    );
-    assert!(
-        report(&session).decisions.iter().any(|decision| decision.reason.contains("multiple of 4"))
-    );
-    let outputs = session.run(&Inputs::new()).unwrap();
-    assert_eq!((outputs[0].1.reals()[0], outputs[1].1.reals()[0] as f32), (-32768.0, -1e30));
-}
-
-#[test]
 fn half_goes_through_loops_and_gradients() {
-    let text = "g (float[4] x) => (y) <int64 n = {3}, float k = {0.5}> {
-        y = Loop (n, \"\", x) <body = b (i, go, own) => (go, next) { t = Mul (own, k) next = Add (t, x) }> }";
+    let text = "g (float[2, 2] x) => (y) <int64 n = {3}, float[2, 2] k = {0.3, 0, 0, 0.3}> {
+        y = Loop (n, \"\", x) <body = b (i, go, own) => (go, next) { t = MatMul (own, k) next = Add (t, x) }> }";
+
     let [half, float] = [in_half(on_tiles(2)), on_tiles(2)]
         .map(|options| run(text, options, &Inputs::new())[0].1.reals());
     assert_close(&half, &float, 3e-3, 0.0, text);

@@ -13,7 +13,8 @@ const MOST_FOLDED_GROWTH: usize = 1 << 16;
 impl Assembly<'_> {
     /// Adds the node and gives its number, unless its outputs can be known now.
     pub(super) fn push(&mut self, node: Node, built: Built) -> Option<usize> {
-        let (overflow, graph) = (self.overflow, self.graph());
+        let overflow = self.settings.overflow;
+        let graph = self.graph();
         for (&id, fact) in node.outputs.iter().zip(built.outputs) {
             graph[id].fact = fact;
         }

@@ -62,9 +62,19 @@ enum Making {
     Input,
 }
 
+/// The options that bear on how a model is read.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct ImportSettings {
+    pub overflow: Overflow,
+    /// Whether a script's tensor constants may be taken as they were printed.
+    pub rounded_constants: bool,
+    pub gradients: bool,
+}
+
 pub struct Assembly<'a> {
     registry: &'a Registry,
-    overflow: Overflow,
+    pub settings: ImportSettings,
     scopes: Vec<Scope>,
     current: usize,
     makings: HashMap<Handle, Making>,
@@ -74,26 +84,26 @@ pub struct Assembly<'a> {
     node_count: usize,
     /// The graph's inputs whose values turned out to decide a shape.
     pub(super) sizing: BTreeSet<String>,
-    /// Whether a script's tensor constants may be taken as they were printed.
-    pub rounded_constants: bool,
+    /// The node that is being added follows from one that could not be read, so it asks for no values.
+    pub(super) is_guessing: bool,
     pub place: Place,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl<'a> Assembly<'a> {
-    pub(super) fn new(registry: &'a Registry, overflow: Overflow) -> Self {
+    pub(super) fn new(registry: &'a Registry, settings: ImportSettings) -> Self {
         let (makings, originals, demanded, sizing, place, diagnostics) = Default::default();
         let scopes = vec![Scope::default()];
         Self {
             registry,
-            overflow,
+            settings,
             scopes,
             current: 0,
             makings,
             originals,
             demanded,
             node_count: 0,
-            rounded_constants: false,
+            is_guessing: false,
             sizing,
             place,
             diagnostics,
@@ -232,6 +242,9 @@ impl<'a> Assembly<'a> {
     /// Says that a shape depends on this value. If it follows from inputs that have values, the
     /// model is imported again with those as constants.
     pub fn demand(&mut self, handle: Handle) {
+        if self.is_guessing {
+            return;
+        }
         let mut pending = vec![handle];
         while let Some(handle) = pending.pop() {
             if self.value(handle).constant.is_some() || !self.demanded.insert(handle) {

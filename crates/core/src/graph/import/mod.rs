@@ -8,10 +8,10 @@ mod order;
 mod slice;
 
 use super::model::{self, Model};
-use super::{Assembly, Fact, Graph, Handle, Registry};
+use super::{Assembly, Fact, Graph, Handle, ImportSettings, Registry};
 use crate::diagnostic::{Span, joined};
 use crate::limits;
-use crate::numeric::{Array, Overflow};
+use crate::numeric::Array;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 use functions::Inliner;
@@ -39,7 +39,7 @@ struct Importer<'a> {
     names: Vec<HashMap<&'a str, Handle>>,
     /// For each node of the main graph: the model's own that it stems from. Empty if they are the same.
     origins: &'a [usize],
-    /// The results of nodes that could not be read. What follows from them is passed over in silence.
+    /// The results of nodes that could not be read. What follows from them has no faults of its own.
     lost: HashSet<Handle>,
     faults: usize,
     /// For each op type that is not registered: how often it occurs, and where first.
@@ -51,11 +51,9 @@ pub fn import(
     model: &Model,
     registry: &Registry,
     bindings: &[(&model::Declaration, Binding)],
-    overflow: Overflow,
-    rounded_constants: bool,
+    settings: ImportSettings,
 ) -> Imported {
-    let mut assembly = Assembly::new(registry, overflow);
-    assembly.rounded_constants = rounded_constants;
+    let assembly = Assembly::new(registry, settings);
     let names = vec![HashMap::new()];
     let inlined =
         (!model.functions.is_empty()).then(|| Inliner::inline(model, registry)).transpose();
@@ -192,17 +190,22 @@ impl<'a> Importer<'a> {
             let mut results = Vec::new();
             let mut handles = reads[index].iter().filter_map(|name| self.look_up(name));
             let follows_loss = handles.any(|handle| self.lost.contains(&handle));
-            if follows_loss {
+            let reading = Reading { node, inputs, names: &names, used: &used };
+            let before = self.troubles();
+            if follows_loss && is_control(node) {
                 self.count_unsupported(node);
             } else {
-                let before = self.troubles();
-                let outcome = self
-                    .add_node(&Reading { node, inputs, names: &names, used: &used }, &mut results);
+                self.assembly.is_guessing = follows_loss;
+                let outcome = self.add_node(&reading, &mut results);
+                self.assembly.is_guessing = false;
                 // A loop's or branch's own fault may only follow from what is wrong within it.
-                if let Some(fault) = outcome.err().filter(|_| self.troubles() == before) {
+                if let Some(fault) =
+                    outcome.err().filter(|_| !follows_loss && self.troubles() == before)
+                {
                     self.fault(blame(fault));
                 }
             }
+
             let is_lost = follows_loss || self.troubles() > troubles;
 
             for (index, output) in
@@ -248,9 +251,7 @@ impl<'a> Importer<'a> {
 
     /// Counts a node that is not read, if its op is unknown, and likewise those of its subgraphs.
     fn count_unsupported(&mut self, node: &model::Node) {
-        let is_control = model::plain_domain(&node.domain).is_empty()
-            && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan");
-        if !is_control
+        if !is_control(node)
             && self.registry.find(&node.domain, &node.op_type, self.opset(node)).is_none()
         {
             self.unsupported.entry(self.unsupported_name(node)).or_insert((0, node.span)).0 += 1;
@@ -307,6 +308,11 @@ impl<'a> Importer<'a> {
             .diagnostics
             .extend((!list.is_empty()).then(|| error!("unsupported ops: {list}").at(first)));
     }
+}
+
+fn is_control(node: &model::Node) -> bool {
+    model::plain_domain(&node.domain).is_empty()
+        && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan")
 }
 
 /// A node that is about to be added.

@@ -33,7 +33,7 @@ fn value_of(call: &mut Call, literal: Literal) -> Result<Value> {
         Literal::List(items) => all(items).map(|items| call.list(items))?,
         Literal::Scalar(number) => Value::Scalar(call.graph.constant(number)),
         Literal::Tensor { values, may_be_rounded } => {
-            if may_be_rounded && !call.graph.rounded_constants {
+            if may_be_rounded && !call.graph.settings.rounded_constants {
                 let hint = format!("{MAKE_IT_AN_INPUT}; or accept them with `--rounded-constants`");
                 return Err(error!("{ROUNDED}").with_hint(hint));
             }

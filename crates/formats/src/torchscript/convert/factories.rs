@@ -41,7 +41,10 @@ pub(super) const OPS: &[Entry] = &[
         converted(call, dtype, true, format)
     }),
     ("cpu lift_fresh", |call| Ok(call.argument(0))),
-    ("detach alias data", |call| call.converter.view(&call.tensor_at(0)?, &[])),
+    ("alias", |call| call.converter.view(&call.tensor_at(0)?, &[])),
+    ("detach data", |call| {
+        call.converter.view(&call.tensor_at(0)?, &[super::tensor::Step::Detach])
+    }),
     ("dropout dropout_", |call| {
         let is_training = call.flag(2)?;
         call.ignore([1]); // The share that is dropped matters only in training.

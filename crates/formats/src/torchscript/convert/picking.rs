@@ -12,12 +12,7 @@ const MOST_PUT: usize = 1024;
 
 pub(super) const OPS: &[Entry] = &[
     ("index_select", index_select),
-    ("embedding", |call| {
-        ensure!(call.shape(0)?.len() == 2, "its table must have two axes");
-        let operands = [call.values_at(0)?, from_the_front(call, 1)?];
-        call.ignore(2..5); // These shape only its gradient.
-        call.emit("Gather", &operands).map(|rows| call.contiguous(rows))
-    }),
+    ("embedding", embedding),
     ("gather", gather_elements),
     ("one_hot", |call| {
         let count = call.int_or(1, -1)?;
@@ -59,6 +54,24 @@ fn checked(call: &mut Call, picks: Handle, length: i64) -> Outcome<Handle> {
 /// An argument's shape, in which no axes count as one of length 1.
 fn with_an_axis(call: &mut Call, index: usize) -> Outcome<Vec<usize>> {
     call.shape(index).map(|shape| if shape.is_empty() { vec![1] } else { shape })
+}
+
+fn embedding(call: &mut Call) -> Outcome {
+    ensure!(call.shape(0)?.len() == 2, "its table must have two axes");
+    let picks = from_the_front(call, 1)?;
+    let table = call.values_at(0)?;
+    let mut rows = call.emit("Gather", &[table, picks])?;
+    if call.graph.settings.gradients {
+        ensure!(call.int_or(3, 0)? == 0, "`scale_grad_by_freq` is not supported");
+        let shape = [call.shape(1)?, vec![1]].concat();
+        let picks = call.reshape(picks, &shape)?;
+        let padding = call.int_or(2, -1)?;
+        let is_padding = call.emit_by("Equal", picks, padding)?;
+        let frozen = call.emit("ai.graphcore.Detach", &[rows])?;
+        rows = call.emit("Where", &[is_padding, frozen, rows])?;
+    }
+    call.ignore(2..5); // These shape only its gradient.
+    Ok(call.contiguous(rows))
 }
 
 fn index_select(call: &mut Call) -> Outcome {

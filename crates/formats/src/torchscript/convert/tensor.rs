@@ -30,6 +30,8 @@ pub enum Step {
     Reshape(Vec<usize>),
     Permute(Vec<usize>),
     Expand(Vec<usize>),
+    /// The same elements, through which no gradient flows.
+    Detach,
 }
 
 impl Step {
@@ -44,6 +46,7 @@ impl Step {
                 Fit::Copy | Fit::Unsure => Layout::unknown(shape),
             },
             Self::Permute(ref order) => base.permuted(order),
+            Self::Detach => base.clone(),
             Self::Expand(ref shape) => base.expanded(shape),
         }
     }
@@ -226,6 +229,10 @@ impl Converter<'_, '_> {
             }
             Step::Reshape(ref shape) => self.reshape(base, shape),
             Step::Permute(ref order) => self.permute(base, order),
+            Step::Detach if self.graph.settings.gradients => {
+                self.emit("ai.graphcore.Detach", &[base])
+            }
+            Step::Detach => Ok(base),
             Step::Expand(ref shape) => self.expand(base, shape),
         }
     }

@@ -167,6 +167,7 @@ impl Converter<'_, '_> {
                 ));
                 self.emit("Where", &[is_shown, spread, base])
             }
+            Step::Detach => Ok(values),
             Step::Permute(ref order) => {
                 let mut back: Vec<_> = (0..order.len()).collect();
                 back.sort_by_key(|&axis| order[axis]);
