@@ -2,14 +2,46 @@
 
 use crate::Bytes;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use tilescope_core::diagnostic::Result;
-use tilescope_core::numeric::{Array, Buffer, DType, TensorType};
+use tilescope_core::numeric::{DType, TensorType};
+use tilescope_core::numeric::{Storage, Weight};
 use tilescope_core::{ensure, error};
 
 /// The files that came with a model.
 pub trait Files {
     /// `name` is relative, and never leads upward.
     fn read(&self, name: &str) -> Result<Bytes>;
+
+    /// The same file, for reading only those parts that a run comes to need.
+    #[doc(hidden)]
+    fn open(&self, name: &str) -> Result<Arc<dyn Storage>> {
+        Ok(Arc::new(InMemory(self.read(name)?)))
+    }
+}
+
+pub struct InMemory(pub Bytes);
+
+impl Storage for InMemory {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        into.copy_from_slice(&self.0[offset as usize..][..into.len()]);
+        Ok(())
+    }
+}
+
+/// A weight of `length` bytes, which must be within the storage.
+pub fn stored(
+    ty: TensorType,
+    storage: Arc<dyn Storage>,
+    offset: u64,
+    length: usize,
+) -> Result<Weight> {
+    ensure!(length == ty.bytes(), "{ty} takes {} bytes, but its data has {length}", ty.bytes());
+    Ok(Weight::stored(ty, storage, offset))
 }
 
 pub struct NoFiles;
@@ -37,7 +69,7 @@ pub fn tensor_type(dtype: DType, dims: &[i64]) -> Result<TensorType> {
 #[derive(Clone, Debug)]
 pub struct External {
     pub location: String,
-    pub offset: usize,
+    pub offset: u64,
     pub length: Option<usize>,
 }
 
@@ -46,35 +78,41 @@ impl External {
         let entries: BTreeMap<_, _> = entries.collect();
         let number = |key: &str| {
             let parsed = |text: &&str| {
-                text.parse().map_err(|_| {
+                text.parse::<u64>().map_err(|_| {
                     error!("its external `{key}` is \"{text}\", not a number of bytes")
                 })
             };
             entries.get(key).map(parsed).transpose()
         };
+
         let location =
             entries.get("location").ok_or_else(|| error!("its external data has no `location`"))?;
         Ok(Self {
             location: location.replace('\\', "/"),
             offset: number("offset")?.unwrap_or(0),
-            length: number("length")?,
+            length: number("length")?.map(|length| usize::try_from(length).unwrap_or(usize::MAX)),
         })
     }
 
-    pub fn load(&self, ty: TensorType, files: &dyn Files) -> Result<Array> {
+    pub fn load(&self, ty: TensorType, files: &dyn Files) -> Result<Weight> {
         let Self { location, offset, .. } = self;
         let escapes = location.starts_with('/')
             || location.contains(':')
             || location.split('/').any(|part| part == "..");
         ensure!(!escapes, "its data is in `{location}`, but only files beside the model are read");
-        let (file, length) = (files.read(location)?, self.length.unwrap_or(ty.bytes()));
-        let bytes = file.get(*offset..).and_then(|rest| rest.get(..length));
-        let bytes = bytes.ok_or_else(|| {
-            error!(
-                "`{location}` has {} bytes, too few for {length} from offset {offset}",
-                file.len()
-            )
-        })?;
-        Array::new(ty, Buffer::from(bytes))
+        let file = files.open(location)?;
+        let length = self.length.unwrap_or(ty.bytes());
+        let size = file.size();
+        let is_within = offset.checked_add(length as u64).is_some_and(|end| end <= size);
+        ensure!(
+            is_within,
+            "`{location}` has {size} bytes, too few for {length} from offset {offset}"
+        );
+        stored(ty, file, *offset, length)
     }
+}
+
+/// The elements of a weight, for a writer. Its model must have been read from memory.
+pub fn in_memory(weight: &Weight) -> tilescope_core::numeric::Array {
+    weight.read().expect("a weight that is in memory can be read")
 }

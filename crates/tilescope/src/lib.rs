@@ -29,8 +29,8 @@ pub use source::Lines;
 pub use source::Source;
 pub use tilescope_core::diagnostic::{Diagnostic, File, Refusal, Result, Severity, Span};
 pub use tilescope_core::graph::Registry;
-pub use tilescope_core::machine::Target;
-pub use tilescope_core::session::{Inputs, Options, Session};
+pub use tilescope_core::machine::{NodeChoice, ProductSplit, Target};
+pub use tilescope_core::session::{Choices, Inputs, Options, Session};
 pub use tilescope_core::{ensure, error};
 
 /// Element types, and arrays on the host.

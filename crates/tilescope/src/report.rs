@@ -27,6 +27,7 @@ pub struct Report {
     pub lines: Vec<Line>,
     pub printed: Vec<Printed>,
     pub decisions: Vec<Decision>,
+    pub choices: crate::Choices,
     pub diagnostics: Vec<Message>,
 }
 
@@ -367,6 +368,7 @@ impl Report {
                 peak_temporary_bytes: plan.memory.peak_temporary_bytes,
             }),
             decisions: notes.chain(choices).collect(),
+            choices: compiled.choices(),
             ..report
         })
     }

@@ -1,3 +1,4 @@
+use crate::Choices;
 use crate::{Options, error};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -26,6 +27,9 @@ pub struct Settings {
     pub random_inputs: bool,
     /// Accepts TorchScript's tensor constants as they were printed.
     pub rounded_constants: bool,
+    /// What is chosen for some nodes, as in a report. The planners choose the rest.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub choices: Choices,
     pub grad: bool,
     pub shards: usize,
     pub max_iterations: Option<u64>,
@@ -47,6 +51,7 @@ impl Default for Settings {
             keep_float: Vec::new(),
             random_inputs: false,
             rounded_constants: false,
+            choices: Choices::new(),
             grad: false,
             shards: 1,
             max_iterations: None,
@@ -72,6 +77,7 @@ impl Settings {
         options.gradients = self.grad;
         options.shards = self.shards;
         options.half = self.half;
+        options.choices = self.choices.clone();
         options.normce = self.normce;
         options.keep_float = self.keep_float.clone();
         options.random_inputs = self.random_inputs;

@@ -11,6 +11,10 @@ pub struct Source {
 }
 
 impl Source {
+    #[doc(hidden)]
+    pub fn of(model: Model) -> Self {
+        Self { model, warnings: Vec::new() }
+    }
     /// Reads ONNX's text syntax or TorchScript, whichever it is.
     pub fn from_text(text: &str) -> Result<Self, Refusal> {
         Self::from_text_with(text, &NoFiles)
@@ -27,12 +31,12 @@ impl Source {
     }
 
     pub fn from_torchscript(text: &str) -> Result<Self, Refusal> {
-        Ok(Self { model: torchscript::read(text)?, warnings: Vec::new() })
+        Ok(Self::of(torchscript::read(text)?))
     }
 
     /// Reads ONNX's binary form.
     pub fn from_bytes(bytes: impl Into<Bytes>, files: &dyn Files) -> Result<Self, Refusal> {
-        Ok(Self { model: onnx_bytes::read(bytes.into(), files)?, warnings: Vec::new() })
+        Ok(Self::of(onnx_bytes::read(bytes.into(), files)?))
     }
 }
 

@@ -20,6 +20,7 @@ const OPTIONS: &[&str] = &[
     "half",
     "normce",
     "keepFloat",
+    "choices",
     "randomInputs",
     "roundedConstants",
     "grad",

@@ -32,6 +32,16 @@ export interface Checked {
   diagnostics: Diagnostic[];
 }
 
+/** What is chosen for one node. What is left out is for the planner to choose. */
+export interface NodeChoice {
+  ipu?: number;
+  tiles?: [first: number, count: number];
+  partials?: string;
+  available_memory?: number;
+  split?: { g?: number; m: number; k: number; n: number; passes?: number; serial?: "m" | "k" | "n" };
+  strategy?: "row_per_tile" | "small_batch" | "group_norm";
+}
+
 export interface SessionOptions extends ReportOptions, CodeletOptions {
   target?: "mk1" | "mk2" | "bow" | "c600";
   /** For each IPU. */
@@ -50,6 +60,8 @@ export interface SessionOptions extends ReportOptions, CodeletOptions {
   randomInputs?: boolean;
   /** Accepts TorchScript's tensor constants as they were printed, which may be rounded. */
   roundedConstants?: boolean;
+  /** All or part of a report's `choices`. */
+  choices?: Record<string, NodeChoice>;
   grad?: boolean;
   shards?: number;
   /** The most trips of a loop. By default a run stops after a few seconds' work in one. */
@@ -121,5 +133,6 @@ export interface Report {
   cycles: { total: number; compute: number; exchange: number; sync: number; assumed: boolean };
   loops: { op: string; trips: number; trips_assumed: boolean; cycles_per_trip: number; first_step: number; last_step: number }[];
   decisions: { op: string; topic: string; reason: string; choices?: { label: string; cycles: number; temporary_bytes: number; fits: boolean }[] }[];
+  choices: Record<string, NodeChoice>;
   diagnostics: Diagnostic[];
 }

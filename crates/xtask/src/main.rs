@@ -2,13 +2,14 @@
 
 mod fuzz;
 mod install;
+mod records;
 mod server;
 mod site;
 mod tools;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tools::Tools;
 use xshell::{Shell, cmd};
 
@@ -36,27 +37,44 @@ enum Task {
     },
     /// Measure speed and memory, beside onnxruntime-web
     Bench,
+    /// Record the report and the outputs of every example and case
+    Record {
+        into: PathBuf,
+        /// More folders of cases
+        cases: Vec<PathBuf>,
+        /// The command to record [default: a release build of this checkout]
+        #[arg(long)]
+        binary: Option<PathBuf>,
+    },
+    /// List what differs between two records. Fails if an output's bits, or a refusal, do
+    Diff { before: PathBuf, after: PathBuf },
 }
 
 fn main() -> Result<()> {
-    let (task, shell) = (Task::parse(), Shell::new()?);
+    let task = Task::parse();
+    let shell = Shell::new()?;
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?);
-    let tools = Tools::install(&shell)?;
+    let install = || Tools::install(&shell);
     match task {
-        Task::Dist => site::build(&tools),
+        Task::Record { into, cases, binary } => records::record(&shell, &into, &cases, binary),
+        Task::Diff { before, after } => records::diff(&shell, &before, &after),
+
+        Task::Dist => site::build(&install()?),
         Task::Serve { port } => {
-            site::build(&tools)?;
+            site::build(&install()?)?;
             let server = server::start(port, vec![("/", shell.current_dir().join("dist"))])?;
             println!("Tilescope is at {}/", server.address);
             server.wait()
         }
         Task::Test => {
+            let tools = install()?;
             lint(&shell, &tools)?;
             test(&shell, &tools)
         }
-        Task::TestInstall => install::test(&shell, &tools),
+        Task::TestInstall => install::test(&shell, &install()?),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Bench => {
+            let tools = install()?;
             site::build(&tools)?;
             let folder = tools.web.create_temp_dir()?;
             let yardstick = folder.path().join("axpy.wasm");

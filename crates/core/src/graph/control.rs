@@ -70,7 +70,7 @@ impl Subgraph {
             .checked_sub(graph.nodes.len() + 1)
             .ok_or_else(|| error!("it is past the limit of the plain reference"))?;
         let widened = |dtype: DType| if dtype.is_float() { DType::F64 } else { dtype };
-        let mut known: Vec<_> = graph.values.iter().map(|value| value.constant.clone()).collect();
+        let mut known: Vec<_> = graph.values.iter().map(|value| value.known().cloned()).collect();
         for (id, &operand) in graph.inputs.iter().zip(&self.operands) {
             known[id.index()] = Some(operands[operand].clone());
         }

@@ -2,7 +2,7 @@
 
 use super::{Block, Dim, Fact, Op, Types};
 use crate::diagnostic::Span;
-use crate::numeric::{Array, DType, TensorType};
+use crate::numeric::{Array, DType, Number, TensorType, Weight};
 use crate::prelude::*;
 use core::ops::{Index, IndexMut};
 
@@ -20,13 +20,25 @@ impl ValueId {
 pub struct Value {
     pub name: String,
     pub fact: Fact,
-    pub constant: Option<Array>,
+    pub constant: Option<Weight>,
     /// The elements of a small integer tensor that is computed from symbolic shapes.
     pub(crate) symbolic: Option<Vec<Dim>>,
     /// The axis that is run in pieces, and their number.
     pub(crate) sharded: Option<(usize, usize)>,
     /// It belongs to a graph around this one, so it must outlast every op here.
     pub(crate) is_captured: bool,
+}
+
+impl Value {
+    /// Its elements, if it is a constant that can be read. They are kept, so ask only where they decide something.
+    pub fn known(&self) -> Option<&Array> {
+        self.constant.as_ref()?.values()
+    }
+
+    /// Its element, if it is a constant of just one.
+    pub fn scalar(&self) -> Option<Number> {
+        self.constant.as_ref()?.scalar()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +53,8 @@ pub struct Node {
     pub(crate) keeps_float: bool,
     /// `half` made it work in float16.
     pub is_halved: bool,
+    /// Differentiation made it.
+    pub(crate) is_gradient: bool,
     pub inputs: Vec<ValueId>,
     pub outputs: Vec<ValueId>,
     /// The operand that it overwrites. For a view op, any value means that it makes no copy.
@@ -74,6 +88,7 @@ impl Node {
             op,
             keeps_float: false,
             is_halved: false,
+            is_gradient: false,
             inputs,
             outputs,
             in_place: None,
@@ -98,6 +113,11 @@ impl Node {
 
     pub(crate) fn op_as<T: Op>(&self) -> Option<&T> {
         (&*self.op as &dyn core::any::Any).downcast_ref()
+    }
+
+    /// Its name in a table of choices. What was made for a node shares that node's, unless it is a gradient.
+    pub fn choice_name(&self) -> &str {
+        if self.is_gradient { &self.name } else { &self.stem }
     }
 
     /// Its type after rewrites, such as `ConcatInplace`.
@@ -146,7 +166,8 @@ impl Graph {
         ValueId(self.values.len() as u32 - 1)
     }
 
-    pub fn add_constant(&mut self, name: impl Into<String>, values: Array) -> ValueId {
+    pub fn add_constant(&mut self, name: impl Into<String>, values: impl Into<Weight>) -> ValueId {
+        let values = values.into();
         let id = self.add_value(name, values.ty().into());
         self[id].constant = Some(values);
         id

@@ -21,7 +21,7 @@ pub use fact::{Dim, Fact, broadcast_dims};
 pub use flatten::Block;
 pub(crate) use import::{Binding, import};
 pub use ir::{Graph, Node, Note, Value, ValueId};
-pub use op::{Arithmetic, Links, Lowering, Op, Types, ViewOp, trailing_links};
+pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};
 pub use site::{Built, Rule, Site, Stop};

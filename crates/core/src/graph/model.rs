@@ -2,7 +2,7 @@
 
 use super::{Assembly, Fact, Handle};
 use crate::diagnostic::Span;
-use crate::numeric::{Array, DType};
+use crate::numeric::{Array, DType, Weight};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 
@@ -74,7 +74,7 @@ pub struct Declaration {
 #[derive(Clone, Debug)]
 pub struct Constant {
     pub name: String,
-    pub values: Array,
+    pub values: Weight,
     pub span: Option<Span>,
 }
 

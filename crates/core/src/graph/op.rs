@@ -27,6 +27,12 @@ pub struct Lowering<'a> {
     pub in_place: Option<usize>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Planner {
+    Product,
+    NormCe,
+}
+
 /// What an op does to its floats. From `Map` on, it can read and write any mix of float and float16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
@@ -147,6 +153,12 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
     #[doc(hidden)]
     fn arithmetic(&self) -> Arithmetic {
         if self.works_in_half() { Arithmetic::Uniform } else { Arithmetic::Fixed }
+    }
+
+    /// Which planner's choices it takes, besides its tiles.
+    #[doc(hidden)]
+    fn planner(&self) -> Option<Planner> {
+        (self.arithmetic() == Arithmetic::Product).then_some(Planner::Product)
     }
 
     /// Whether its result is a wider form of a weight, which folding would store in place of the narrow one.

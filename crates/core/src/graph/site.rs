@@ -3,7 +3,7 @@
 use super::model::{self, AttributeValue};
 use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Registry, Value, ValueId};
 use crate::diagnostic::{counted, joined, nearest};
-use crate::numeric::{Array, DType};
+use crate::numeric::{Array, DType, Weight};
 use crate::prelude::*;
 
 /// The most elements of a tensor whose values are followed through symbolic shape arithmetic.
@@ -31,6 +31,7 @@ pub struct Built {
     pub(super) outputs: Vec<Fact>,
     pub(super) op_type: Option<&'static str>,
     pub(super) symbolic: Option<Vec<Dim>>,
+    pub(super) constant: Option<Weight>,
 }
 
 impl Built {
@@ -40,7 +41,12 @@ impl Built {
 
     /// Facts beyond the outputs that the node names are dropped.
     pub fn with_outputs(op: impl Op + 'static, outputs: Vec<Fact>) -> Self {
-        Self { op: Arc::new(op), outputs, op_type: None, symbolic: None }
+        Self { op: Arc::new(op), outputs, op_type: None, symbolic: None, constant: None }
+    }
+
+    /// Gives the output outright.
+    pub(crate) fn giving(self, constant: Weight) -> Self {
+        Self { constant: Some(constant), ..self }
     }
 
     /// Reports the op as another type.
@@ -193,7 +199,7 @@ impl Site<'_> {
     }
 
     pub fn constant(&self, input: usize) -> Rule<&Array> {
-        self.value(input)?.constant.as_ref().ok_or(Stop::Unknown)
+        self.value(input)?.known().ok_or(Stop::Unknown)
     }
 
     /// The elements of a small integer input, if it is constant or computed from shapes.
@@ -401,6 +407,7 @@ pub(super) fn symbolic_elements(value: &Value) -> Option<Vec<Dim>> {
         .as_ref()
         .filter(|values| values.dtype().is_integer() && values.len() <= MOST_SYMBOLIC);
     let known = small
+        .and_then(Weight::values)
         .map(|values| values.numbers().map(|number| Dim::Known(number.integer() as i64)).collect());
     known.or_else(|| value.symbolic.clone())
 }

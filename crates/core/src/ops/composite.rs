@@ -2,6 +2,7 @@
 //! gradient and, unless they have a better one, their lowering.
 
 use crate::graph::Arithmetic;
+use crate::graph::Planner;
 use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
 use crate::machine::{Builder, View};
 use crate::numeric::{Array, TensorType};
@@ -19,6 +20,10 @@ pub trait Composite: Debug + Send + Sync + 'static {
     fn links(&self, types: &Types, input: usize, output: usize) -> Links;
 
     fn arithmetic(&self) -> Arithmetic;
+
+    fn planner(&self) -> Option<Planner> {
+        (self.arithmetic() == Arithmetic::Product).then_some(Planner::Product)
+    }
 
     /// See [`Op::unpacks`].
     fn unpacks(&self) -> bool {
@@ -78,7 +83,7 @@ fn pick<T: Clone>(known: &[Option<T>], ids: &[ValueId]) -> Vec<T> {
 impl<T: Composite> Op for Defined<T> {
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
         let (graph, results) = self.spelled_out(inputs.iter().map(Array::ty), outputs);
-        let mut known: Vec<_> = graph.values.iter().map(|value| value.constant.clone()).collect();
+        let mut known: Vec<_> = graph.values.iter().map(|value| value.known().cloned()).collect();
         known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
         for node in &graph.nodes {
             known[node.outputs[0].index()] =
@@ -103,7 +108,7 @@ impl<T: Composite> Op for Defined<T> {
         };
 
         let mut known: Vec<_> =
-            graph.values.iter().map(|value| value.constant.clone().map(&mut constant)).collect();
+            graph.values.iter().map(|value| value.known().cloned().map(&mut constant)).collect();
         known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
         let (consumers, producers) = (graph.consumers(), graph.producers());
         let is_view = |node: usize| graph.nodes[node].op.as_view().is_some();
@@ -179,6 +184,10 @@ impl<T: Composite> Op for Defined<T> {
 
     fn arithmetic(&self) -> Arithmetic {
         self.0.arithmetic()
+    }
+
+    fn planner(&self) -> Option<Planner> {
+        self.0.planner()
     }
 
     fn unpacks(&self) -> bool {

@@ -5,8 +5,8 @@ use crate::graph::model::AttributeValue;
 use crate::graph::{
     AttributeDef, AttributeKind as Kind, Built, Dim, Fact, Lowering, Op, OpDef, Port, Rule, Site,
 };
-use crate::library::layout;
 use crate::machine::View;
+use crate::numeric::Weight;
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
 
@@ -83,8 +83,11 @@ fn constant(site: &mut Site) -> Rule {
         ),
         _ => return Err(error!("its value must be a dense tensor or numbers").into()),
     };
-    let fact = Fact::from(values.ty());
-    Ok(Built::with_outputs(Constant(Some(values)), vec![fact]))
+    Ok(outright(values.into()))
+}
+
+fn outright(values: Weight) -> Built {
+    Built::with_outputs(Constant, vec![values.ty().into()]).giving(values)
 }
 
 fn constant_of_shape(site: &mut Site) -> Rule {
@@ -102,7 +105,7 @@ fn constant_of_shape(site: &mut Site) -> Rule {
 /// An int64 result that is read off the input's shape, so that the input is no operand.
 fn from_shape(site: &mut Site, shape: Vec<Dim>, elements: Vec<Dim>) -> Rule {
     site.drop_input(0);
-    Ok(Built::new(Constant(None), DType::I64, shape).holding(Some(elements)))
+    Ok(Built::new(Constant, DType::I64, shape).holding(Some(elements)))
 }
 
 fn shape(site: &mut Site) -> Rule {
@@ -129,7 +132,7 @@ fn range(site: &mut Site) -> Rule {
         let counts_up = site.symbolic(0) == Some(vec![Dim::Known(0)])
             && site.symbolic(2) == Some(vec![Dim::Known(1)]);
         let shape = site.symbolic(1).filter(|_| counts_up).unwrap_or(vec![Dim::Unknown]);
-        return Ok(Built::new(Constant(None), dtype, shape));
+        return Ok(Built::new(Constant, dtype, shape));
     };
     let (start, limit, delta) = (start.get(0), limit.get(0), delta.get(0));
     ensure!(delta.real() != 0.0, "its delta is 0");
@@ -140,31 +143,27 @@ fn range(site: &mut Site) -> Rule {
     let count = count.clamp(0, i64::MAX.into()) as i64;
     let fact = Fact::new(dtype, [Dim::Known(count)]);
     fact.check()?;
-    crate::limits::require_host_room("holding it", count as u64 * dtype.size() as u64)?;
-    let numbers = (0..count).map(|index| match start {
+    let ty = TensorType::new(dtype, [count as usize]);
+    let number = move |index: i64| match start {
         Number::Integer(start) => Number::Integer(start + i128::from(index) * delta.integer()),
         Number::Real(start) => Number::Real(start + index as f64 * delta.real()),
-    });
-    let values = Array::from_numbers(TensorType::new(dtype, [count as usize]), numbers);
-    Ok(Built::with_outputs(Constant(Some(values)), vec![fact]))
+    };
+    let make = move |_: &[Array]| {
+        Ok(Array::from_numbers(TensorType::new(dtype, [count as usize]), (0..count).map(number)))
+    };
+    Ok(outright(Weight::derived(ty, Vec::new(), false, make)))
 }
 
-/// It has no values here if they follow from shapes, and it is always folded.
+/// Once shapes are known it is always folded, so it is never evaluated or lowered.
 #[derive(Debug)]
-struct Constant(Option<Array>);
+struct Constant;
 
 impl Op for Constant {
     fn reference(&self, _: &[Array], _: &[TensorType]) -> Result<Vec<Array>> {
-        Ok(vec![
-            self.0
-                .clone()
-                .ok_or_else(|| error!("its result depends on a shape that is not known"))?,
-        ])
+        Err(error!("its result depends on a shape that is not known"))
     }
 
-    fn lower(&self, Lowering { builder, outputs, name, .. }: &mut Lowering) -> Result<Vec<View>> {
-        let view = layout::linear(builder, name, outputs[0].clone());
-        builder.set_constant(&view, self.reference(&[], outputs)?.remove(0));
-        Ok(vec![view])
+    fn lower(&self, _: &mut Lowering) -> Result<Vec<View>> {
+        Err(error!("its result depends on a shape that is not known"))
     }
 }

@@ -3,6 +3,7 @@
 use super::composite::{Composite, Defined};
 use super::matmul::{MatMul, product_dims};
 use crate::diagnostic::{byte_size, counted};
+use crate::graph::Planner;
 use crate::graph::{
     Arithmetic, Built, Dim, Emitter, Links, Op, OpDef, Port, Rule, Site, Types, ValueId,
     trailing_links,
@@ -153,6 +154,10 @@ impl Composite for MatMulInteger {
         let inputs = shapes.map(|shape| TensorType::new(DType::F16, shape)).into();
         let pieces = MatMul.layout(builder, &Types { inputs, outputs: Vec::new() }, 1)?;
         Some(pieces.reshape(&[summed, columns]))
+    }
+
+    fn planner(&self) -> Option<Planner> {
+        Some(Planner::Product)
     }
 
     fn arithmetic(&self) -> Arithmetic {

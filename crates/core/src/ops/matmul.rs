@@ -190,7 +190,7 @@ impl Op for MatMul {
                 .map_err(|fault| fault.about("a broadcast operand"))?;
         }
         let [a, b] = [0, 1].map(|input| stacks.stacked(input, &inputs[input]));
-        Ok(vec![matmul(builder, name, &a, &b, outputs[0].dtype).reshape(&outputs[0].shape)])
+        Ok(vec![matmul(builder, name, &a, &b, outputs[0].dtype)?.reshape(&outputs[0].shape)])
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
@@ -238,7 +238,8 @@ impl Op for MatMul {
         };
         let stack = TensorType::new(ty.dtype, shape).checked().ok()?;
         let is_plain = !stacks.sizes.contains(&0) && stack.elements() == ty.elements();
-        let partition = is_plain.then(|| Partition::choose(builder, stacks.sizes, ty.dtype))?;
+        let partition =
+            is_plain.then(|| Partition::choose(builder, stacks.sizes, ty.dtype))?.ok()?;
         let view = match input {
             2 => partition.result(builder, "addend"),
             _ => partition.operand(builder, "operand", input == 0),

@@ -1,6 +1,7 @@
 use super::GRAPHCORE;
 use super::composite::{Defined, without_axes};
 use super::norm::{EPSILON, Norm, Over};
+use crate::graph::Planner;
 use crate::graph::{
     AttributeDef, AttributeKind, Built, Dim, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
 };
@@ -62,7 +63,7 @@ fn rule(site: &mut Site) -> Rule {
     let strategy = site.text("strategy")?;
     let settings = Settings {
         epsilon: site.float("epsilon")?,
-        strategy: Strategy::ALL.into_iter().find(|known| known.name() == strategy),
+        strategy: Strategy::named(&strategy),
         after_matmul: site.flag("fwd_after_matmul"),
         upstream_after_matmul: site.flag("fwd_grain_size"),
         prefix: site.text("debug_str")?,
@@ -113,6 +114,10 @@ impl Op for NormCe {
             0 => without_axes((0..=last).map(Some).collect(), [last]),
             _ => own.shape.iter().map(|&size| (size == own.elements()).then_some(last)).collect(),
         }
+    }
+
+    fn planner(&self) -> Option<Planner> {
+        Some(Planner::NormCe)
     }
 
     fn works_in_half(&self) -> bool {

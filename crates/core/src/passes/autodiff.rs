@@ -65,6 +65,7 @@ pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
         .filter(|node| node.outputs.first().is_some_and(|id| id.index() >= first_computed))
     {
         node.name.clone_from(&values[node.outputs[0].index()].name);
+        node.is_gradient = true;
     }
     Ok(())
 }

@@ -116,7 +116,7 @@ impl<'a> Matcher<'a> {
     }
 
     fn scalar(&self, id: ValueId) -> Option<f64> {
-        Some(self.graph[id].constant.as_ref().filter(|values| values.len() == 1)?.get(0).real())
+        self.graph[id].scalar().map(|number| number.real())
     }
 
     /// Whether it is a constant that is this value, as nearly as its type or an exporter writes it.

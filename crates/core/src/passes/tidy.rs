@@ -37,8 +37,8 @@ pub fn bypass_casts(graph: &mut Graph) {
                     "rewritten",
                     "Its operand has that type already, so its readers take the operand itself.",
                 );
-            } else if let (Some(number), Some(DType::F16)) =
-                (&graph[from].constant, graph[to].fact.dtype)
+            } else if graph[to].fact.dtype == Some(DType::F16)
+                && let Some(number) = graph[from].known()
             {
                 let bound = number.cast(DType::F16, Overflow::Infinity);
                 bounds.insert(to, graph.add_constant(format!("{}/bound", graph[to].name), bound));

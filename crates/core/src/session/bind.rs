@@ -4,7 +4,7 @@ use super::{Inputs, Options};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
 use crate::graph::{Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import};
-use crate::numeric::{Array, DType, Generator, Number, Overflow, TensorType};
+use crate::numeric::{Array, Buffer, DType, Generator, Number, Overflow, TensorType};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 
@@ -289,7 +289,11 @@ pub fn input_values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Resul
         let generator =
             if is_seed { Generator::Constant(1.0) } else { Generator::default_for(ty.dtype) };
         inputs.get(name).map_or_else(
-            || Ok(generator.generate(ty, name, 0)),
+            || {
+                Buffer::require_room(ty.bytes())
+                    .map_err(|fault| fault.about(format!("the input `{name}`")))?;
+                Ok(generator.generate(ty, name, 0))
+            },
             |values| conformed(name, values, &graph[id].fact, overflow),
         )
     };

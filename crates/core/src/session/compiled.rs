@@ -1,3 +1,4 @@
+use super::choices::{self, Choices};
 use super::lower::{Lowered, lower};
 use crate::numeric::mishap::{Mishap, MishapKind};
 
@@ -16,13 +17,16 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
     views: Vec<Option<View>>,
     ready: Vec<usize>,
+    /// Those that each node was given.
+    tiles: Vec<Range<u32>>,
 }
 
 impl Compiled {
     /// Takes a graph from [`rewrite`](super::rewrite).
-    pub fn new(graph: Graph, target: Target) -> Result<Self> {
+    pub fn new(graph: Graph, target: Target, choices: &Choices) -> Result<Self> {
         let mut graph = graph.flattened();
-        let Lowered { builder, views, ready, nodes } = lower(&graph, target)?;
+        choices::check(choices, &graph)?;
+        let Lowered { builder, views, ready, nodes, tiles } = lower(&graph, target, choices)?;
         graph
             .nodes
             .iter_mut()
@@ -34,10 +38,15 @@ impl Compiled {
             Plan::new(builder, outputs).into(),
             nodes.into_iter().map(|(steps, _)| steps).collect(),
         );
-        let mut compiled = Self { graph, plan, steps, warnings: Vec::new(), views, ready };
+        let mut compiled = Self { graph, plan, steps, warnings: Vec::new(), views, ready, tiles };
         compiled.warnings.extend((!target.exists()).then(|| no_such_chip(target)));
         compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
         Ok(compiled)
+    }
+
+    /// All that was chosen. Planning with it gives this plan again.
+    pub fn choices(&self) -> Choices {
+        choices::taken(&self.graph, &self.tiles, &self.plan.decisions, &self.plan.target)
     }
 
     /// Where a value lies. One that was folded away or is never used lies nowhere.

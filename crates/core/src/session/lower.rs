@@ -1,8 +1,10 @@
 //! Turns a graph into a tile program, op by op.
 
-use super::placement::{Stage, stages};
+use super::choices::{self, Choices};
+use super::placement::{Stage, place, stages};
 use crate::graph::{Graph, Lowering, Node, Types, ValueId};
 use crate::library::layout;
+use crate::machine::NodeChoice;
 use crate::machine::pattern::Pattern;
 use crate::machine::{Builder, Fragment, LayoutKey, Target, View};
 use crate::prelude::*;
@@ -10,6 +12,8 @@ use hashbrown::HashMap;
 
 /// How many view ops a wish for a layout is passed back through.
 const LOOK_AHEAD: usize = 8;
+/// A view that is joined more often than this is copied, or each join would list all the earlier parts again.
+const MOST_JOINS: usize = 32;
 
 /// The first op that was planned with some attributes, types and layouts.
 struct Outlined {
@@ -25,6 +29,7 @@ pub struct Lowered {
     pub ready: Vec<usize>,
     /// For each node: its steps, and whether it did work in place.
     pub nodes: Vec<(Range<usize>, Option<usize>)>,
+    pub tiles: Vec<Range<u32>>,
 }
 
 pub(super) struct Lowerer<'a> {
@@ -38,17 +43,23 @@ pub(super) struct Lowerer<'a> {
     views: Vec<Option<View>>,
     /// For a view op: the layout that its consumers would like for each of its inputs.
     wishes: HashMap<usize, Vec<Option<View>>>,
-    outlined: HashMap<(String, Option<usize>, Types, LayoutKey), Outlined>,
+    outlined: HashMap<(String, Option<usize>, Types, LayoutKey, NodeChoice), Outlined>,
+    choices: &'a Choices,
+    /// Each node's.
+    tiles: Vec<Range<u32>>,
+    /// For each value: how many joins in a row made it.
+    joins: Vec<usize>,
     stages: Vec<Stage>,
-    /// The number of the current one, and how many have been entered.
-    stage: (usize, usize),
-    /// For each value: the stage that computes it.
-    homes: Vec<Option<usize>>,
-    /// The copies that stages have of other stages' values.
-    visitors: HashMap<(ValueId, usize), View>,
+    /// How many have been entered, and the tiles of the current one.
+    entered: usize,
+    stage_tiles: Range<u32>,
+    /// For each value that is computed: the tiles that its node had.
+    homes: Vec<Option<Range<u32>>>,
+    /// The copies of values on other tiles than those.
+    visitors: HashMap<(ValueId, Range<u32>), View>,
 }
 
-pub fn lower(graph: &Graph, target: Target) -> Result<Lowered> {
+pub fn lower(graph: &Graph, target: Target, choices: &Choices) -> Result<Lowered> {
     let mut lowerer = Lowerer {
         graph,
         ready: vec![0; graph.values.len()],
@@ -60,7 +71,11 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Lowered> {
         wishes: HashMap::new(),
         outlined: HashMap::new(),
         stages: stages(graph, target.ipus()),
-        stage: (0, 0),
+        entered: 0,
+        stage_tiles: 0..target.tiles(),
+        choices,
+        tiles: vec![0..0; graph.nodes.len()],
+        joins: vec![0; graph.values.len()],
         homes: vec![None; graph.values.len()],
         visitors: HashMap::new(),
     };
@@ -71,7 +86,13 @@ pub fn lower(graph: &Graph, target: Target) -> Result<Lowered> {
     }
     let views =
         lowerer.views.iter().map(|view| Some(lowerer.builder.resolve(view.as_ref()?))).collect();
-    Ok(Lowered { builder: lowerer.builder, views, ready: lowerer.ready, nodes: lowerer.nodes })
+    Ok(Lowered {
+        builder: lowerer.builder,
+        views,
+        ready: lowerer.ready,
+        nodes: lowerer.nodes,
+        tiles: lowerer.tiles,
+    })
 }
 
 impl Lowerer<'_> {
@@ -79,7 +100,11 @@ impl Lowerer<'_> {
         while let Some(index) = nodes.next() {
             let (node, first_step) = (&self.graph.nodes[index], self.builder.step_count());
             self.builder.owner = index;
-            self.enter_stage(node);
+            if node.parent.is_none() {
+                self.enter_stage(node);
+                self.builder.tiles = self.tiles_for(node).map_err(|fault| node.blame(fault))?;
+            }
+            self.tiles[index] = self.builder.tiles.clone();
             let in_place = match node.op.as_control() {
                 Some(control) => self.lower_control(index, control).map(|()| None)?,
                 None => self.lower_node(index).map_err(|fault| node.blame(fault))?,
@@ -90,42 +115,75 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn enter_stage(&mut self, node: &Node) {
-        let found = node
-            .layer
-            .and_then(|layer| self.stages.iter().position(|stage| stage.layers.contains(&layer)));
-        let Some(number) = found else { return };
-        let (stage, each) = (&self.stages[number], self.builder.target().tiles_per_ipu());
-        self.builder.tiles = stage.ipus.start * each..stage.ipus.end * each;
-        if number >= self.stage.1 {
-            self.builder.decide("placement", stage.reason());
-        }
-        self.stage = (number, self.stage.1.max(number + 1));
+    fn stage_of(&self, node: &Node) -> Option<usize> {
+        let layer = node.layer?;
+        self.stages.iter().position(|stage| stage.layers.contains(&layer))
     }
 
-    /// A value on the current stage's tiles. Ops follow their operands, so it must really move.
+    fn enter_stage(&mut self, node: &Node) {
+        let Some(number) = self.stage_of(node) else { return };
+        self.stage_tiles = self.stages[number].tiles(self.builder.target());
+        if number >= self.entered {
+            self.builder.decide("placement", self.stages[number].reason());
+            self.entered = number + 1;
+        }
+    }
+
+    /// Those that were chosen for a node, or else its stage's. A subgraph's nodes have their loop's or branch's.
+    fn tiles_for(&self, node: &Node) -> Result<Range<u32>> {
+        if let Some(parent) = node.parent {
+            return self.tiles_for(&self.graph.nodes[parent]);
+        }
+        let target = self.builder.target();
+        let usual = self
+            .stage_of(node)
+            .map_or(self.stage_tiles.clone(), |stage| self.stages[stage].tiles(target));
+        let Some(choice) = self.choices.get(node.choice_name()) else { return Ok(usual) };
+        choices::chosen_tiles(choice, usual, target)
+    }
+
+    /// A value on the current tiles. Ops follow their operands, so it must really move.
     fn operand(&mut self, id: ValueId, node: &Node) -> View {
-        let (view, stage) = (self.view(id), self.stage.0);
+        let was_placed = self.views[id.index()].is_some();
+        let view = self.view(id);
+        let tiles = self.builder.tiles.clone();
+        let is_at_home = match &self.homes[id.index()] {
+            Some(home) => *home == tiles,
+            // A stage reads an input or a weight where it lies, but an op that was moved must leave that behind.
+            None => !was_placed || tiles == self.stage_tiles,
+        };
         // A subgraph's nodes have no layer. They may not run, so what they copy could not be kept.
-        if node.layer.is_none() || self.homes[id.index()].is_none_or(|home| home == stage) {
+        if node.layer.is_none() || is_at_home {
             return view;
         }
-        let (builder, name) = (&mut self.builder, &self.graph[id].name);
-        let visitor = self.visitors.entry((id, stage)).or_insert_with(|| {
+        let builder = &mut self.builder;
+        let name = &self.graph[id].name;
+        let visitor = self.visitors.entry((id, tiles.clone())).or_insert_with(|| {
             let copy = layout::moved(builder, name, &view);
-            let reason = format!(
-                "`{name}` was computed elsewhere, so it crosses the links to {}.",
-                self.stages[stage].place()
+            let (step, way) = match place(&tiles, builder.target()) {
+                Some(ipus) if builder.target().ipus() > 1 => {
+                    ("cross the links", format!("crosses the links to {ipus}"))
+                }
+                _ => (
+                    "move to the op's tiles",
+                    format!("moves to tiles {} to {}", tiles.start, tiles.end - 1),
+                ),
+            };
+            builder.copy(
+                step,
+                &view,
+                &copy,
+                format!("`{name}` was computed elsewhere, so it {way}."),
             );
-            builder.copy("cross the links", &view, &copy, reason);
             copy
         });
         visitor.clone()
     }
 
     pub fn define(&mut self, id: ValueId, view: View) {
-        self.homes[id.index()] = Some(self.stage.0);
-        (self.views[id.index()], self.ready[id.index()]) = (Some(view), self.builder.step_count());
+        self.homes[id.index()] = Some(self.builder.tiles.clone());
+        self.views[id.index()] = Some(view);
+        self.ready[id.index()] = self.builder.step_count();
     }
 
     pub fn wish_for(&mut self, id: ValueId) -> Option<View> {
@@ -160,7 +218,7 @@ impl Lowerer<'_> {
             (None, None) => layout::linear(&mut self.builder, name, ty),
         };
         match &value.constant {
-            Some(values) => self.builder.set_constant(&view, values.clone()),
+            Some(values) => self.builder.set_weight(&view, values.clone()),
             None => self.builder.set_input(&view, self.inputs[&id]),
         }
         self.views[id.index()].insert(view).clone()
@@ -183,6 +241,11 @@ impl Lowerer<'_> {
             return None;
         }
         let Some(view_op) = node.op.as_view() else {
+            self.builder.choice = choices::for_planner(self.choices, node);
+            // A split is for its own op's tiles, and the operand is being laid out on these.
+            if self.tiles_for(node).ok()? != self.builder.tiles {
+                self.builder.choice.split = None;
+            }
             return (node.inputs.len() <= LOOK_AHEAD)
                 .then(|| node.op.layout(&mut self.builder, &graph.types(node), input))?;
         };
@@ -202,6 +265,14 @@ impl Lowerer<'_> {
         self.wishes[&consumer].get(input)?.clone()
     }
 
+    /// Counts a view op's joins. The count starts again once it is too high.
+    fn is_joined_too_often(&mut self, node: &Node) -> bool {
+        let earlier = node.inputs.iter().map(|id| self.joins[id.index()]).max().unwrap_or(0);
+        let joins = earlier + usize::from(node.inputs.len() > 1);
+        self.joins[node.outputs[0].index()] = if joins > MOST_JOINS { 0 } else { joins };
+        joins > MOST_JOINS
+    }
+
     fn lower_node(&mut self, index: usize) -> Result<Option<usize>> {
         let (graph, node) = (self.graph, &self.graph.nodes[index]);
         let (types, name) = (graph.types(node), graph.name_of_result(node));
@@ -210,6 +281,7 @@ impl Lowerer<'_> {
             inputs.extend(self.wish(node.outputs[0], LOOK_AHEAD));
         }
         let mut in_place = node.in_place;
+        self.builder.choice = choices::for_planner(self.choices, node);
         // Two ops share a plan only if their operands really lie alike, as well as seem to.
         // A view op uses only the part of its operands that it shows.
         let shown = node
@@ -217,10 +289,27 @@ impl Lowerer<'_> {
             .as_view()
             .filter(|_| types.outputs[0].elements() > 0)
             .map(|op| op.view(&inputs, &types.outputs[0].shape));
+        if let Some(view) = &shown
+            && self.is_joined_too_often(node)
+        {
+            let copy = layout::linear(&mut self.builder, name, view.ty().clone());
+            let reason = format!(
+                "It ends a chain of over {MOST_JOINS} joins, so its parts are gathered in one variable."
+            );
+            self.builder.copy(name, view, &copy, reason);
+            self.define(node.outputs[0], copy);
+            return Ok(None);
+        }
         let used = if shown.is_some() { shown.as_slice() } else { &inputs };
         let layouts: Vec<_> =
             used.iter().flat_map(|view| [view.clone(), self.builder.resolve(view)]).collect();
-        let key = (format!("{:?}", node.op), in_place, types, self.builder.layout_key(&layouts));
+        let key = (
+            format!("{:?}", node.op),
+            in_place,
+            types,
+            self.builder.layout_key(&layouts),
+            self.builder.choice.clone(),
+        );
         let outputs = &key.2.outputs;
         let views = if !node.op.has_effect() && outputs.iter().all(|ty| ty.elements() == 0) {
             outputs.iter().map(|ty| View::new(ty.clone(), Pattern::default())).collect()

@@ -2,6 +2,7 @@
 //! model → graph → shapes → passes → tile program → plan → values.
 
 mod bind;
+mod choices;
 mod compiled;
 mod lower;
 mod lower_control;
@@ -10,6 +11,7 @@ mod placement;
 mod reference;
 
 pub use bind::input_values;
+pub use choices::Choices;
 pub use compiled::Compiled;
 pub use passes::TWIN_SUFFIX;
 pub use reference::Reference;
@@ -45,6 +47,8 @@ pub struct Options {
     pub random_inputs: bool,
     /// Accepts TorchScript's tensor constants as they were printed, which may be rounded.
     pub rounded_constants: bool,
+    /// What is chosen for some nodes. The planners choose the rest.
+    pub choices: Choices,
     pub gradients: bool,
     pub shards: usize,
     /// The most trips of a loop. With none, a run stops after a few seconds' work in one.
@@ -64,6 +68,7 @@ impl Default for Options {
             keep_float: Vec::new(),
             random_inputs: false,
             rounded_constants: false,
+            choices: Choices::new(),
             gradients: false,
             shards: 1,
             max_iterations: None,
@@ -169,7 +174,7 @@ impl Session {
     ) -> Result<Self, Refusal> {
         let (model, registry) = (model.into(), registry.into());
         let (graph, warnings) = rewrite(&model, &registry, &options, inputs)?;
-        let mut compiled = Compiled::new(graph, options.target)?;
+        let mut compiled = Compiled::new(graph, options.target, &options.choices)?;
         compiled.warnings.splice(..0, warnings);
         let operands = input_names(&compiled.graph);
         let names = model.graph.inputs.iter().map(|input| &input.name);

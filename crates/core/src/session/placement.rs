@@ -2,6 +2,7 @@
 
 use crate::diagnostic::{byte_size, counted};
 use crate::graph::Graph;
+use crate::machine::Target;
 use crate::prelude::*;
 
 /// Consecutive layers, and the IPUs that they share.
@@ -58,19 +59,30 @@ pub fn stages(graph: &Graph, ipus: u32) -> Vec<Stage> {
     stages
 }
 
+fn named(ipus: &Range<u32>) -> String {
+    match ipus.len() {
+        1 => format!("IPU {}", ipus.start),
+        _ => format!("IPUs {} to {}", ipus.start, ipus.end - 1),
+    }
+}
+
+/// The IPUs that some tiles make up, unless they are part of one.
+pub fn place(tiles: &Range<u32>, target: &Target) -> Option<String> {
+    let each = target.tiles_per_ipu();
+    let is_whole = tiles.start.is_multiple_of(each) && tiles.end.is_multiple_of(each);
+    is_whole.then(|| named(&(tiles.start / each..tiles.end / each)))
+}
+
 impl Stage {
-    pub fn place(&self) -> String {
-        match self.ipus.len() {
-            1 => format!("IPU {}", self.ipus.start),
-            _ => format!("IPUs {} to {}", self.ipus.start, self.ipus.end - 1),
-        }
+    pub fn tiles(&self, target: &Target) -> Range<u32> {
+        self.ipus.start * target.tiles_per_ipu()..self.ipus.end * target.tiles_per_ipu()
     }
 
     pub fn reason(&self) -> String {
         format!(
             "It starts {} on {}, with {} of the model's {} of weights and inputs.",
             counted(self.layers.len(), "layer"),
-            self.place(),
+            named(&self.ipus),
             byte_size(self.bytes),
             byte_size(self.all_bytes),
         )

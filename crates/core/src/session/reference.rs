@@ -1,10 +1,11 @@
 use crate::graph::{Graph, ValueId};
+use crate::numeric::Weight;
 use crate::numeric::{Array, DType, Overflow, TensorType};
 use crate::prelude::*;
 
 /// A graph's values by each op's plain reference result, with every float held as a double.
 pub struct Reference {
-    values: Vec<Option<Array>>,
+    values: Vec<Option<Weight>>,
     nodes_done: usize,
 }
 
@@ -20,21 +21,22 @@ impl Reference {
             .inputs
             .iter()
             .zip(inputs)
-            .for_each(|(id, input)| values[id.index()] = Some(input.clone()));
+            .for_each(|(id, input)| values[id.index()] = Some(input.clone().into()));
         Self { values, nodes_done: 0 }
     }
 
     /// A value, if its node has been evaluated.
     pub fn get(&self, id: ValueId) -> Option<Array> {
-        self.values[id.index()]
-            .as_ref()
-            .map(|values| values.cast(widened(values.dtype()), Overflow::Infinity))
+        let values = self.values[id.index()].as_ref()?.read().ok()?;
+        Some(values.cast(widened(values.dtype()), Overflow::Infinity))
     }
 
     /// Evaluates the next node, and says whether there was one.
     pub fn advance(&mut self, graph: &Graph) -> Result<bool> {
         let Some(node) = graph.nodes.get(self.nodes_done) else { return Ok(false) };
-        let inputs: Vec<_> = node.inputs.iter().filter_map(|&id| self.get(id)).collect();
+        let operand =
+            |&id| self.get(id).ok_or_else(|| error!("`{}` has no values", graph[id].name));
+        let inputs = node.inputs.iter().map(operand).collect::<Result<Vec<_>>>()?;
         let types = graph
             .types(node)
             .outputs
@@ -43,7 +45,7 @@ impl Reference {
         let results =
             types.collect::<Result<Vec<_>>>().and_then(|types| node.op.reference(&inputs, &types));
         for (id, result) in node.outputs.iter().zip(results.map_err(|fault| node.blame(fault))?) {
-            self.values[id.index()] = Some(result);
+            self.values[id.index()] = Some(result.into());
         }
         // A loop or branch has evaluated its own subgraphs, whose values are not kept.
         self.nodes_done = node.blocks.last().map_or(self.nodes_done + 1, |block| block.nodes.end);

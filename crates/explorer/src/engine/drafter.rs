@@ -34,8 +34,8 @@ impl Drafter<'_> {
 
     /// A small constant is shown as its value.
     fn title(&self, id: ValueId) -> String {
-        match self.graph[id].constant.as_ref().filter(|values| values.len() == 1) {
-            Some(values) => values.get(0).brief(values.dtype()),
+        match self.graph[id].scalar() {
+            Some(number) => number.brief(self.graph.ty(id).dtype),
             None => self
                 .name(id)
                 .rsplit("/body/")

@@ -280,9 +280,10 @@ impl Explorer {
         let options: Options =
             project.settings.options().map_err(|fault| self.faults.push(fault)).ok()?;
         let document = self.document.clone()?;
-        let compiled = Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target)
-            .map_err(|fault| self.faults.push(fault))
-            .ok()?;
+        let compiled =
+            Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target, &options.choices)
+                .map_err(|fault| self.faults.push(fault))
+                .ok()?;
         let old = self.scene.take().filter(|old| Rc::ptr_eq(&old.document, &document));
         self.reference = self.reference.take().filter(|_| old.is_some());
         self.pane = TensorPane::default();

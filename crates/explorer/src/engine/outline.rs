@@ -7,7 +7,7 @@ use tilescope::project::symbols;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::model::{self, AttributeValue, ONNX_TYPE_NAMES};
 use tilescope_core::graph::{AttributeDef, AttributeKind, Fact, OpDef, Presence};
-use tilescope_core::numeric::{Array, DType, Number};
+use tilescope_core::numeric::{DType, Number, Weight};
 use tilescope_formats::onnx_text::{print_attribute, print_type};
 
 const MOST_EDITABLE_ELEMENTS: usize = 64;
@@ -29,12 +29,13 @@ fn input_form(document: &Document, input: &model::Declaration) -> Declared {
     }
 }
 
-fn elements(values: &Array) -> Option<String> {
+fn elements(weight: &Weight) -> Option<String> {
+    let values = (weight.len() <= MOST_EDITABLE_ELEMENTS).then(|| weight.values())??;
     let number = |number: Number| match values.dtype() {
         dtype if dtype.is_float() => number.brief(dtype).parse().map_or(number, Number::Real),
         _ => number,
     };
-    (values.len() <= MOST_EDITABLE_ELEMENTS).then(|| joined(values.numbers().map(number), ", "))
+    Some(joined(values.numbers().map(number), ", "))
 }
 
 fn node_form(node: &model::Node) -> NodeForm {

@@ -13,7 +13,11 @@ impl Pinned {
     pub fn new(project: &Project, document: Rc<Document>) -> Self {
         let plan = || {
             let options = project.settings.options().ok()?;
-            let compiled = Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target);
+            let compiled = Compiled::new(
+                document.rewritten.as_ref()?.0.clone(),
+                options.target,
+                &options.choices,
+            );
             Some(Scene::new(document.clone(), compiled.ok()?, options))
         };
         Self(plan())

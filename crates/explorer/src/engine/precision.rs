@@ -104,6 +104,7 @@ impl Comparison {
             let compiled = Compiled::new(
                 rewritten.map_err(|mut refusal| refusal.0.swap_remove(0))?.0,
                 target.target,
+                &Default::default(),
             )?;
             let results = compiled.graph.nodes.iter().flat_map(|node| &node.outputs);
             let bytes = results.map(|&id| compiled.graph.ty(id).bytes() as u64).sum::<u64>();

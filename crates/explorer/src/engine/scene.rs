@@ -162,7 +162,7 @@ impl Scene {
             return self.captured.get(&moment);
         };
         let input = || self.inputs().get(graph.inputs.iter().position(|&input| input == id)?);
-        self.captured.get(&moment).or(graph[id].constant.as_ref()).or_else(input)
+        self.captured.get(&moment).or_else(|| graph[id].known()).or_else(input)
     }
 
     /// The value of this name, or what sharding or float16 made of it, if it has any elements to show.

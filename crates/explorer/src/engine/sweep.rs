@@ -63,7 +63,8 @@ impl Sweeper {
     /// Its loops make the trips that the scene's did.
     fn plan(&self, scene: &Scene, series: usize, tiles: u32) -> Option<Headline> {
         let target = Target::new(self.target.chip().name, self.target.ipus(), Some(tiles)).ok()?;
-        let plan = Compiled::new(self.graphs[series].clone(), target).ok()?.plan;
+        let plan =
+            Compiled::new(self.graphs[series].clone(), target, &Default::default()).ok()?.plan;
         Some(headline(&plan, &plan.tally_like(&scene.compiled.plan, &scene.tally)))
     }
 

@@ -1,19 +1,22 @@
 //! ONNX's binary form.
 
 mod proto;
+mod skeleton;
 mod writer;
 
+pub use skeleton::read_in_place;
 pub use writer::write;
 
-use crate::tensor::{External, tensor_type};
+use crate::tensor::{External, InMemory, stored, tensor_type};
 use crate::{Bytes, Files};
 use prost::Message;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::model::{self, AttributeValue, Model, dtype_from_code};
 use tilescope_core::graph::{Dim, Fact};
 use tilescope_core::limits::NESTING;
-use tilescope_core::numeric::{Array, Buffer, DType};
+use tilescope_core::numeric::{Array, Buffer, DType, Weight};
 use tilescope_core::{ensure, error};
 
 pub fn read(bytes: Bytes, files: &dyn Files) -> Result<Model> {
@@ -36,7 +39,7 @@ pub fn to_text(bytes: Bytes, file_name: &str, files: &dyn Files) -> Result<Strin
                 &tensor.name,
                 External {
                     location: file_name.into(),
-                    offset,
+                    offset: offset as u64,
                     length: Some(tensor.raw_data.len()),
                 },
             );
@@ -205,7 +208,7 @@ fn attribute(stored: &proto::Attribute, files: &dyn Files, depth: usize) -> Resu
         (2, _) | (0, proto::Attribute { i: Some(_), .. }) => AttributeValue::Int(stored.i()),
         (3, _) | (0, proto::Attribute { s: Some(_), .. }) => AttributeValue::Text(text(stored.s())),
         (0 | 4, proto::Attribute { t: Some(values), .. }) => {
-            AttributeValue::Tensor(tensor(values, files)?)
+            AttributeValue::Tensor(tensor(values, files)?.read()?)
         }
         (0 | 5, proto::Attribute { g: Some(body), .. }) => {
             ensure!(depth < NESTING, "graphs are nested past the limit of {NESTING}");
@@ -226,13 +229,13 @@ fn external(tensor: &proto::Tensor) -> Result<External> {
     )
 }
 
-fn tensor(tensor: &proto::Tensor, files: &dyn Files) -> Result<Array> {
+fn tensor(tensor: &proto::Tensor, files: &dyn Files) -> Result<Weight> {
     let ty = tensor_type(dtype_from_code(tensor.data_type.into())?, &tensor.dims)?;
     if tensor.is_external {
         return external(tensor)?.load(ty, files);
     }
     if !tensor.raw_data.is_empty() {
-        return Array::new(ty, Buffer::from(&tensor.raw_data[..]));
+        return stored(ty, Arc::new(InMemory(tensor.raw_data.clone())), 0, tensor.raw_data.len());
     }
     // Narrow types are stored as their bits, each in a wider integer.
     let bits: Box<dyn Iterator<Item = u64>> = match ty.dtype {
@@ -244,5 +247,5 @@ fn tensor(tensor: &proto::Tensor, files: &dyn Files) -> Result<Array> {
     };
     let size = ty.dtype.size();
     let bytes: Vec<u8> = bits.flat_map(|bits| bits.to_le_bytes().into_iter().take(size)).collect();
-    Array::new(ty, Buffer::from(&bytes[..]))
+    Array::new(ty, Buffer::from(&bytes[..])).map(Weight::from)
 }

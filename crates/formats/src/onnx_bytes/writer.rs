@@ -58,7 +58,7 @@ fn graph(graph: &model::Graph) -> proto::Graph {
         initializer: graph
             .constants
             .iter()
-            .map(|constant| tensor(&constant.name, &constant.values))
+            .map(|constant| tensor(&constant.name, &crate::tensor::in_memory(&constant.values)))
             .collect(),
         input: graph.inputs.iter().map(declaration).collect(),
         output: graph.outputs.iter().map(declaration).collect(),

@@ -11,7 +11,7 @@ use tilescope_core::graph::model::{
     Attribute, AttributeValue, Constant, Declaration, Function, Graph, Model, Node,
 };
 use tilescope_core::limits::NESTING;
-use tilescope_core::numeric::{Array, DType, TensorType};
+use tilescope_core::numeric::{Array, DType, TensorType, Weight};
 use tilescope_core::{ensure, error};
 
 const MOST_ERRORS: usize = 50;
@@ -239,21 +239,22 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn tensor(&mut self, fact: &Fact, start: usize) -> Result<Array> {
+    fn tensor(&mut self, fact: &Fact, start: usize) -> Result<Weight> {
         let mut read = || {
             fact.check()?;
             let ty = fact.concrete().ok_or_else(|| {
                 error!("a tensor with values needs a type and a size for each axis, but has {fact}")
             })?;
             if !self.cursor.at("[") {
-                return read_elements(&mut self.cursor, ty, &mut self.diagnostics);
+                return read_elements(&mut self.cursor, ty, &mut self.diagnostics)
+                    .map(Weight::from);
             }
             let external = External::from_entries(
                 self.cursor.entries()?.iter().map(|(key, value)| (key.as_str(), value.as_str())),
             )?;
             match self.files {
                 Some(files) => external.load(ty, files),
-                None => Ok(Array::from_numbers(TensorType::new(ty.dtype, [0]), [0.0; 0])),
+                None => Ok(Array::from_numbers(TensorType::new(ty.dtype, [0]), [0.0; 0]).into()),
             }
         };
         read().map_err(|fault| fault.at(self.cursor.since(start)))
@@ -365,7 +366,7 @@ impl<'a> Parser<'a> {
                 let fact = read_type(&mut self.cursor)?;
                 let _name = self.cursor.name("");
                 self.cursor.eat("=");
-                AttributeValue::Tensor(self.tensor(&fact, next.span.start)?)
+                AttributeValue::Tensor(self.tensor(&fact, next.span.start)?.read()?)
             }
             _ if next.text != "[" => {
                 return Err(self.cursor.expected("a value").with_hint("a string needs quotes"));

@@ -127,12 +127,12 @@ fn graph(graph: &Graph, parameters: &str, locations: &Locations, indent: &str) -
     };
     let constant = |Constant { name, values, .. }: &Constant| {
         let data = locations.get(name.as_str()).map_or_else(
-            || elements(values),
+            || elements(&crate::tensor::in_memory(values)),
             |External { location, offset, .. }| {
                 format!(
                     "[\"location\": {}, \"offset\": \"{offset}\", \"length\": \"{}\"]",
                     quoted(location),
-                    values.bytes().len()
+                    values.ty().bytes()
                 )
             },
         );

@@ -1,5 +1,7 @@
+use super::NodeChoice;
 use super::pattern::Pattern;
 use super::{Action, ComputeSet, Mapping, Program, Step, Target, VariableId, View};
+use crate::numeric::Weight;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -12,7 +14,7 @@ pub enum Source {
     Program,
     /// The host writes its input of this number before each run.
     Input(usize, View),
-    Constant(Array, View),
+    Constant(Weight, View),
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +44,8 @@ pub struct Decision {
     pub reason: String,
     /// If it compared several ways: the one that it took, and then the next best.
     pub choices: Vec<Choice>,
+    /// What it took, in the form in which that can be asked for.
+    pub taken: Option<NodeChoice>,
 }
 
 /// One way to do an op, by its planner's own estimates.
@@ -67,6 +71,9 @@ pub struct Builder {
     /// Labels whatever is added from now on. The compiler uses the number of the op.
     #[doc(hidden)]
     pub owner: usize,
+    /// What has been chosen for the op that is being planned.
+    #[doc(hidden)]
+    pub choice: NodeChoice,
     /// The tiles that planners may use.
     pub tiles: Range<u32>,
 }
@@ -74,8 +81,17 @@ pub struct Builder {
 impl Builder {
     #[doc(hidden)]
     pub fn new(target: Target) -> Self {
-        let (variables, steps, decisions, aliases) = Default::default();
-        Self { target, variables, steps, decisions, aliases, owner: 0, tiles: 0..target.tiles() }
+        let (variables, steps, decisions, aliases, choice) = Default::default();
+        Self {
+            target,
+            variables,
+            steps,
+            decisions,
+            aliases,
+            choice,
+            owner: 0,
+            tiles: 0..target.tiles(),
+        }
     }
 
     pub fn target(&self) -> &Target {
@@ -146,7 +162,12 @@ impl Builder {
 
     /// Gives values to a view of whole, new variables, which may then not be written.
     pub fn set_constant(&mut self, view: &View, values: Array) {
-        self.set_source(view, &Source::Constant(values, view.clone()));
+        self.set_weight(view, values.into());
+    }
+
+    #[doc(hidden)]
+    pub fn set_weight(&mut self, view: &View, weight: Weight) {
+        self.set_source(view, &Source::Constant(weight, view.clone()));
     }
 
     fn set_source(&mut self, view: &View, source: &Source) {
@@ -258,15 +279,29 @@ impl Builder {
     }
 
     pub fn decide(&mut self, topic: &'static str, reason: impl Into<String>) {
-        self.decide_among(topic, reason.into(), Vec::new());
+        let reason = reason.into();
+        self.decisions.push(Decision {
+            owner: self.owner,
+            topic,
+            reason,
+            choices: Vec::new(),
+            taken: None,
+        });
     }
 
-    pub(crate) fn decide_among(
+    pub(crate) fn decide_strategy(
         &mut self,
-        topic: &'static str,
+        taken: NodeChoice,
         reason: String,
         choices: Vec<Choice>,
     ) {
-        self.decisions.push(Decision { owner: self.owner, topic, reason, choices });
+        let taken = Some(taken);
+        self.decisions.push(Decision {
+            owner: self.owner,
+            topic: "strategy",
+            reason,
+            choices,
+            taken,
+        });
     }
 }

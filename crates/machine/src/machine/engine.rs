@@ -6,7 +6,7 @@ use super::prepared::{Moves, packed};
 use super::store::{Staged, Store};
 use super::trips::Trips;
 use super::{Action, Flow, Loop, Plan, Prepared, Source, Spare, Tally, VariableId, View};
-use crate::numeric::{Array, Overflow};
+use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 
 /// What a step costs the host besides its bytes, counted as bytes.
@@ -102,14 +102,14 @@ impl Run {
         let mut next = self.step + 1;
         match &step.action {
             Action::Copy { source, target, .. } => {
-                [source, target].iter().for_each(|view| self.store.allocate(&plan, view));
+                [source, target].iter().try_for_each(|view| self.store.allocate(&plan, view))?;
                 self.store.copy(&moves.copies, source.dtype().size());
                 *budget = budget.saturating_sub(target.ty().bytes() as u64);
             }
             Action::Execute(set) => {
                 if self.staged.is_empty() {
-                    set.operands().iter().for_each(|view| self.store.allocate(&plan, view));
-                    self.store.stage(set, &moves.routes, &mut self.staged);
+                    set.operands().iter().try_for_each(|view| self.store.allocate(&plan, view))?;
+                    self.store.stage(set, &moves.routes, &mut self.staged)?;
                 }
                 let Tally { runs, log, .. } = &mut self.trips.tally;
                 let serial = runs[self.step] << 20 | self.step as u64;
@@ -160,7 +160,18 @@ impl Run {
         while !self.is_done() {
             self.advance(&mut { u64::MAX })?;
         }
-        let outputs = self.plan.clone().outputs.iter().map(|view| self.read(view)).collect();
+        let mut outputs = Vec::new();
+        for view in &self.plan.outputs {
+            if view.pattern().as_run().is_none() {
+                let name = view
+                    .blocks()
+                    .first()
+                    .map_or("", |block| &self.plan.variables[block.variable.index()].name);
+                Buffer::require_room(view.ty().bytes())
+                    .map_err(|fault| fault.about(format!("an output made of `{name}`")))?;
+            }
+            outputs.push(self.store.read(&self.plan, view));
+        }
         self.free_after(self.dying.len() - 1);
         Ok(outputs)
     }
@@ -180,13 +191,12 @@ impl Run {
 
     /// A view's values between two steps. Elements that are not live hold anything.
     pub fn read(&mut self, view: &View) -> Array {
-        self.store.allocate(&self.plan, view);
-        self.store.read(view)
+        self.store.read(&self.plan, view)
     }
 
     /// Replaces a view's values between two steps. They must have its type.
     pub fn write(&mut self, view: &View, values: &Array) {
-        self.store.allocate(&self.plan, view);
+        self.store.revive(&self.plan, view);
         let blocks: Vec<_> = view.blocks().iter().flat_map(Block::inverse).collect();
         self.store.scatter(&blocks, view.dtype().size(), values.bytes());
     }

@@ -141,14 +141,13 @@ fn lives(
     ended
 }
 
-/// A codelet's code counts once on each tile that runs it, and an outlined step's counts once.
+/// A codelet's code counts once on each tile that runs it, and so does that of an outlined step.
+/// Each use of such a step points its vertices at other variables, so it has vertex state of its own.
 fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
     let mut bytes = vec![STACK_BYTES; tiles];
     let mut tiles_by_codelet = BTreeMap::<String, Vec<bool>>::new();
-    let originals =
-        steps.iter().zip(costs).enumerate().filter(|(index, (step, _))| step.original == *index);
-    for (_, (step, cost)) in originals {
-        for load in &cost.loads {
+    for (index, (step, cost)) in steps.iter().zip(costs).enumerate() {
+        for load in cost.loads.iter().filter(|_| step.original == index) {
             let exchange = if load.sent + load.received > 0 { EXCHANGE_CODE_BYTES } else { 0 };
             bytes[load.tile as usize] += STEP_CODE_BYTES + exchange;
         }

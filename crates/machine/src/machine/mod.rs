@@ -6,6 +6,7 @@
 mod block;
 mod builder;
 mod checker;
+mod choice;
 mod codelet;
 mod cost;
 mod dispatch;
@@ -29,6 +30,7 @@ mod view;
 
 pub use builder::{Builder, Choice, Decision, Source, Variable};
 pub use checker::check;
+pub use choice::{NodeChoice, ProductSplit};
 pub use codelet::{Access, Codelet, Cost, Field, Member, VertexIo, even_shares};
 pub(crate) use cost::exchange_cycles;
 pub use cost::{Cycles, StepCost, TileLoad};

@@ -39,10 +39,19 @@ impl Prepared {
     pub fn new(plan: &Plan) -> Result<Self> {
         limits::require_host_room("running this plan", plan.memory.peak_host_bytes)?;
         let empty = Arc::<Buffer>::default();
-        let buffers = (0..).zip(&plan.variables).map(|(id, variable)| match &variable.source {
-            Source::Constant(values, view) => packed(values, view, VariableId(id)),
-            _ => empty.clone(),
-        });
+        let buffer = |(id, variable): (u32, &super::Variable)| match &variable.source {
+            Source::Constant(weight, view) => {
+                let values = weight
+                    .read()
+                    .and_then(|values| Buffer::require_room(values.ty().bytes()).map(|()| values));
+                let values = values
+                    .map_err(|fault| fault.about(format!("the constant `{}`", variable.name)))?;
+                Ok(packed(&values, view, VariableId(id)))
+            }
+            _ => Ok(empty.clone()),
+        };
+        let buffers = (0..).zip(&plan.variables).map(buffer).collect::<Result<_>>()?;
+
         let moves = plan.steps.iter().zip(&plan.costs).map(|(step, cost)| match &step.action {
             Action::Execute(set) => {
                 let routes = routes(set);
@@ -62,7 +71,7 @@ impl Prepared {
 
             _ => Moves::default(),
         });
-        Ok(Self { buffers: buffers.collect(), moves: moves.collect() })
+        Ok(Self { buffers, moves: moves.collect() })
     }
 }
 

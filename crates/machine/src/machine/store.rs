@@ -3,6 +3,7 @@
 use super::pattern::Block;
 use super::prepared::Route;
 use super::{ComputeSet, Plan, VariableId, View};
+use crate::diagnostic::Diagnostic;
 use crate::numeric::{Array, Buffer};
 use crate::prelude::*;
 
@@ -24,13 +25,12 @@ impl Spare {
     }
 
     /// It holds old values, which the checker proves that nothing reads.
-    fn take(&mut self, len: usize) -> Arc<Buffer> {
+    fn take(&mut self, len: usize) -> Result<Arc<Buffer>> {
         let spare =
             self.buffers.get_mut(&len).and_then(Vec::pop).inspect(|_| self.bytes -= len as u64);
         // A result that the caller still holds is not spare after all.
-        spare
-            .filter(|buffer| Arc::strong_count(buffer) == 1)
-            .unwrap_or_else(|| Buffer::zeroed(len).into())
+        let spare = spare.filter(|buffer| Arc::strong_count(buffer) == 1);
+        spare.map_or_else(|| Buffer::try_zeroed(len).map(Arc::new), Ok)
     }
 }
 
@@ -46,17 +46,32 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn allocate(&mut self, plan: &Plan, view: &View) {
+    pub fn allocate(&mut self, plan: &Plan, view: &View) -> Result<()> {
         for block in view.blocks() {
             let buffer = &mut self.buffers[block.variable.index()];
             if buffer.is_empty() {
-                *buffer = self.spare.take(plan.variables[block.variable.index()].bytes() as usize);
+                let variable = &plan.variables[block.variable.index()];
+                let named = |fault: Diagnostic| fault.about(format!("`{}`", variable.name));
+                *buffer = self.spare.take(variable.bytes() as usize).map_err(named)?;
             }
         }
+        Ok(())
     }
 
-    pub fn read(&self, view: &View) -> Array {
+    /// A variable that is not live reads as zeros.
+    pub fn read(&mut self, plan: &Plan, view: &View) -> Array {
+        self.revive(plan, view);
         view.read(|id| &self.buffers[id.index()])
+    }
+
+    pub fn revive(&mut self, plan: &Plan, view: &View) {
+        for block in view.blocks() {
+            let buffer = &mut self.buffers[block.variable.index()];
+            if buffer.is_empty() {
+                *buffer =
+                    Buffer::zeroed(plan.variables[block.variable.index()].bytes() as usize).into();
+            }
+        }
     }
 
     fn own(&mut self, variable: VariableId) -> &mut Buffer {
@@ -80,7 +95,12 @@ impl Store {
         }
     }
 
-    pub fn stage(&mut self, set: &ComputeSet, routes: &[Route], staged: &mut Vec<Staged>) {
+    pub fn stage(
+        &mut self,
+        set: &ComputeSet,
+        routes: &[Route],
+        staged: &mut Vec<Staged>,
+    ) -> Result<()> {
         for (operand, route) in set.operands().iter().zip(routes) {
             staged.push(match *route {
                 Route::Direct { variable, start, is_written: false } => {
@@ -91,7 +111,9 @@ impl Store {
                 }
                 Route::Staged { is_gathered, ref scatter } => {
                     let mut buffer = self.spare.staging.pop().unwrap_or_default();
-                    buffer.reuse_for(operand.ty().bytes());
+                    buffer
+                        .reuse_for(operand.ty().bytes())
+                        .map_err(|fault| fault.about("an operand"))?;
                     for block in operand.blocks().iter().filter(|_| is_gathered) {
                         block.gather(
                             operand.dtype().size(),
@@ -103,6 +125,7 @@ impl Store {
                 }
             });
         }
+        Ok(())
     }
 
     pub fn unstage(&mut self, set: &ComputeSet, routes: &[Route], staged: &mut Vec<Staged>) {

@@ -18,13 +18,35 @@ impl Buffer {
         Self { words: vec![0; len.div_ceil(8)], len }
     }
 
+    /// For a size that a model chooses, which the host may not have.
+    #[doc(hidden)]
+    pub fn try_zeroed(len: usize) -> Result<Self> {
+        let words = bytemuck::try_zeroed_vec(len.div_ceil(8)).map_err(|()| {
+            error!("the host has no room for its {}", crate::diagnostic::byte_size(len as u64))
+                .with_hint("`tilescope plan` needs no values")
+        })?;
+        Ok(Self { words, len })
+    }
+
+    /// Asks the host ahead of an allocation that cannot fail gracefully. Pages that are never touched cost nothing.
+    #[doc(hidden)]
+    pub fn require_room(len: usize) -> Result<()> {
+        const SURE_BYTES: usize = 16 << 20;
+        if len < SURE_BYTES {
+            Ok(())
+        } else {
+            Self::try_zeroed(len).map(|room| drop(core::hint::black_box(room)))
+        }
+    }
+
     /// Gives it another length, and contents that mean nothing.
-    pub(crate) fn reuse_for(&mut self, len: usize) {
+    pub(crate) fn reuse_for(&mut self, len: usize) -> Result<()> {
         if self.words.len() * 8 < len {
-            self.words = Vec::new();
-            *self = Self::zeroed(len);
+            *self = Self::default();
+            *self = Self::try_zeroed(len)?;
         }
         self.len = len;
+        Ok(())
     }
 }
 

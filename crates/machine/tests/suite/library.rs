@@ -178,7 +178,7 @@ proptest! {
     fn products_on_any_number_of_tiles_are_right([g, m, k, n] in [1..4_usize, 1..20_usize, 1..400_usize, 1..20_usize], tiles in 1..300_u32) {
         let mut builder = crate::builder(tiles);
         let ((a, a_values), (b, b_values)) = (filled(&mut builder, DType::F32, &[g, m, k]), filled(&mut builder, DType::F32, &[g, k, n]));
-        let (product, a, b) = (matmul::matmul(&mut builder, "y", &a, &b, DType::F32), a_values.reals(), b_values.reals());
+        let (product, a, b) = (matmul::matmul(&mut builder, "y", &a, &b, DType::F32).unwrap(), a_values.reals(), b_values.reals());
         let entry = |at: usize| (0..k).map(|i| a[at / n * k + i] * b[(at / n / m * k + i) * n + at % n]).sum::<f64>();
         prop_assert_eq!(crate::run(builder, product), (0..g * m * n).map(entry).collect::<Vec<_>>());
     }

@@ -105,6 +105,9 @@ pub struct Job {
     /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
     #[arg(long)]
     grad: bool,
+    /// Plan with these choices: all or part of a report's `choices`
+    #[arg(long, value_name = "F.json")]
+    pub choices: Option<PathBuf>,
     /// Write the report
     #[arg(long, value_name = "F.json")]
     pub report: Option<PathBuf>,

@@ -91,7 +91,8 @@ fn check(
 }
 
 fn execute(command: &Command, job: &Job, context: &mut Context) -> Result<(), Refusal> {
-    let Work { model, registry, options, inputs } = work::gather(job, context)?;
+    let Work { model, registry, options, inputs } =
+        work::gather(job, matches!(command, Command::Run { .. }), context)?;
     writing::require_apart(&command.destinations(), &context.reader.paths())?;
 
     if let Command::Shapes(_) = command {

@@ -67,15 +67,15 @@ pub fn shapes(graph: &Graph) -> Vec<String> {
 fn describe(array: &Array) -> String {
     const SHOWN: usize = 6;
     let shown = joined(array.numbers().take(SHOWN).map(|number| number.brief(array.dtype())), ", ");
-    let values = array.reals();
-    let count = |matches: fn(f64) -> bool, what| match values
-        .iter()
-        .filter(|&&value| matches(value))
-        .count()
-    {
-        0 => String::new(),
-        count => format!("; {count} {what}"),
+    let is_sound = tilescope_core::numeric::mishap::all_finite(array.dtype(), array.bytes());
+    let count = |matches: fn(f64) -> bool, what| {
+        let suspects = array.numbers().take(if is_sound { 0 } else { array.len() });
+        match suspects.filter(|number| matches(number.real())).count() {
+            0 => String::new(),
+            count => format!("; {count} {what}"),
+        }
     };
+
     let more = if array.len() > SHOWN { ", ..." } else { "" };
     format!(
         "{} = {{{shown}{more}}}{}{}",

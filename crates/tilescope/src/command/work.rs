@@ -5,11 +5,11 @@ use crate::{Context, codelets, files};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tilescope::project::{Loaded, Stored, extension};
-use tilescope::{Diagnostic, Inputs, Options, Refusal, Settings};
+use tilescope::{Choices, Diagnostic, Inputs, Options, Refusal, Settings};
 use tilescope_codelet::Library;
 use tilescope_core::graph::Registry;
 use tilescope_core::graph::model::Model;
-use tilescope_formats::{npy, npz};
+use tilescope_formats::{decode_text, npy, npz};
 
 pub struct Work {
     pub model: Model,
@@ -29,12 +29,12 @@ impl From<IgnoredAny> for Unread {
     }
 }
 
-pub fn gather(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
+pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
     context.path = job.model.display().to_string();
     let mut work = if extension(&context.path) == "tilescope" {
         from_project(job, context)
     } else {
-        from_model(job, context)
+        from_model(job, needs_values, context)
     }?;
     for path in &job.inputs {
         let named = |fault: Diagnostic| fault.about(path.display());
@@ -59,6 +59,14 @@ pub fn gather(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
             npy::read(&context.reader.read(path)?).map_err(|fault| fault.about(path.display()))?,
         );
     }
+    if let Some(path) = &job.choices {
+        let table: Choices = serde_json::from_str(&decode_text(&context.reader.read(path)?))
+            .map_err(|fault| {
+                tilescope::error!("{}: {fault}", path.display())
+                    .with_hint("it must hold all or part of a report's `choices`")
+            })?;
+        work.options.choices.extend(table);
+    }
     if !work.options.half && job.needs_half() {
         context
             .warnings
@@ -73,9 +81,9 @@ fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Regist
     Ok(tilescope::registry(library))
 }
 
-fn from_model(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
+fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
     let options = job.settings(Settings::default()).options()?;
-    let source = files::read_model(&context.reader, &job.model, &mut context.text)?;
+    let source = files::read_model(&context.reader, &job.model, needs_values, &mut context.text)?;
     context.accept(&source.warnings)?;
     Ok(Work {
         model: source.model,

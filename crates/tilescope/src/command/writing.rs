@@ -2,7 +2,7 @@
 
 use same_file::{Handle, is_same_file};
 use std::fs;
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor, Seek, Write};
 use std::path::{Path, PathBuf};
 use tilescope::{Result, error};
 
@@ -56,32 +56,38 @@ pub fn require_apart(written: &[(&str, &Path)], read: &[PathBuf]) -> Result<()> 
     Ok(())
 }
 
-pub fn write(
-    path: &Path,
-    contents: impl FnOnce(&mut Cursor<Vec<u8>>) -> io::Result<()>,
-) -> Result<()> {
-    let mut bytes = Cursor::new(Vec::new());
-    let outcome = contents(&mut bytes).and_then(|()| deliver(path, bytes.get_ref()));
-    outcome.map_err(|fault| error!("{} cannot be written: {fault}", path.display()))
+/// What an archive can be written to.
+pub trait Sink: Write + Seek {}
+
+impl<T: Write + Seek> Sink for T {}
+
+pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Sink) -> io::Result<()>) -> Result<()> {
+    let attempt = || {
+        let Some(mut stream) = stream(path)? else {
+            return replace(&hops(path).last().unwrap_or(path.into()), contents);
+        };
+        let mut bytes = Cursor::new(Vec::new());
+        contents(&mut bytes)?;
+        stream.write_all(bytes.get_ref())?;
+        stream.flush()
+    };
+    attempt().map_err(|fault| error!("{} cannot be written: {fault}", path.display()))
 }
 
-fn deliver(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// What is to be added to, and not replaced.
+fn stream(path: &Path) -> io::Result<Option<Box<dyn Write>>> {
     // A file that holds our own output must be written where that has got to.
     let own = path.is_file().then(|| Handle::from_path(path).ok()).flatten();
-    if own.is_some() && own == Handle::stdout().ok() {
-        return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
-    }
-    if own.is_some() && own == Handle::stderr().ok() {
-        return io::stderr().write_all(bytes);
-    }
-    if is_stream(path) {
-        return fs::File::options().append(true).open(path)?.write_all(bytes);
-    }
-    replace(&hops(path).last().unwrap_or(path.into()), bytes)
+    Ok(Some(match own {
+        Some(_) if own == Handle::stdout().ok() => Box::new(io::stdout()),
+        Some(_) if own == Handle::stderr().ok() => Box::new(io::stderr()),
+        _ if is_stream(path) => Box::new(fs::File::options().append(true).open(path)?),
+        _ => return Ok(None),
+    }))
 }
 
 /// Replaces the file only once all of it is written, so that a failure leaves the old one whole.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, contents: impl FnOnce(&mut dyn Sink) -> io::Result<()>) -> io::Result<()> {
     let mut draft = tempfile::Builder::new()
         .make_in(path.with_file_name("."), |draft| fs::File::create_new(draft))?;
     if let Ok(old) = path.metadata() {
@@ -95,6 +101,8 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         }
         draft.as_file().set_permissions(old.permissions())?;
     }
-    draft.write_all(bytes)?;
+    let mut buffered = io::BufWriter::new(draft.as_file_mut());
+    contents(&mut buffered)?;
+    buffered.into_inner()?;
     draft.persist(path).map(drop).map_err(|fault| fault.error)
 }

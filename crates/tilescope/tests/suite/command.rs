@@ -57,7 +57,7 @@ fn each_outcome_has_its_status_and_its_words() {
 
 /// Runs the command in `folder`, under the shell's `ulimit`.
 #[cfg(unix)]
-fn capped(folder: &std::path::Path, caps: &str, arguments: &str) -> std::process::Output {
+pub fn capped(folder: &std::path::Path, caps: &str, arguments: &str) -> std::process::Output {
     let script = format!("ulimit {caps}; exec \"$0\" {arguments}");
     let mut shell = Command::new("sh");
     shell

@@ -71,8 +71,10 @@ fn exporters_ops_give_the_same_folded_and_on_tiles() {
     for &(declared, nodes, want) in OPS {
         let text = format!("g ({declared}) => (y) {{ {nodes} }}");
         let constants = Source::from_text(&text).unwrap().model.graph.constants;
-        let given: Inputs =
-            constants.into_iter().map(|constant| (constant.name, constant.values)).collect();
+        let given: Inputs = constants
+            .into_iter()
+            .map(|constant| (constant.name, constant.values.read().unwrap()))
+            .collect();
         for (tiles, given) in [(1, &Inputs::new()), (1, &given), (7, &given)] {
             assert_eq!(run(&text, on_tiles(tiles), given)[0].1.reals(), want, "{nodes}");
         }

@@ -83,7 +83,7 @@ fn a_binary_model_becomes_text_that_points_at_its_weights() {
     )]);
     let bytes = Bytes::from(case_file("input/external_data/model.onnx"));
     let text = onnx_bytes::to_text(bytes.clone(), "model.onnx", &files).unwrap();
-    let weights = |source: Source| source.model.graph.constants[0].values.clone();
+    let weights = |source: Source| source.model.graph.constants[0].values.read().unwrap();
     assert_eq!(
         weights(Source::from_text_with(&text, &files).unwrap()),
         weights(Source::from_bytes(bytes, &files).unwrap())

@@ -1,5 +1,6 @@
 mod calibration;
 mod cases;
+mod choices;
 mod codelets;
 mod command;
 mod docs;
@@ -17,6 +18,8 @@ mod random_graphs;
 mod shapes;
 mod torchscript;
 mod transformer;
+#[cfg(target_os = "linux")]
+mod weights;
 #[cfg(unix)]
 mod writing;
 

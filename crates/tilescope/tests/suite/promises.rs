@@ -224,7 +224,7 @@ fn fields(value: &Value, path: &str) -> Vec<String> {
             items.iter().flat_map(|item| fields(item, &format!("{path}[]"))).collect()
         }
         Value::Object(entries) => {
-            let is_by_name = path == ".tensors" || path.ends_with(".fields");
+            let is_by_name = path == ".tensors" || path == ".choices" || path.ends_with(".fields");
             entries
                 .iter()
                 .flat_map(|(key, value)| {

@@ -114,8 +114,7 @@ impl Assembly<'_> {
 
     /// Whether a scalar holds, if that is known.
     pub fn truth(&self, value: Handle) -> Option<bool> {
-        let values = self.value(value).constant.as_ref().filter(|values| values.len() == 1)?;
-        Some(values.get(0).real() != 0.0)
+        Some(self.value(value).scalar()?.real() != 0.0)
     }
 
     /// Takes a scope's graph. Captures that it reads become its inputs and, if new, the op's operands.
@@ -268,8 +267,7 @@ impl Assembly<'_> {
 
     /// The trips of a loop whose body gives this flag, if they are the same whatever the data.
     pub fn fixed_trips(&self, open: &OpenLoop, going: Handle) -> Option<u64> {
-        let most =
-            self.value(open.most).constant.as_ref().map(|most| most.get(0).integer().max(0) as u64);
+        let most = self.value(open.most).scalar().map(|most| most.integer().max(0) as u64);
         match (most, self.truth(open.start)) {
             (Some(0), _) | (_, Some(false)) => Some(0),
             (Some(most), Some(true))

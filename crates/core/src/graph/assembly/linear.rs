@@ -37,7 +37,7 @@ impl Assembly<'_> {
 
     fn sum(&self, value: Handle, element: usize, steps: &mut usize) -> Sum {
         let value = self.originals.get(&value).copied().unwrap_or(value);
-        match self.value(value).constant.as_ref().filter(|values| element < values.len()) {
+        match self.value(value).known().filter(|values| element < values.len()) {
             Some(values) => [(None, values.get(element).integer() as i64)].into(),
             None => self
                 .through_op(value, element, steps)

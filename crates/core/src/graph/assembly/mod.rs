@@ -13,7 +13,7 @@ use super::model::{self, Attribute, AttributeValue};
 use super::{Built, Dim, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
 use crate::diagnostic::Span;
 use crate::limits;
-use crate::numeric::{Array, DType, Overflow, TensorType};
+use crate::numeric::{Array, DType, Overflow, TensorType, Weight};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 use hashbrown::{HashMap, HashSet};
@@ -174,7 +174,7 @@ impl<'a> Assembly<'a> {
         handle
     }
 
-    pub(super) fn named_constant(&mut self, name: String, values: Array) -> Handle {
+    pub(super) fn named_constant(&mut self, name: String, values: impl Into<Weight>) -> Handle {
         let id = self.graph().add_constant(name, values);
         self.here(id)
     }

@@ -29,8 +29,7 @@ impl Importer<'_> {
         };
         let list = |input: usize, default: fn(i64) -> i64| match reading.input(input) {
             Some(list) => {
-                let list =
-                    assembly.value(list).constant.as_ref().filter(|list| list.len() == count)?;
+                let list = assembly.value(list).known().filter(|list| list.len() == count)?;
                 Some(list.numbers().map(|number| number.integer() as i64).collect())
             }
             None => Some((0..count as i64).map(default).collect::<Vec<_>>()),

@@ -2,7 +2,7 @@
 
 use crate::graph::{Arithmetic, Graph, Node, ValueId};
 use crate::library::Function::{self, *};
-use crate::numeric::{DType, Number, largest_finite};
+use crate::numeric::{DType, Number};
 use crate::prelude::*;
 
 /// Above this, float16 skips whole numbers.
@@ -39,7 +39,8 @@ impl Risk {
 
     pub fn of_constant(graph: &Graph, id: ValueId) -> Option<Self> {
         let values = graph[id].constant.as_ref().filter(|values| values.dtype() == DType::F32)?;
-        let largest = largest_finite(values);
+        // A weight whose file is absent is taken to be of a usual size.
+        let largest = values.largest_finite().ok()?;
         let (level, fault) = match largest {
             0.0 => return None,
             ..LEAST_NORMAL => (Level::Tiny, "too small"),
@@ -118,7 +119,7 @@ fn of_function(
         Cast => match graph[node.inputs[0]].fact.dtype? {
             DType::F32 => all,
             DType::F64 => Some(Risk::new(Level::Unchecked, "", "")),
-            DType::F16 => own(Level::Delicate, "is widened by the model itself"),
+            DType::F16 => own(Level::Wide, "is widened by the model itself"),
             dtype if dtype.size() > 1 => {
                 own(Level::Wide, "holds integers, and float16 skips some of those above 2048")
             }
@@ -126,7 +127,7 @@ fn of_function(
         },
         Exp => own(Level::Wide, "is an exponential, which may pass 65504"),
         Sqrt => capped(Level::Delicate),
-        Pow if constant(1).is_some_and(|by| by.numbers().all(|by| by.real() <= 1.0)) => {
+        Pow if graph[node.inputs[1]].scalar().is_some_and(|by| by.real() <= 1.0) => {
             worst([capped(Level::Delicate), own(Level::Delicate, "is a root or an inverse")])
         }
         Pow => worst([all, power()]),

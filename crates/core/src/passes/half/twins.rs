@@ -2,7 +2,7 @@
 
 use crate::graph::{Graph, Node, ValueId};
 use crate::library::Function;
-use crate::numeric::{DType, to_half};
+use crate::numeric::{DType, Weight};
 use crate::ops::elementwise::Elementwise;
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -99,7 +99,8 @@ impl Twins {
         for (id, readers) in self.deferred {
             let mut value = graph[id].clone();
             value.fact.dtype = Some(DType::F16);
-            value.constant = value.constant.filter(|_| !value.is_captured).as_ref().map(to_half);
+            value.constant =
+                value.constant.filter(|_| !value.is_captured).as_ref().map(Weight::halved);
             let mut own = id;
             if self.read_as_float.contains(&id) {
                 own = graph.add_value("", Default::default());

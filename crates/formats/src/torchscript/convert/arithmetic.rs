@@ -61,7 +61,7 @@ impl Converter<'_, '_> {
 
     /// A constant too large for a half becomes infinite, as in PyTorch: no tile does that cast.
     pub(super) fn operand_as(&mut self, x: Handle, dtype: DType) -> Outcome<Handle> {
-        match &self.graph.value(x).constant {
+        match self.graph.value(x).known() {
             Some(values) if dtype == DType::F16 && values.dtype() != dtype => {
                 let halves = values.cast(dtype, Overflow::Infinity);
                 Ok(self.graph.constant(halves))

@@ -73,12 +73,7 @@ impl Converter<'_, '_> {
     }
 
     pub(super) fn known(&self, scalar: Handle) -> Option<Number> {
-        self.graph
-            .value(scalar)
-            .constant
-            .as_ref()
-            .filter(|values| values.len() == 1)
-            .map(|values| values.get(0))
+        self.graph.value(scalar).scalar()
     }
 
     pub(super) fn raise(&mut self, message: &str) -> Outcome<()> {

@@ -20,10 +20,11 @@ const WEIGHT_BYTES_PER_CYCLE: u64 = 16;
 /// `[groups, m, k] × [groups, k, n]`, into partials.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct MatMul {
-    pub sizes: [usize; 4],
-    pub input: DType,
+    sizes: [usize; 4],
+    input: DType,
     /// It adds to what an earlier pass left.
-    pub accumulates: bool,
+    accumulates: bool,
+    uses_matrix_unit: bool,
 }
 
 fn worker_cycles_a_row(dtype: DType) -> u64 {
@@ -31,6 +32,13 @@ fn worker_cycles_a_row(dtype: DType) -> u64 {
 }
 
 impl MatMul {
+    pub fn new(chip: &Chip, sizes: [usize; 4], input: DType, accumulates: bool) -> Self {
+        let plain = Self { sizes, input, accumulates, uses_matrix_unit: false };
+        let uses_matrix_unit =
+            plain.matrix_unit_cycles(chip).is_some_and(|cycles| cycles < plain.plain_cycles());
+        Self { uses_matrix_unit, ..plain }
+    }
+
     /// The columns of B that the matrix unit holds at a time, if it takes the type.
     pub fn columns_a_pass(chip: &Chip, dtype: DType) -> Option<u64> {
         Some(
@@ -59,12 +67,8 @@ impl MatMul {
         WORKERS as u64 * (20 + (m * n).div_ceil(WORKERS as u64) * dot)
     }
 
-    fn uses_matrix_unit(&self) -> bool {
-        self.matrix_unit_cycles(&Chip::ALL[1]).is_some_and(|cycles| cycles < self.plain_cycles())
-    }
-
     pub fn cycles(&self, chip: &Chip) -> u64 {
-        let matrix_unit = self.matrix_unit_cycles(chip).filter(|_| self.uses_matrix_unit());
+        let matrix_unit = self.matrix_unit_cycles(chip).filter(|_| self.uses_matrix_unit);
         self.sizes[0] as u64 * matrix_unit.unwrap_or_else(|| self.plain_cycles())
     }
 
@@ -117,7 +121,7 @@ impl MatMul {
 
 impl Codelet for MatMul {
     fn name(&self) -> String {
-        let kind = if self.uses_matrix_unit() { "MatMulAmp" } else { "MatMulMac" };
+        let kind = if self.uses_matrix_unit { "MatMulAmp" } else { "MatMulMac" };
         format!("{kind}<{},{}>", self.input.codelet_name(), self.input.partials().codelet_name())
     }
 
@@ -137,7 +141,7 @@ impl Codelet for MatMul {
     }
 
     fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
-        even_shares(len, if self.uses_matrix_unit() { self.sizes[3] } else { 1 })
+        even_shares(len, if self.uses_matrix_unit { self.sizes[3] } else { 1 })
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {

@@ -116,7 +116,8 @@ impl Grid {
         for cell in sharers.into_iter().flatten() {
             let ([at_g, at_m, at_n, at_k], [g, m, n, _]) = (cell.index, cell.extents);
             let k = self.block[K].min(summed - at_k * self.block[K]);
-            let vertex = MatMul { sizes: [g, m, k, n], input: self.dtype, accumulates };
+            let vertex =
+                MatMul::new(builder.target().chip(), [g, m, k, n], self.dtype, accumulates);
             let ranges =
                 [left.range([at_g, at_m, at_k]), right.range([at_g, at_k, at_n]), cell.range];
             let codelet = codelets.entry(vertex).or_insert_with(|| Arc::new(vertex));

@@ -19,17 +19,26 @@ const K: usize = 2;
 const N: usize = 3;
 
 /// Multiplies two views of rank 3. The result has their type, or that of its partials.
-pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View, result_dtype: DType) -> View {
+pub fn matmul(
+    builder: &mut Builder,
+    name: &str,
+    a: &View,
+    b: &View,
+    result_dtype: DType,
+) -> Result<View> {
     let sizes = [a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]];
     if sizes.contains(&0) {
         let ty = TensorType::new(result_dtype, [sizes[0], sizes[M], sizes[N]]);
-        return filled(builder, name, ty, 0.0);
+        return Ok(filled(builder, name, ty, 0.0));
     }
     if builder.target().chip().matrix_rate(a.dtype()).is_none() {
         let dtype = a.dtype();
         builder.decide("matrix unit", format!("The matrix unit cannot multiply {dtype}, so the workers add each product in software."));
     }
-    let partition = Partition::choose_and_record(builder, sizes, a.dtype());
+    let sums = a.dtype().partials().name();
+    let partials = builder.choice.partials.as_deref().unwrap_or(sums);
+    ensure!(partials == sums, "its partials cannot be `{partials}`: it sums in {sums}");
+    let partition = Partition::choose_and_record(builder, sizes, a.dtype())?;
     let serial = partition.serial_axis;
     let passes = partition.passes().map(|(window, grid)| match serial {
         M => (grid, a.slice(1, window), b.clone()),
@@ -41,14 +50,14 @@ pub fn matmul(builder: &mut Builder, name: &str, a: &View, b: &View, result_dtyp
         for (pass, (_, a, b)) in passes.enumerate() {
             partition.grid.multiply(builder, &a, &b, &partials, pass > 0);
         }
-        return partition.grid.finish(builder, name, &partials, result_dtype);
+        return Ok(partition.grid.finish(builder, name, &partials, result_dtype));
     }
     let results = passes.map(|(grid, a, b)| {
         let partials = grid.partials(builder, name, result_dtype);
         grid.multiply(builder, &a, &b, &partials, false);
         grid.finish(builder, name, &partials, result_dtype)
     });
-    View::concat(&results.collect::<Vec<_>>(), if serial == M { 1 } else { 2 })
+    Ok(View::concat(&results.collect::<Vec<_>>(), if serial == M { 1 } else { 2 }))
 }
 
 impl Partition {

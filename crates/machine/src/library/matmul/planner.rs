@@ -7,11 +7,14 @@ use super::{K, M, N};
 use crate::diagnostic::{byte_size, counted};
 use crate::limits;
 use crate::machine::{Builder, Chip, Choice, exchange_cycles};
+use crate::machine::{NodeChoice, ProductSplit};
 use crate::numeric::DType;
+use crate::numeric::TensorType;
 use crate::prelude::*;
 
-/// The share of a tile that temporaries may take, in tenths.
-const TEMPORARY_TENTHS: u64 = 6;
+/// The share of a tile that temporaries may take, unless another is chosen.
+const AVAILABLE_MEMORY: f64 = 0.6;
+const AXES: [char; 4] = ['g', 'm', 'k', 'n'];
 const SERIAL_PASSES: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 64];
 const RUNNERS_UP: usize = 4;
 
@@ -39,6 +42,10 @@ fn block_lengths(size: usize, grains: &[usize], most_parts: usize) -> Vec<usize>
     lengths.sort_unstable_by(|a, b| b.cmp(a));
     lengths.dedup();
     lengths
+}
+
+fn available_memory(builder: &Builder) -> f64 {
+    builder.choice.available_memory.unwrap_or(AVAILABLE_MEMORY)
 }
 
 struct Search<'a> {
@@ -85,7 +92,9 @@ impl Search<'_> {
         let operands = g * (m * k + k * n + m * n) * self.dtype.size() as u64
             / self.builder.tiles.len() as u64;
         match (tile - tile / 32).checked_sub(operands) {
-            Some(room @ 1..) => room.min(tile * TEMPORARY_TENTHS / 10),
+            Some(room @ 1..) => {
+                room.min((tile as f64 * available_memory(self.builder)) as u64).max(1)
+            }
             _ => u64::MAX,
         }
     }
@@ -123,7 +132,7 @@ impl Partition {
         let left = if parts == [1; 4] { 0 } else { g * m * k };
         let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * size;
         let multiplying = exchange_cycles(received)
-            + MatMul { sizes: grid.block, input: grid.dtype, accumulates: false }.cycles(chip);
+            + MatMul::new(chip, grid.block, grid.dtype, false).cycles(chip);
 
         let partials =
             if parts[K] > 1 || size != partial_size { g * m * n * partial_size } else { 0 };
@@ -140,48 +149,129 @@ impl Partition {
         Self { grid, serial_axis, length, cycles, bytes: partials + received.max(gathered) }
     }
 
+    fn split(&self) -> ProductSplit {
+        let [g, m, k, n] = self.grid.parts;
+        let passes = self.passes().count();
+        ProductSplit { g, m, k, n, passes, serial: (passes > 1).then_some(AXES[self.serial_axis]) }
+    }
+
+    /// A split that the search did not come to, in blocks that are as even as they can be.
+    fn cut_as(
+        builder: &Builder,
+        whole: [usize; 4],
+        dtype: DType,
+        split: ProductSplit,
+    ) -> Result<Self> {
+        let parts = [split.g, split.m, split.k, split.n];
+        ensure!(
+            !parts.contains(&0) && split.passes > 0,
+            "its split has a 0, but each count must be 1 or more"
+        );
+        let tiles = builder.tiles.len();
+        let needed = parts.into_iter().fold(1, usize::saturating_mul);
+        ensure!(needed <= tiles, "its split takes {needed} tiles, but it has {tiles}");
+        let most = SERIAL_PASSES[SERIAL_PASSES.len() - 1];
+        ensure!(
+            split.passes <= most,
+            "its split's {} passes are past the limit of {most}",
+            split.passes
+        );
+        let serial_axis = match (
+            split.passes,
+            [M, K, N].into_iter().find(|&axis| Some(AXES[axis]) == split.serial),
+        ) {
+            (1, _) => K,
+            (_, axis) => axis
+                .ok_or_else(|| error!("its split has passes, so its `serial` must be m, k or n"))?,
+        };
+        let mut sizes = whole;
+        sizes[serial_axis] = whole[serial_axis].div_ceil(split.passes);
+        let block = core::array::from_fn(|axis| sizes[axis].div_ceil(parts[axis]));
+        let actual = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
+        let grid = Grid { sizes, block, parts: actual, dtype, first_tile: builder.tiles.start };
+        let found = Self::costed(builder.target().chip(), grid, serial_axis, whole[serial_axis]);
+        if actual != parts || found.passes().count() != split.passes {
+            let [g, m, k, n] = whole;
+            let fault =
+                error!("its split would leave parts of {g} × [{m}, {k}] by [{k}, {n}] empty");
+            return Err(fault.with_hint(format!("the nearest that would do is {}", found.label())));
+        }
+        TensorType::new(dtype.partials(), [sizes[0], sizes[M], sizes[N], parts[K]])
+            .checked()
+            .map_err(|fault| fault.about("its partials"))?;
+        Ok(found)
+    }
+
+    /// The split that was chosen, or else the cheapest that fits.
+    fn taken(
+        builder: &Builder,
+        sizes: [usize; 4],
+        dtype: DType,
+        ranked: &[Self],
+        bound: u64,
+    ) -> Result<Self> {
+        let fitting = ranked.iter().filter(|found| found.bytes <= bound);
+        let mut best_first = fitting.chain(ranked).copied();
+        match builder.choice.split {
+            Some(split) => best_first
+                .find(|found| found.split() == split)
+                .map_or_else(|| Self::cut_as(builder, sizes, dtype, split), Ok),
+            None => Ok(best_first.next().unwrap_or(ranked[0])),
+        }
+    }
+
     /// No size may be 0.
-    pub fn choose(builder: &Builder, sizes: [usize; 4], dtype: DType) -> Self {
+    pub fn choose(builder: &Builder, sizes: [usize; 4], dtype: DType) -> Result<Self> {
         let (ranked, bound) = Search::ranked(builder, sizes, dtype);
-        *ranked.iter().find(|found| found.bytes <= bound).unwrap_or(&ranked[0])
+        Self::taken(builder, sizes, dtype, &ranked, bound)
     }
 
     pub(super) fn choose_and_record(
         builder: &mut Builder,
         sizes: [usize; 4],
         dtype: DType,
-    ) -> Self {
+    ) -> Result<Self> {
         let (ranked, bound) = Search::ranked(builder, sizes, dtype);
+        let best = Self::taken(builder, sizes, dtype, &ranked, bound)?;
+
         let mut seen = hashbrown::HashSet::<_>::new();
-        let is_new = |found: &&Self| {
-            seen.insert((found.grid.parts, found.serial_axis, found.passes().count()))
-        };
-        let fitting: Vec<_> = ranked
-            .iter()
-            .filter(|found| found.bytes <= bound)
-            .filter(is_new)
-            .take(1 + RUNNERS_UP)
-            .collect();
-        let (best, fastest) = (*fitting[0], &ranked[0]);
+        let fitting = ranked.iter().filter(|found| found.bytes <= bound);
+        let is_cheapest =
+            fitting.clone().next().is_some_and(|cheapest| cheapest.split() == best.split());
+        let listed = [&best]
+            .into_iter()
+            .chain(fitting)
+            .filter(|found| seen.insert(found.split()))
+            .take(1 + RUNNERS_UP);
+        let fastest = &ranked[0];
+
         let [g, m, k, n] = best.grid.block;
-        let mut reason = format!(
-            "Each of {} multiplies {g} × [{m}, {k}] by [{k}, {n}]. Of {} tried, this has the fewest estimated cycles",
-            counted(best.grid.parts.iter().product(), "tile"),
-            counted(ranked.len(), "split"),
-        );
-        reason += &match fastest.bytes > bound {
-            true => format!(" that needs at most {} of temporaries on a tile.", byte_size(bound)),
-            false => ".".into(),
+        let tried = counted(ranked.len(), "split");
+        let cause = match fastest.bytes > bound {
+            _ if !is_cheapest => "This split was chosen over the planner's".into(),
+            true => format!(
+                "Of {tried} tried, this has the fewest estimated cycles that needs at most {} of temporaries on a tile",
+                byte_size(bound)
+            ),
+            false => format!("Of {tried} tried, this has the fewest estimated cycles"),
         };
+        let tiles = counted(best.grid.parts.iter().product(), "tile");
+        let reason = format!("Each of {tiles} multiplies {g} × [{m}, {k}] by [{k}, {n}]. {cause}.");
         let too_large = Some(fastest).filter(|fastest| fastest.bytes > bound);
-        let choices = fitting.into_iter().chain(too_large).map(|found| Choice {
+        let choices = listed.chain(too_large).map(|found| Choice {
             label: found.label(),
             cycles: found.cycles,
             temporary_bytes: found.bytes,
             fits: found.bytes <= bound,
         });
-        builder.decide_among("strategy", reason, choices.collect());
-        best
+        let taken = NodeChoice {
+            partials: Some(dtype.partials().name().into()),
+            available_memory: Some(available_memory(builder)),
+            split: Some(best.split()),
+            ..NodeChoice::default()
+        };
+        builder.decide_strategy(taken, reason, choices.collect());
+        Ok(best)
     }
 
     fn label(&self) -> String {

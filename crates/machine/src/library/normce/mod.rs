@@ -9,6 +9,7 @@ mod small_batch;
 use super::norm;
 use super::rearrange::regroup_if_beneficial;
 use crate::diagnostic::counted;
+use crate::machine::NodeChoice;
 use crate::machine::{Builder, View};
 use crate::numeric::DType;
 use crate::prelude::*;
@@ -22,6 +23,10 @@ pub enum Strategy {
 
 impl Strategy {
     pub const ALL: [Self; 3] = [Self::RowPerTile, Self::SmallBatch, Self::GroupNorm];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -55,15 +60,15 @@ pub fn normce(
 ) -> View {
     let width = scale.len();
     let rows = x.len() / width;
-    let strategy = settings.strategy.unwrap_or(if rows == 1 {
-        Strategy::SmallBatch
-    } else {
-        Strategy::RowPerTile
-    });
+    let usual = if rows == 1 { Strategy::SmallBatch } else { Strategy::RowPerTile };
+    let own = settings.strategy.unwrap_or(usual);
+    let strategy = builder.choice.strategy.as_deref().and_then(Strategy::named).unwrap_or(own);
     let cause = match settings.strategy {
+        _ if strategy != own => "that was chosen".to_string(),
         Some(_) => "the `strategy` attribute asks for it".to_string(),
         None => format!("the input has {}", counted(rows, "row")),
     };
+
     let reason = match strategy {
         Strategy::SmallBatch => format!(
             "Small batch, because {cause}: a reduction finds the statistics, and elements are normalised where they lie."
@@ -75,7 +80,8 @@ pub fn normce(
             "Row per tile, because {cause}: whole rows move to tiles, so that no statistic has to travel."
         ),
     };
-    builder.decide("strategy", reason);
+    let taken = NodeChoice { strategy: Some(strategy.name().into()), ..NodeChoice::default() };
+    builder.decide_strategy(taken, reason, Vec::new());
 
     let (matrix, scale, bias) = (x.reshape(&[rows, width]), scale.flatten(), bias.flatten());
     let y = match strategy {

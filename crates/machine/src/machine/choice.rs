@@ -1,0 +1,64 @@
+//! What can be chosen for an op, as plain data that planners and users both write.
+
+use crate::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// What is left out is for the planner to choose.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NodeChoice {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipu: Option<u32>,
+    /// The first, counted from that IPU's first, and how many. They may run on into the next IPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tiles: Option<[u32; 2]>,
+    /// The type in which a product sums.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partials: Option<String>,
+    /// The share of a tile that a product's temporaries may take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_memory: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<ProductSplit>,
+    /// NormCE's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<String>,
+}
+
+/// A share that is NaN is refused before it is used.
+impl Eq for NodeChoice {}
+
+impl core::hash::Hash for NodeChoice {
+    fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
+        (self.tiles, self.split, &self.strategy).hash(state);
+    }
+}
+
+/// How many parts each axis of `[g, m, k] × [g, k, n]` is cut in over tiles, and in how many passes
+/// one axis is taken in turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProductSplit {
+    #[serde(skip_serializing_if = "is_one")]
+    pub g: usize,
+    pub m: usize,
+    pub k: usize,
+    pub n: usize,
+    #[serde(skip_serializing_if = "is_one")]
+    pub passes: usize,
+    /// `m`, `k` or `n`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<char>,
+}
+
+fn is_one(count: &usize) -> bool {
+    *count == 1
+}
+
+impl Default for ProductSplit {
+    fn default() -> Self {
+        Self { g: 1, m: 1, k: 1, n: 1, passes: 1, serial: None }
+    }
+}
