@@ -108,7 +108,7 @@ pageTest("the manual's figures and its JavaScript run", async (page) => {
 }, { allowed: ["blob:"] });
 
 pageTest("a figure's attributes set the compiler's switches", async (page) => {
-  await host(page, `${SCRIPT}<tile-scope tiles="2" panes="inputs" half normce keep-float="Neg, Abs" random-inputs rounded-constants>g (float[4] x) => (y) { y = Neg (x) }</tile-scope>`);
+  await host(page, `${SCRIPT}<tile-scope tiles="2" panes="inputs" half normce keep-float="Neg, Abs" random-inputs rounded-constants>g (float[4] x) => (y) { h = Abs (x) y = Neg (h) }</tile-scope>`);
   const figure = await ready(page.locator("tile-scope"));
   assert.ok(await figure.getByLabel("NormCE", { exact: true }).isChecked());
   assert.equal(await figure.getByLabel("Keep in float").inputValue(), "Neg, Abs");

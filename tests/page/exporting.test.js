@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { InferenceSession, Tensor } from "onnxruntime-web";
-import { asFile, button, download, openExample, openFiles, pageTest, scratch, setModelText, tab } from "./support.js";
+import { asFile, button, download, fill, openExample, openFiles, pageTest, scratch, setModelText, tab } from "./support.js";
 
 const PATH = `${dirname(process.env.TILESCOPE)}:${process.env.PATH}`;
 
@@ -70,6 +70,8 @@ pageTest("the report can hold the mappings and vertices that the page shows", as
   await page.locator(".heat-map").press("ArrowUp");
   for (let row = 0; row < 9; row++) await page.keyboard.press("ArrowDown");
   const [, tile] = /^y\[0, 9, 0\] = .* tile (\d+)/.exec(await page.getByLabel("Element under the cursor").innerText());
+  await fill(page, "Open tile number", tile);
+  const shares = (await page.locator(".vertex", { hasText: "NormCE" }).locator(".workers li").allInnerTexts()).map(Number);
   await button(page, "Export").click();
   await page.getByLabel("with vertices").check();
   for (const [mappings, names] of [["shown", ["y"]], ["all", ["bias", "scale", "x", "y"]]]) {
@@ -77,7 +79,8 @@ pageTest("the report can hold the mappings and vertices that the page shows", as
     const { tensors, steps } = JSON.parse(readFileSync(await download(page, "report.json", scratch())));
     assert.deepEqual(Object.keys(tensors).filter((name) => tensors[name].mapping).toSorted(), names);
     assert.equal(tensors.y.mapping.find(([, begin, end]) => begin <= 9 * 768 && 9 * 768 < end)[0], Number(tile));
-    assert.ok(steps.flatMap(({ vertices }) => vertices ?? []).some((vertex) => vertex.tile === Number(tile) && vertex.codelet.startsWith("NormCE")));
+    const own = steps.flatMap(({ vertices }) => vertices ?? []).filter((vertex) => vertex.tile === Number(tile) && vertex.codelet.startsWith("NormCE"));
+    assert.deepEqual([own.length > 0, own.flatMap((vertex) => vertex.shares)], [true, shares]);
   }
 });
 

@@ -123,7 +123,8 @@ pageTest("NormCE and keeping an op in float are set beside Half, and Why tells o
   await button(row, "keep it in float").click();
   await tab(page, "Why");
   assert.equal(await page.getByLabel("Keep in float").inputValue(), name);
-  assert.match(await page.getByLabel("Reasons").innerText(), /NormCE[^]*in float/);
+  const reasons = await page.getByLabel("Reasons").innerText();
+  for (const words of [`${name}\thalf\tIt stays in float: --keep-float asks for that`, "It becomes NormCE"]) assert.ok(reasons.includes(words), words);
 });
 
 pageTest("an overflow is named, and its remedy mends it", async (page) => {

@@ -23,7 +23,7 @@ export class EngineLink {
   private connection?: Connection;
   private latest?: { ask: unknown; keys: string[]; hasCrashed: boolean };
 
-  /** The full engine, with the C++ compiler and the writers of files, is fetched only when it is first needed. */
+  /** The full engine, with the C++ compiler, the readers of TorchScript and binary ONNX, and the writers of files, is fetched only when it is first needed. */
   constructor(private readonly load: (isFull: boolean) => Promise<Engine>, private isFull: boolean) {}
 
   private connect(needsFull: boolean): Connection {
@@ -68,9 +68,9 @@ export class EngineLink {
     this.connection = undefined;
   }
 
-  submit(ask: unknown, keys: string[], needsCompiler: boolean): void {
+  submit(ask: unknown, keys: string[], needsFull: boolean): void {
     this.latest = { ask, keys, hasCrashed: false };
-    this.connect(needsCompiler).send({ kind: "ask", ask }, keys);
+    this.connect(needsFull).send({ kind: "ask", ask }, keys);
   }
 
   exportFile(what: unknown, saved: unknown, keys: string[]): Promise<unknown> {
@@ -100,7 +100,8 @@ export class EngineLink {
       keys[file.name] = `${prefix}:${file.name}`;
       this.files.set(keys[file.name], copy);
     }
-    return { Files: [keys, await this.connect(false).call({ kind: "open", keys }, Object.values(keys))] };
+    const connection = given.some((file) => /\.onnx$/i.test(file.name)) ? this.full() : this.connect(false);
+    return { Files: [keys, await connection.call({ kind: "open", keys }, Object.values(keys))] };
   }
 }
 

@@ -72,7 +72,7 @@ fn use_engine(store: &Store, glue: &Glue) {
     let store = store.clone();
     use_effect_with(store.ask(), move |ask| {
         if !store.is_stopped && store.generation > 0 {
-            link.submit(to_js(ask), store.file_keys(), store.needs_compiler());
+            link.submit(to_js(ask), store.file_keys(), store.needs_full_engine());
         }
     });
 }

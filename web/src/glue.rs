@@ -18,7 +18,7 @@ extern "C" {
     #[wasm_bindgen(method, setter = onTrouble)]
     pub fn set_on_trouble(this: &EngineLink, callback: &JsValue);
     #[wasm_bindgen(method)]
-    pub fn submit(this: &EngineLink, ask: JsValue, keys: Vec<String>, needs_compiler: bool);
+    pub fn submit(this: &EngineLink, ask: JsValue, keys: Vec<String>, needs_full: bool);
     #[wasm_bindgen(method)]
     pub fn stop(this: &EngineLink);
     #[wasm_bindgen(method, catch)]

@@ -8,5 +8,5 @@ mod engine;
 mod protocol;
 pub mod state;
 
-pub use engine::{Explorer, compile, export, open, unpack};
+pub use engine::{Explorer, compile, export, unpack};
 pub use protocol::{answer, ask, command};

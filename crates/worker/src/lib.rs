@@ -39,7 +39,7 @@ impl PlaygroundEngine {
 
     /// Says what attached files are, given their keys by name.
     pub fn open(&self, keys: JsValue) -> Result<JsValue, JsValue> {
-        let opened = tilescope_explorer::open(&self.attachments(&from_value(keys)?));
+        let opened = self.explorer.open(&self.attachments(&from_value(keys)?));
         Ok(to_value(&opened.map_err(|fault| fault.to_string())?)?)
     }
 

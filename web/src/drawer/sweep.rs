@@ -121,8 +121,8 @@ fn Chart(ChartProps { quantity, hovered, on_hover }: &ChartProps) -> Html {
         }
     };
     let nearest = {
-        let (node, counts): (_, Vec<_>) =
-            (node.clone(), written.iter().map(|point| point.0).collect());
+        let node = node.clone();
+        let counts: Vec<_> = written.iter().map(|point| point.0).collect();
         move |event: &MouseEvent| {
             let distance = |tiles: &u32| (x(*tiles) - place_in(&node, event).0).abs();
             counts.iter().copied().min_by(|a, b| distance(a).total_cmp(&distance(b)))

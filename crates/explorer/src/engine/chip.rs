@@ -147,23 +147,14 @@ fn tile_view(
     let mut vertex_count = 0;
     for &step in steps {
         let Action::Execute(set) = &plan.steps[step].action else { continue };
-        let own: Vec<_> = set.vertices().iter().filter(|vertex| vertex.tile == tile).collect();
-        vertex_count += own.len();
-        if own.is_empty() || vertices.len() >= MOST_VERTICES {
+        let count = set.vertices().iter().filter(|vertex| vertex.tile == tile).count();
+        vertex_count += count;
+        if count == 0 || vertices.len() >= MOST_VERTICES {
             continue;
         }
-        let mut shares = vec![[0; WORKERS]; own.len()];
-        set.for_each_share(
-            plan.target.chip(),
-            tally.log.steps.get(&step),
-            |vertex, worker, _, share| {
-                own.iter()
-                    .position(|&other| std::ptr::eq(other, vertex))
-                    .into_iter()
-                    .for_each(|index| shares[index][worker] += share.len());
-            },
-        );
-        vertices.extend(own.into_iter().zip(shares).take(MOST_VERTICES).map(|(vertex, shares)| {
+        let shares = set.shares(plan.target.chip(), tally.log.steps.get(&step));
+        let own = set.vertices().iter().zip(shares).filter(|(vertex, _)| vertex.tile == tile);
+        vertices.extend(own.take(MOST_VERTICES).map(|(vertex, shares)| {
             VertexRow {
                 step,
                 codelet: vertex.codelet.name(),

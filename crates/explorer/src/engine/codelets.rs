@@ -3,13 +3,14 @@
 use crate::answer::{AttributeForm, LineRow, PortForm, Signature, VertexForm};
 use crate::ask::Project;
 use std::collections::BTreeMap;
-use tilescope::Diagnostic;
+use tilescope::project::ScriptReader;
+use tilescope::{Diagnostic, error};
 use tilescope_codelet::{Member, Vertex};
 use tilescope_core::diagnostic::{File, joined};
 use tilescope_core::graph::Registry;
 use tilescope_core::machine::{Access, Tally};
 use tilescope_core::ops;
-use tilescope_formats::Bytes;
+use tilescope_formats::{Bytes, torchscript};
 
 /// A function, so that an engine that is never given one has no compiler in it.
 pub type Compiler = fn(&Project, &BTreeMap<String, Bytes>) -> Codelets;
@@ -18,13 +19,20 @@ pub struct Codelets {
     pub(crate) registry: Registry,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) signatures: Vec<Signature>,
+    /// It comes with the compiler, as neither is in the engine of a first visit.
+    pub(crate) read_script: ScriptReader,
     files: Vec<File>,
 }
 
 impl Default for Codelets {
     fn default() -> Self {
-        let (diagnostics, signatures, files) = Default::default();
-        Self { registry: ops::registry(), diagnostics, signatures, files }
+        Self {
+            registry: ops::registry(),
+            diagnostics: Vec::new(),
+            signatures: Vec::new(),
+            read_script: |_| Err(error!("this engine does not read TorchScript")),
+            files: Vec::new(),
+        }
     }
 }
 
@@ -33,6 +41,7 @@ pub fn compile(project: &Project, files: &BTreeMap<String, Bytes>) -> Codelets {
     Codelets {
         diagnostics: library.diagnostics.clone(),
         signatures: library.vertices.iter().map(|vertex| signature(vertex)).collect(),
+        read_script: torchscript::read,
         files: library.files.clone(),
         registry: tilescope::registry(library),
     }

@@ -40,7 +40,7 @@ impl Document {
         let registry = &codelets.registry;
         let options = before_target(project).settings.options().unwrap_or_default();
         let Loaded { model, options, inputs, shapes, file_sizes, mut diagnostics } =
-            project.load(registry, options, files);
+            project.load_with(codelets.read_script, registry, options, files);
         diagnostics.extend(codelets.diagnostics.clone());
         let is_readable = !diagnostics.iter().any(Diagnostic::is_error);
         // What follows from a text that cannot be read would only mislead.

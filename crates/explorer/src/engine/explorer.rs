@@ -2,6 +2,7 @@
 
 use super::codelets::{Codelets, Compiler};
 use super::document::{Document, before_target};
+use super::opening::{OnnxReader, open};
 use super::outline::outline;
 use super::pinned::Pinned;
 use super::precision::Comparison;
@@ -10,14 +11,14 @@ use super::scene::Scene;
 use super::sweep::Sweeper;
 use super::tensor_pane::{Against, Lit, Subject, TensorPane, shown_tensor};
 use super::{accuracy, chip, picture, selection, summary};
-use crate::answer::{Answer, Picture, Problem, Reply};
+use crate::answer::{Answer, Opened, Picture, Problem, Reply};
 use crate::ask::{Ask, Colour, Focus, Project};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tilescope::project::Attachments;
-use tilescope::{Diagnostic, Options};
+use tilescope::{Diagnostic, Options, Result};
 use tilescope_core::session::{Compiled, Reference};
-use tilescope_formats::Bytes;
+use tilescope_formats::{Bytes, onnx_bytes};
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +84,7 @@ impl Task {
 #[derive(Default)]
 pub struct Explorer {
     compiler: Option<Compiler>,
+    read_onnx: Option<OnnxReader>,
     /// Kept until the C++ changes.
     codelets: Option<Rc<Codelets>>,
     /// Attachments, by key.
@@ -107,8 +109,9 @@ pub struct Explorer {
 }
 
 impl Explorer {
+    /// The full engine. The default one, which a first visit downloads, lacks what this adds.
     pub fn with_compiler(compiler: Compiler) -> Self {
-        Self { compiler: Some(compiler), ..Self::default() }
+        Self { compiler: Some(compiler), read_onnx: Some(onnx_bytes::to_text), ..Self::default() }
     }
 
     pub fn attach(&mut self, key: String, bytes: Bytes) {
@@ -124,6 +127,11 @@ impl Explorer {
         keys.iter()
             .filter_map(|(name, key)| Some((name.clone(), self.files.get(key)?.clone())))
             .collect()
+    }
+
+    /// Says what files are that were dropped together.
+    pub fn open(&self, files: &Attachments) -> Result<Vec<(String, Opened)>> {
+        open(files, self.read_onnx)
     }
 
     /// Replaces the last ask. Work that it makes pointless is dropped.

@@ -28,4 +28,4 @@ mod trips;
 pub use codelets::compile;
 pub use explorer::Explorer;
 pub use export::export;
-pub use opening::{open, unpack};
+pub use opening::unpack;

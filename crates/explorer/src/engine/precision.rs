@@ -57,8 +57,8 @@ fn error(half: &Array, float: &Array) -> (f64, usize) {
         if !got.is_finite() {
             lost += 1;
         } else if want.abs() < MASK {
-            error = error + (got - want) * (got - want);
-            signal = signal + want * want;
+            error += (got - want) * (got - want);
+            signal += want * want;
         }
     }
     (if error > 0.0 { (error / signal).sqrt() } else { 0.0 }, lost)

@@ -158,9 +158,8 @@ impl Scene {
     }
 
     pub fn get(&self, moment: Moment) -> Option<&Array> {
-        let (graph, Some(id)) = (&self.compiled.graph, moment.1) else {
-            return self.captured.get(&moment);
-        };
+        let Some(id) = moment.1 else { return self.captured.get(&moment) };
+        let graph = &self.compiled.graph;
         let input = || self.inputs().get(graph.inputs.iter().position(|&input| input == id)?);
         self.captured.get(&moment).or(graph[id].constant.as_ref()).or_else(input)
     }

@@ -25,6 +25,7 @@ use crate::ask::{Ask, Colour, Drawer, Editor, Focus, Project, Saved};
 use history::History;
 use std::rc::Rc;
 use tilescope_formats::onnx_text::edit::Edit;
+use tilescope_formats::torchscript::is_torchscript;
 use work::{Snapshot, Work};
 
 /// A result that others are compared with.
@@ -126,8 +127,10 @@ impl State {
         self.asked_projects().flat_map(|project| project.files.values().cloned()).collect()
     }
 
-    pub fn needs_compiler(&self) -> bool {
-        self.asked_projects().any(|project| project.needs_compiler())
+    /// The engine of a first visit has neither the C++ compiler nor TorchScript's converters.
+    pub fn needs_full_engine(&self) -> bool {
+        self.asked_projects()
+            .any(|project| project.needs_compiler() || is_torchscript(&project.text))
     }
 
     pub fn apply(&mut self, action: Action) {

@@ -6,7 +6,7 @@ use tilescope::numeric::{Array, DType, TensorType};
 use tilescope::project::Attachments;
 use tilescope_explorer::ask::{Ask, Export, Feed, Project, Saved};
 use tilescope_explorer::state::{Action, EXAMPLES, State};
-use tilescope_explorer::{Explorer, compile, export, open, unpack};
+use tilescope_explorer::{Explorer, compile, export, unpack};
 
 const SHIPPED: &[u8] = include_bytes!("../../../../static/examples/gpt2_ln1.npz");
 const MOST_ASKS: usize = 8;
@@ -137,7 +137,7 @@ impl Playground {
     pub fn dropping(&mut self, files: &[(&str, &[u8])], input: Option<&str>) -> Action {
         let given: Attachments =
             files.iter().map(|&(name, bytes)| (name.into(), bytes.to_vec().into())).collect();
-        let keyed = open(&given).unwrap().into_iter().map(|(name, opened)| {
+        let keyed = self.explorer.open(&given).unwrap().into_iter().map(|(name, opened)| {
             let key = format!("{}:{name}", self.files.len());
             self.files.insert(key.clone(), given[&name].clone());
             (name, key, opened)

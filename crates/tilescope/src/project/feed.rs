@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tilescope_core::diagnostic::{Result, counted};
 use tilescope_core::graph::Fact;
 use tilescope_core::numeric::{Array, DType, Generator, Number, TensorType};
-use tilescope_formats::{Files, decode_text, npy, npz};
+use tilescope_formats::{Files, npy, npz};
 
 /// The generator never gives a normal value further than this from its mean.
 const MOST_DEVIATIONS: f64 = 6.8;
@@ -183,7 +183,9 @@ impl Feed {
             Self::Constant(value) => (Generator::Constant(value), 0),
             Self::Typed(ref text) => return ty.map(|ty| typed(text, ty)).transpose(),
             Self::File(ref file) if is_table(file) => {
-                let text = decode_text(&files.read(file)?);
+                // The page has made it UTF-8.
+                let bytes = files.read(file)?;
+                let text = String::from_utf8_lossy(&bytes);
                 return typed(&text, table_type(&text, fact)).map(Some);
             }
             Self::File(ref file) => return array_in(file, input, files).map(Some),

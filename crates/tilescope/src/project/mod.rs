@@ -24,6 +24,8 @@ pub const CODELETS_NAME: &str = "codelets.cpp";
 /// The contents of a project's files, by name.
 pub type Attachments = BTreeMap<String, Bytes>;
 
+pub type ScriptReader = fn(&str) -> crate::Result<Model>;
+
 /// Its fields are part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -136,8 +138,19 @@ impl Project {
         self.settings.random_inputs || self.inputs.values().all(|feed| feed.file().is_none())
     }
 
-    pub fn load(&self, registry: &Registry, mut options: Options, files: &Attachments) -> Loaded {
-        let (model, mut diagnostics) = self.model(files);
+    pub fn load(&self, registry: &Registry, options: Options, files: &Attachments) -> Loaded {
+        self.load_with(torchscript::read, registry, options, files)
+    }
+
+    /// An engine that is never given TorchScript's reader has none of its converters in it.
+    pub fn load_with(
+        &self,
+        read_script: ScriptReader,
+        registry: &Registry,
+        mut options: Options,
+        files: &Attachments,
+    ) -> Loaded {
+        let (model, mut diagnostics) = self.model(read_script, files);
         let symbols = symbols(&model);
         options.dims.retain(|name, _| symbols.contains(name));
         options.random_inputs |= self.fills_in_inputs();
@@ -173,12 +186,12 @@ impl Project {
     }
 
     /// Scripted text seldom says what its tensors are, so those with no file get a type to start from.
-    fn model(&self, files: &Attachments) -> (Model, Vec<Diagnostic>) {
+    fn model(&self, read_script: ScriptReader, files: &Attachments) -> (Model, Vec<Diagnostic>) {
         if !torchscript::is_torchscript(&self.text) {
             let parsed = onnx_text::read(&self.text, files);
             return (parsed.model, parsed.diagnostics);
         }
-        let mut model = match torchscript::read(&self.text) {
+        let mut model = match read_script(&self.text) {
             Ok(model) => model,
             Err(fault) => return (Model::default(), vec![fault]),
         };

@@ -81,7 +81,7 @@ impl Editor {
         let Some(Constant { values, .. }) = self.constant(name) else {
             return self.set_input(name, Some(declaration(name, &ty)));
         };
-        ensure!(values.len() > 0, "`{name}` has no values in the text to fill {ty} with");
+        ensure!(!values.is_empty(), "`{name}` has no values in the text to fill {ty} with");
         let mut sizes =
             numbers(shape).flat_map(|word| word.split('×')).filter(|own| !own.is_empty());
         let count = sizes.try_fold(1_usize, |count, size| count.checked_mul(size.parse().ok()?));
