@@ -147,7 +147,7 @@ fn explore(saved: Saved, files: tilescope::project::Attachments) {
     std::iter::from_fn(|| explorer.work())
         .take(MOST_REPLIES)
         .for_each(|reply| state.apply(Action::Reply(reply.into())));
-    state.command_line();
+    tilescope_explorer::command::command_line(&state.project);
 }
 
 /// Each target meets its findings, and one of our own files cut short in many places.

@@ -25,7 +25,8 @@ fn two_ipus() -> Options {
 #[test]
 fn the_reported_table_gives_the_same_report() {
     let serial = "g (float16[390, 700] a, float16[700, 410] b) => (y) { y = MatMul (a, b) }";
-    let jobs: [(&str, fn(&mut Options)); 6] = [
+    type Adjust = fn(&mut Options);
+    let jobs: [(&str, Adjust); 6] = [
         (BLOCK, |_| {}),
         (BLOCK, |options| (options.half, options.normce) = (true, true)),
         (BLOCK, |options| options.gradients = true),
