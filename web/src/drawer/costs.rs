@@ -69,8 +69,8 @@ fn summed(rows: &[CostRow], grouping: Grouping) -> Vec<(&str, usize, CostRow)> {
         *count += 1;
         sum.cycles = sum.cycles.saturating_add(row.cycles);
         sum.exchanged_bytes = sum.exchanged_bytes.saturating_add(row.exchanged_bytes);
-        sum.weight_bytes = sum.weight_bytes + row.weight_bytes;
-        sum.computed_bytes = sum.computed_bytes + row.computed_bytes;
+        sum.weight_bytes += row.weight_bytes;
+        sum.computed_bytes += row.computed_bytes;
         sum.fullest_bytes = sum.fullest_bytes.max(row.fullest_bytes);
         sum.tensor = row.tensor.clone();
     }

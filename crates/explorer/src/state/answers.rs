@@ -75,7 +75,7 @@ impl State {
                 }
                 self.plan.set(plan, revision);
                 self.end_void_selections();
-                self.forget_lost_tensors();
+                self.forget_lost_tensor();
             }
             Answer::Chip(chip) => self.chip.set(chip, revision),
             Answer::Tensor(tensor) => {

@@ -138,6 +138,11 @@ impl State {
         }
         let watched = plan.loops.get(focus.watched);
         focus.trip.take_if(|trip| !watched.is_some_and(|row| row.is_assumed || *trip < row.trips));
+        // A step may show a working variable, which is not among the tensors.
+        let is_at_step = focus.step.is_some() && focus.sight.follows_step;
+        focus
+            .selection
+            .take_if(|selection| !is_at_step && !plan.tensors.contains(&selection.tensor));
         focus.op.take_if(|op| {
             let owners =
                 plan.ops.iter().map(|own| &own.0).chain(plan.reasons.iter().map(|own| &own.owner));
@@ -147,10 +152,9 @@ impl State {
         });
     }
 
-    /// Forgets the tensors that a change of the model has taken away.
-    pub(super) fn forget_lost_tensors(&mut self) {
+    /// Goes back to the first output, if a change of the model has taken the shown tensor away.
+    pub(super) fn forget_lost_tensor(&mut self) {
         let Self { plan, outline, focus, .. } = self;
-        focus.selection.take_if(|selection| !plan.tensors.contains(&selection.tensor));
         let shown = &focus.sight.tensor;
         let results = plan.ops.iter().map(|own| &own.1);
         let is_known =

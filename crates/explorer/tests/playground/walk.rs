@@ -32,7 +32,7 @@ enum Step {
     SelectRegion,
     SelectOp,
     SelectTile,
-    SelectStep,
+    StopMidway,
     OpenTab,
     Pin,
     OpenExample,
@@ -49,7 +49,7 @@ fn steps() -> impl Strategy<Value = Step> {
     use Step::*;
     let edits = vec![Type, Type, AddOp, Remove, Generate, GiveFile, GiveFile, Tiles, Half];
     let looks =
-        vec![ShowTensor, ShowTensor, SelectRegion, SelectOp, SelectTile, SelectStep, OpenTab, Pin];
+        vec![ShowTensor, ShowTensor, SelectRegion, SelectOp, SelectTile, StopMidway, OpenTab, Pin];
     let moves = vec![OpenExample, OpenModel, OpenSaved, Undo, Undo, Redo, Reload, Restart, Stop];
     proptest::sample::select([edits, looks, moves].concat())
 }
@@ -124,7 +124,7 @@ impl Walk {
                 let tile = choice.checked_rem(state.chip.memory.len())? as u32;
                 looking(move |state| state.focus.tile = Some(tile))
             }
-            Step::SelectStep => looking(move |state| state.select_step(Some(choice % 4))),
+            Step::StopMidway => looking(move |state| state.select_step(Some(choice % 4))),
             Step::OpenTab => {
                 let drawer = one_of(&[Drawer::Precision, Drawer::Why, Drawer::Timeline], choice)?;
                 looking(move |state| state.drawer = drawer)
