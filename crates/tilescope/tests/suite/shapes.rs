@@ -35,7 +35,7 @@ fn a_faulty_graph_keeps_what_can_be_known_and_reports_all_its_faults() {
     let expected = [
         "Add `bad`: its inputs' shapes do not broadcast: `x` is float[2, 3], but `z` is float[4]",
         "Relu `lost`: it reads `nowhere`, which nothing defines",
-        "Gelu `c`: version 20 has no attribute `aproximate`, so it is ignored",
+        "Gelu `c`: version 20 has no attribute `aproximate`",
         "unsupported ops: Frob (2), NormCE outside the domain \"ai.graphcore\" (1)",
     ];
     assert_eq!(messages, expected);
