@@ -81,6 +81,7 @@ impl Editor {
         let Some(Constant { values, .. }) = self.constant(name) else {
             return self.set_input(name, Some(declaration(name, &ty)));
         };
+        let values = values.read()?;
         ensure!(!values.is_empty(), "`{name}` has no values in the text to fill {ty} with");
         let mut sizes =
             numbers(shape).flat_map(|word| word.split('×')).filter(|own| !own.is_empty());
