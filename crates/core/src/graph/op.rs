@@ -42,7 +42,7 @@ pub enum Arithmetic {
     Uniform,
     /// It only moves elements, and all its floats must have one type.
     Moves,
-    /// Its operands must have one type, but its result may be wider.
+    /// Its two factors must have one type. Its result, and a third operand that is added, may have another.
     Product,
     Map(Function),
     Sum,

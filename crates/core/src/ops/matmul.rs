@@ -238,8 +238,9 @@ impl Op for MatMul {
         };
         let stack = TensorType::new(ty.dtype, shape).checked().ok()?;
         let is_plain = !stacks.sizes.contains(&0) && stack.elements() == ty.elements();
-        let partition =
-            is_plain.then(|| Partition::choose(builder, stacks.sizes, ty.dtype))?.ok()?;
+        let partition = is_plain
+            .then(|| Partition::choose(builder, stacks.sizes, types.inputs[0].dtype))?
+            .ok()?;
         let view = match input {
             2 => partition.result(builder, "addend"),
             _ => partition.operand(builder, "operand", input == 0),

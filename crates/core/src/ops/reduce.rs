@@ -65,6 +65,8 @@ const SQUARES: OpDef = reduction(
     |site| rule(site, Operation::SumOfSquares, false),
     "The sum of squares over some axes.",
 );
+const LENGTH: OpDef =
+    reduction("ReduceL2", &[18], length, "The root of the sum of squares over some axes.");
 const ARG_MAX: OpDef =
     OpDef::new("ArgMax", &[1, 11], DATA, arg_max, "The index of the largest value along an axis.")
         .with(&[AttributeDef::int("axis", "0"), KEEP]);
@@ -75,7 +77,9 @@ pub const OPS: &[OpDef] = &[
     MAX,
     MIN,
     SQUARES,
+    LENGTH,
     ARG_MAX,
+    older(LENGTH, &[1, 11, 13]),
     older(SUM, &[1, 11]),
     older(MEAN, &[1, 11, 13]),
     older(MAX, &[1, 11, 12, 13]),
@@ -103,14 +107,26 @@ fn rule(site: &mut Site, operation: Operation, is_mean: bool) -> Rule {
     let compares_bools =
         matches!(operation, Operation::Max | Operation::Min) && site.dtype(0)? == DType::Bool;
     let dtype = if compares_bools { DType::Bool } else { number_dtype(site, 0)? };
+    let axes = reduced_axes(site)?;
+    let shape = result_dims(site, &axes)?;
+    Ok(Built::new(Reduce { operation, is_mean, axes }, dtype, shape))
+}
+
+fn reduced_axes(site: &Site) -> Rule<Vec<usize>> {
     let rank = site.dims(0)?.len();
     let mut axes = site.axes(&site.ints_from("axes", 1)?.unwrap_or_default(), rank)?;
     if axes.is_empty() && !site.flag("noop_with_empty_axes") {
         axes.extend(0..rank);
     }
     axes.sort_unstable();
+    Ok(axes)
+}
+
+fn length(site: &mut Site) -> Rule {
+    let dtype = number_dtype(site, 0)?;
+    let axes = reduced_axes(site)?;
     let shape = result_dims(site, &axes)?;
-    Ok(Built::new(Reduce { operation, is_mean, axes }, dtype, shape))
+    Ok(Built::new(Defined(Length { axes }), dtype, shape))
 }
 
 fn arg_max(site: &mut Site) -> Rule {
@@ -251,5 +267,28 @@ impl Composite for ArgMax {
 
     fn links(&self, types: &Types, _: usize, _: usize) -> Links {
         kept_links(types, &[self.axis])
+    }
+}
+
+#[derive(Debug)]
+struct Length {
+    axes: Vec<usize>,
+}
+
+impl Composite for Length {
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let dtype = outputs[0].dtype;
+        let x = e.cast(inputs[0], if dtype.is_float() { dtype.partials() } else { DType::F64 });
+        let squares = e.reduce(Operation::SumOfSquares, x, &self.axes);
+        let length = e.map_as(Function::Sqrt, &[squares], dtype);
+        vec![e.reshape(length, &outputs[0].shape)]
+    }
+
+    fn links(&self, types: &Types, _: usize, _: usize) -> Links {
+        kept_links(types, &self.axes)
+    }
+
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Sum
     }
 }

@@ -63,6 +63,7 @@ const OPS: &[(&str, &str, &[f64])] = &[
         "y = MatMulInteger (a, b, z)",
         &[128.0, -32634.0],
     ),
+    ("float16[2] x = {3000.0, 4000.0}", "y = ReduceL2 (x)", &[5000.0]),
     ("float[2] x = {1.5, -2.5}, int32 like = {0}", "y = CastLike (x, like)", &[1.0, -2.0]),
 ];
 

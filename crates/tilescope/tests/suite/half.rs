@@ -24,7 +24,7 @@ fn dtype(session: &Session, tensor: &str) -> &'static str {
     Report::new(session, &Default::default()).unwrap().tensors[tensor].dtype.unwrap()
 }
 
-const CONSTANTS: &str = "float one = {1}, float two = {2}, float guard = {1e-10}, float low = {-3e38}, float big = {1e5},
+const CONSTANTS: &str = "float one = {1}, float two = {2}, float small = {0.001}, float guard = {1e-10}, float low = {-3e38}, float big = {1e5},
     int64[1] last = {1}, int64[2] column = {8, 1}, float[1, 2] rates = {1, 0.37}, float[4] mean = {1, 2, 3, 4}, float[4] wide = {4e5, 1e-7, 9e6, 1}";
 
 /// Nodes on `x`, which is about `size`, and on integers `n` near 5000; the node to stay in float; and words of its reason.
@@ -69,6 +69,19 @@ const HAZARDS: &[(&str, f64, &str, &str)] = &[
         1.0,
         "y",
         "residual stream",
+    ),
+    ("r = Neg (x) p = Mul (x, r) y = ReduceSum (p, last)", 900.0, "p", "a term"),
+    (
+        "t = Transpose (x) s = MatMul (x, t) a = Mul (s, small) y = Softmax (a)",
+        300.0,
+        "s",
+        "before Mul `a` scales it",
+    ),
+    (
+        "t = Tanh (x) s = Gemm <transA = 1> (t, t) g = Gemm (t, s, x) y = Softmax (g)",
+        1e9,
+        "g",
+        "may be a mask",
     ),
     ("t = Tanh (x) m = ReduceMean (t, last) y = Sub (t, m)", 1.0, "m", "statistic"),
 ];

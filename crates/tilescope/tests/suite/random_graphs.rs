@@ -149,6 +149,27 @@ fn assert_sound(text: &str, gradients: bool) {
     }
 }
 
+fn assert_near_in_half(text: &str, gradients: bool) {
+    let [half, float] = [true, false].map(|half| {
+        let mut options = tilescope::Options::default();
+        options.target = tilescope::Target::new("mk2", 2, Some(3)).unwrap();
+        options.half = half;
+        options.gradients = gradients;
+        crate::run(text, options, &Inputs::new())
+    });
+    for ((name, got), (_, want)) in half.iter().zip(&float) {
+        assert_eq!(got.ty(), want.ty(), "{name} in {text}");
+        let scale = want.reals().iter().fold(1.0_f64, |most, value| most.max(value.abs()));
+        crate::assert_close(
+            &got.reals(),
+            &want.reals(),
+            0.0,
+            0.05 * scale,
+            &format!("{name} in {text}"),
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(crate::cases(300))]
 
@@ -160,6 +181,11 @@ proptest! {
     #[test]
     fn so_do_those_of_loops_and_branches(text in loops()) {
         assert_sound(&text, false);
+    }
+
+    #[test]
+    fn half_on_two_ipus_stays_near_float((text, gradients) in prop_oneof![(graphs(), any::<bool>()), (loops(), Just(false))]) {
+        assert_near_in_half(&text, gradients);
     }
 
     /// Spoils one input element, and sees which results that reaches.

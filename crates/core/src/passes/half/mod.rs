@@ -90,11 +90,11 @@ impl<'a> Converter<'a> {
 
         let wants_half = |(operand, &id): (usize, &ValueId)| match arithmetic {
             Arithmetic::Fixed | Arithmetic::Uniform | Arithmetic::Moves => !is_float,
-            Arithmetic::Product => multiplies_in_half,
+            Arithmetic::Product if operand < 2 => multiplies_in_half,
             _ if self.graph[id].constant.is_none() => self.twins.is_halved(id),
             _ => {
                 let is_statistic = arithmetic == Arithmetic::Norm && operand > 2;
-                let is_needed = self.needs.level(id) > Some(needs::Level::Mask);
+                let is_needed = self.needs.level(id) > Some(needs::Level::Input);
                 !(is_float || is_statistic || is_needed || operands[operand].is_some())
             }
         };
@@ -128,7 +128,7 @@ impl<'a> Converter<'a> {
             && needs::is_outer_product(self.graph, node)
     }
 
-    /// Why a node's results stay in float, if they do. A mask that is found raises their risk.
+    /// Why a node's results stay in float, if they do. One that an input keeps in float becomes a risk.
     fn reason_for_float(&self, node: &Node, risk: &mut Option<Risk>) -> Option<String> {
         let arithmetic = node.op.arithmetic();
         if arithmetic == Arithmetic::Fixed {
@@ -143,11 +143,11 @@ impl<'a> Converter<'a> {
             if risk.level > Level::Unchecked {
                 return Some(risk.cause.to_string());
             }
-            if let Some(need) = need.filter(|need| need.level == needs::Level::Mask) {
+            if let Some(need) = need.filter(|need| need.level == needs::Level::Input) {
                 *risk = Risk::new(
                     Level::Delicate,
                     self.graph.name_of_result(node),
-                    "may hold a mask beyond float16",
+                    "follows from an input, which may be beyond float16",
                 );
                 return Some(need.reason.to_string());
             }

@@ -7,8 +7,8 @@ use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
-    /// It may be a mask, so it stays in float if it comes straight from an input.
-    Mask,
+    /// It stays in float if it comes straight from an input, which may be a mask or have a large mean.
+    Input,
     /// It may be very small or very large.
     Range,
     /// Its last digits decide a result.
@@ -83,9 +83,20 @@ impl Needs {
         }
         let wanted =
             node.outputs.iter().filter_map(|&id| self.get(id)).max_by_key(|need| need.level);
-        if let Some(need) = wanted.filter(|need| passes_through(graph, node, need.level)).cloned() {
-            let floats = node.inputs.iter().filter(|&&id| graph[id].fact.dtype == Some(DType::F32));
-            floats.for_each(|&id| self.raise(id, need.clone()));
+        let Some(mut need) = wanted.cloned() else { return };
+        let scales = matches!(node.op.arithmetic(), Arithmetic::Map(Mul | Div))
+            && node.inputs.iter().any(|&id| graph[id].scalar().is_some());
+        if scales && need.level == Level::Input {
+            let reason = format!(
+                "its result may pass 65504 before {} `{}` scales it",
+                node.op_type, node.name
+            );
+            need = Need { level: Level::Range, reason: reason.into() };
+        }
+        for &id in reached(graph, node, need.level) {
+            if graph[id].fact.dtype == Some(DType::F32) {
+                self.raise(id, need.clone());
+            }
         }
     }
 }
@@ -94,8 +105,19 @@ fn own_need<'a>(graph: &Graph, node: &'a Node) -> Option<(Level, &'a [ValueId], 
     let all = &node.inputs[..];
     let result = graph[*node.outputs.first()?].fact.dtype?;
     Some(match node.op.arithmetic() {
-        Arithmetic::Softmax | Arithmetic::LogSoftmax | Arithmetic::Map(Exp) => (
-            Level::Mask,
+        Arithmetic::Norm => (
+            Level::Input,
+            &all[..1],
+            "its data, and follows from an input whose range is not known",
+        ),
+        Arithmetic::Sum | Arithmetic::Mean => {
+            (Level::Range, all, "a term, and sums are kept in float")
+        }
+        Arithmetic::Softmax
+        | Arithmetic::LogSoftmax
+        | Arithmetic::Selects
+        | Arithmetic::Map(Exp) => (
+            Level::Input,
             all,
             "a score, and follows from an input that may be a mask beyond float16",
         ),
@@ -124,13 +146,17 @@ fn own_need<'a>(graph: &Graph, node: &'a Node) -> Option<(Level, &'a [ValueId], 
 
 const WHOLE: &str = "a whole number, and float16 skips some of those above 2048";
 
-fn passes_through(graph: &Graph, node: &Node, level: Level) -> bool {
+/// The operands that a need of a node's result holds for too.
+fn reached<'a>(graph: &Graph, node: &'a Node, level: Level) -> &'a [ValueId] {
     match node.op.arithmetic() {
-        Arithmetic::Map(_) | Arithmetic::Selects => true,
+        Arithmetic::Map(_) | Arithmetic::Selects => &node.inputs,
         // A table for look-ups is a weight, too large to keep in float for its range alone.
-        Arithmetic::Moves => level != Level::Range || node.op.as_view().is_some(),
-        Arithmetic::Product => level == Level::Digits && is_outer_product(graph, node),
-        _ => false,
+        Arithmetic::Moves if level != Level::Range || node.op.as_view().is_some() => &node.inputs,
+        Arithmetic::Product if level == Level::Digits && is_outer_product(graph, node) => {
+            &node.inputs
+        }
+        Arithmetic::Product => &node.inputs[2..],
+        _ => &[],
     }
 }
 

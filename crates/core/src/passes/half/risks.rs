@@ -72,7 +72,13 @@ impl Risk {
             Arithmetic::Norm => {
                 worst(operands.iter().take(3).skip(1).cloned()).filter(is(Level::Wide))
             }
-            Arithmetic::Product => Some(Self { level: Level::Wide, ..spoiler(operands)? }),
+            Arithmetic::Product => {
+                let addend = operands.get(2).cloned().flatten();
+                let addend = addend.map(|risk| {
+                    if risk.level == Level::Tiny { risk.at_most(Level::Delicate) } else { risk }
+                });
+                worst([spoiler(operands).map(|risk| Self { level: Level::Wide, ..risk }), addend])
+            }
             Arithmetic::Sum => worst([all, own(Level::Wide, "is a sum, which may pass 65504")]),
             Arithmetic::Mean => {
                 worst([all, own(Level::Delicate, "is a statistic, whose digits later ops rely on")])
@@ -94,10 +100,9 @@ pub fn worst(risks: impl IntoIterator<Item = Option<Risk>>) -> Option<Risk> {
         .reduce(|first, next| if next.level > first.level { next } else { first })
 }
 
-/// What keeps a product in float. A tiny bias does not.
+/// What keeps a product's factors in float.
 pub fn spoiler(operands: &[Option<Risk>]) -> Option<Risk> {
-    let least = |input| if input < 2 { Level::Tiny } else { Level::Wide };
-    worst(operands.iter().enumerate().map(|(input, risk)| risk.clone().filter(is(least(input)))))
+    worst(operands[..2].iter().cloned()).filter(is(Level::Tiny))
 }
 
 fn of_function(
