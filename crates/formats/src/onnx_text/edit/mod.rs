@@ -13,7 +13,7 @@ use tilescope_core::error;
 use tilescope_core::graph::model::{Graph, Node};
 
 /// The ops whose inputs are one list, which closes up when an item is taken out.
-pub const LIST_OPS: [&str; 5] = ["Concat", "Max", "Mean", "Min", "Sum"];
+pub const LIST_OPS: [&str; 4] = ["Concat", "Max", "Min", "Sum"];
 
 /// A node is given by [`node_key`], which other edits leave alone. Values and types are given as text.
 #[derive(Clone, Debug, PartialEq)]
