@@ -72,7 +72,7 @@ const HAZARDS: &[(&str, f64, &str, &str)] = &[
     ),
     ("r = Neg (x) p = Mul (x, r) y = ReduceSum (p, last)", 900.0, "p", "a term"),
     (
-        "t = Transpose (x) s = MatMul (x, t) a = Mul (s, small) y = Softmax (a)",
+        "t = Transpose (x) s = MatMul (x, t) a = Mul (s, small) y = ReduceMax (a)",
         300.0,
         "s",
         "before Mul `a` scales it",
