@@ -74,7 +74,7 @@ pageTest("a link opens the same project in a fresh profile, and one too large is
 pageTest("each stored format's fixture opens whole", async (page) => {
   await openFiles(page, "tests/fixtures/project-1.tilescope");
   const expected = await sight(page);
-  assert.deepEqual([expected[0], expected[2], ...expected.slice(-2)], ["total", "float16[2, 4]", "Inputs", "Costs"]);
+  assert.deepEqual([expected[0], expected[2], ...expected.slice(-2)], ["total", "float[2, 4]", "Inputs", "Costs"]);
   assert.match(expected[1], /^Fits/);
 
   const linked = await visit(page.context(), SITE + fixture("link-1.txt"));
@@ -166,7 +166,7 @@ pageTest("a link stays in the address until its project is saved", async (page) 
   await linked.getByText(/could not be loaded.*reload/).waitFor();
   await page.context().unrouteAll();
   await linked.reload();
-  await linked.locator(".tensor .type", { hasText: "float16[2, 4]" }).waitFor();
+  await linked.locator(".tensor .type", { hasText: "float[2, 4]" }).waitFor();
   await linked.waitForURL(SITE);
   await fill(linked, "Tile count", 9);
   await linked.reload();
