@@ -146,11 +146,18 @@ fn lives(
 fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
     let mut bytes = vec![STACK_BYTES; tiles];
     let mut tiles_by_codelet = BTreeMap::<String, Vec<bool>>::new();
-    for (index, (step, cost)) in steps.iter().zip(costs).enumerate() {
-        for load in cost.loads.iter().filter(|_| step.original == index) {
+    let mut uses = vec![1; steps.len()];
+    // Backwards, so that a step's uses are all counted when it is reached.
+    for (index, (step, cost)) in steps.iter().zip(costs).enumerate().rev() {
+        if step.original != index {
+            uses[step.original] += uses[index];
+            continue;
+        }
+        for load in &cost.loads {
             let exchange = if load.sent + load.received > 0 { EXCHANGE_CODE_BYTES } else { 0 };
             bytes[load.tile as usize] += STEP_CODE_BYTES + exchange;
         }
+
         let Action::Execute(set) = &step.action else { continue };
         for same in set.vertices().chunk_by(|a, b| Arc::ptr_eq(&a.codelet, &b.codelet)) {
             let loaded = tiles_by_codelet
@@ -158,7 +165,7 @@ fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
                 .or_insert_with(|| vec![false; tiles]);
             for vertex in same {
                 let is_new = !core::mem::replace(&mut loaded[vertex.tile as usize], true);
-                let state = VERTEX_BYTES + EDGE_BYTES * vertex.edge_count() as u64;
+                let state = uses[index] * (VERTEX_BYTES + EDGE_BYTES * vertex.edge_count() as u64);
                 bytes[vertex.tile as usize] += state + if is_new { CODELET_BYTES } else { 0 };
             }
         }

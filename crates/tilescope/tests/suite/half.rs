@@ -192,6 +192,28 @@ fn an_overflow_is_named_and_its_remedy_works() {
 }
 
 #[test]
+fn normce_names_an_overflow_that_saturation_hides() {
+    let text = r#"<ir_version: 8, opset_import: ["" : 17, "ai.graphcore" : 1]>
+        g (float16[16, 8] x, float16[8] scale, float16[8] bias) => (y) {
+          y = ai.graphcore.NormCE <num_groups = 16, stable_algo = 0> (x, scale, bias) }"#;
+    let row = [3.0, -3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    for (scale, words) in [(40000.0, Some("a scaled element is 80000")), (32000.0, None)] {
+        let given = inputs([
+            ("x", array(DType::F16, &[16, 8], &row.repeat(16))),
+            ("scale", array(DType::F16, &[8], &[scale; 8])),
+            ("bias", array(DType::F16, &[8], &[-1000.0; 8])),
+        ]);
+        let mut options = on_tiles(4);
+        options.overflow = Overflow::Saturate;
+        let mut session = plan(text, options, &given).unwrap();
+        session.run(&given).unwrap();
+        let said: Vec<_> = session.warnings().iter().map(ToString::to_string).collect();
+        assert_eq!(said.len(), words.iter().len(), "{said:?}");
+        assert!(words.is_none_or(|words| said[0].contains(words)), "{said:?}");
+    }
+}
+
+#[test]
 fn every_run_names_its_first_overflow_or_nan() {
     let cases = [
         (

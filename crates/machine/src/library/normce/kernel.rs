@@ -51,6 +51,18 @@ impl Row {
         })
     }
 
+    fn plain_whitening(&self, x: &[u16]) -> Whitening {
+        let sums = self.sums(x.chunks(self.chunk).map(|share| {
+            let mut lanes = [[0.0; 8]; 2];
+            for (index, value) in share.iter().map(|&bits| widen_half(bits)).enumerate() {
+                lanes[0][index % self.lanes] += value;
+                lanes[1][index % self.lanes] += value * value;
+            }
+            lanes
+        }));
+        self.whitening(sums, x.len())
+    }
+
     /// Widens a row into `wide`, and sums it.
     #[inline(always)]
     fn widen_and_sum(
@@ -91,20 +103,40 @@ impl Whitening {
 
 pub fn normalise_rows_scalar(how: Row, x: &[u16], scale: &[u16], bias: &[u16], y: &mut [u16]) {
     for (x, y) in x.chunks(scale.len()).zip(y.chunks_mut(scale.len())) {
-        let row: Vec<_> = x.iter().map(|&bits| widen_half(bits)).collect();
-        let sums = how.sums(row.chunks(how.chunk).map(|share| {
-            let mut lanes = [[0.0; 8]; 2];
-            for (index, value) in share.iter().enumerate() {
-                lanes[0][index % how.lanes] += value;
-                lanes[1][index % how.lanes] += value * value;
-            }
-            lanes
-        }));
-        let whitening = how.whitening(sums, row.len());
+        let whitening = how.plain_whitening(x);
         for (index, y) in y.iter_mut().enumerate() {
             *y = whitening.apply(x[index], scale[index], bias[index], how.overflow);
         }
     }
+}
+
+/// The first value that is too large for float16 in a row whose operands are finite, and what it is.
+pub fn first_overflow(
+    how: Row,
+    x: &[u16],
+    scale: &[u16],
+    bias: &[u16],
+) -> Option<(&'static str, f32)> {
+    let how = Row { overflow: Overflow::Infinity, ..how };
+    let rounded = |what, exact: f32| {
+        Some(round_half(exact, how.overflow)).filter(|half| half.is_finite()).ok_or((what, exact))
+    };
+    let check = |x: &[u16]| {
+        let Whitening { mean, inverse_deviation } = how.plain_whitening(x);
+        rounded("the inverse of a row's deviation", inverse_deviation)?;
+        for ((&x, &scale), &bias) in x.iter().zip(scale).zip(bias) {
+            let centred = rounded("an element less its row's mean", widen_half(x) - mean)?;
+            let whitened = rounded("a whitened element", centred * inverse_deviation)?;
+            let scaled = rounded("a scaled element", whitened * widen_half(scale))?;
+            rounded("a result", scaled + widen_half(bias))?;
+        }
+        Ok(())
+    };
+    let is_finite = |halves: &[u16]| largest(halves).is_finite();
+    if !is_finite(scale) || !is_finite(bias) {
+        return None;
+    }
+    x.chunks(scale.len()).filter(|x| is_finite(x)).find_map(|x| check(x).err())
 }
 
 /// The largest magnitude among some halves, or a NaN or infinity if there is one.
@@ -135,6 +167,7 @@ fn finish(
     }
 }
 
+/// Gives whether the rows' sums proved that nothing overflows.
 pub fn normalise_rows(
     how: Row,
     x: &[u16],
@@ -142,7 +175,7 @@ pub fn normalise_rows(
     bias: &[u16],
     y: &mut [u16],
     scratch: &mut Vec<f32>,
-) {
+) -> bool {
     let (width, overflow, quick) = (scale.len(), how.overflow, InRange::hoisted());
     let padded = width.next_multiple_of(LANES);
     scratch.resize(3 * padded, 0.0);
@@ -160,6 +193,7 @@ pub fn normalise_rows(
     let least = whole.iter().fold(i16x8::splat(0), |least, &bits| least.min(bytemuck::cast(bits)));
     let zero_signs_matter = least.reduce_min() == i16::MIN || rest.contains(&0x8000);
 
+    let mut are_all_bounded = true;
     for (x, y) in x.chunks(width).zip(y.chunks_mut(width)) {
         let mut sums = how.widen_and_sum(x, row, |x| quick.widen(x));
         // An infinity or NaN that was widened as if finite shows in the sum of squares.
@@ -172,7 +206,9 @@ pub fn normalise_rows(
         let centred = largest_x + whitening.mean.abs();
         let whitened = centred * whitening.inverse_deviation;
         let bounds = [centred, whitened, whitened * largest_scale + largest_bias];
-        if bounds.iter().all(|&bound| bound < 0.99 * HALF_MAX) && !zero_signs_matter {
+        let is_bounded = bounds.iter().all(|&bound| bound < 0.99 * HALF_MAX);
+        are_all_bounded &= is_bounded;
+        if is_bounded && !zero_signs_matter {
             // Two passes: one long chain would leave the processor waiting on itself.
             for x in row.as_chunks_mut::<LANES>().0 {
                 *x = quick
@@ -189,4 +225,5 @@ pub fn normalise_rows(
             });
         }
     }
+    are_all_bounded
 }

@@ -2,6 +2,8 @@
 
 use super::kernel::{self, Row};
 use crate::machine::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
+use crate::numeric::DType;
+use crate::numeric::mishap::Mishap;
 use crate::prelude::*;
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -121,7 +123,15 @@ impl Codelet for RowVertex {
             overflow: io.overflow,
         };
         let [x, scale, bias] = [0, 1, 2].map(|field| cast_slice(io.inputs[field]));
-        kernel::normalise_rows(row, x, scale, bias, cast_slice_mut(io.outputs[0]), io.scratch);
+        let y = cast_slice_mut(io.outputs[0]);
+        let is_bounded = kernel::normalise_rows(row, x, scale, bias, y, io.scratch);
+        if !is_bounded && let Some((what, exact)) = kernel::first_overflow(row, x, scale, bias) {
+            io.mishap = Some(Mishap::of_result(what, exact.into(), DType::F16, io.overflow).into());
+        }
         Ok(())
+    }
+
+    fn needs_watching(&self) -> bool {
+        false
     }
 }
