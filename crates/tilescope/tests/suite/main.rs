@@ -15,6 +15,7 @@ mod normce;
 mod passes;
 mod promises;
 mod random_graphs;
+mod random_types;
 mod shapes;
 mod torchscript;
 mod transformer;
