@@ -140,8 +140,12 @@ fn test(native: &Shell, tools: &Tools) -> Result<()> {
         "cargo test --workspace --exclude tilescope-web --exclude tilescope-wasm --exclude tilescope-worker --exclude xtask"
     )
     .run()?;
-    for example in ["normce", "custom_op"] {
-        cmd!(native, "cargo run --quiet --package tilescope --example {example}").run()?;
+    // The tests built these. `cargo run` would choose other features, and build everything again.
+    let built = |name: &str| {
+        tools.target.join("debug").join(format!("{name}{}", std::env::consts::EXE_SUFFIX))
+    };
+    for example in ["examples/normce", "examples/custom_op"].map(built) {
+        cmd!(native, "{example}").run()?;
     }
     let driver = tools::browser_driver()?;
     cmd!(
@@ -152,8 +156,7 @@ fn test(native: &Shell, tools: &Tools) -> Result<()> {
 
     site::build(tools)?;
     cmd!(web, "npx tsc").run()?;
-    let command =
-        tools.target.join("debug").join(format!("tilescope{}", std::env::consts::EXE_SUFFIX));
+    let command = built("tilescope");
     Ok(with_site(tools, |web| {
         cmd!(web, "node --test --test-concurrency=1 tests/page/").env("TILESCOPE", command).run()
     })??)
