@@ -54,7 +54,7 @@ pub struct Node {
     /// `half` made it work in float16.
     pub is_halved: bool,
     /// Differentiation made it.
-    pub(crate) is_gradient: bool,
+    pub is_gradient: bool,
     pub inputs: Vec<ValueId>,
     pub outputs: Vec<ValueId>,
     /// The operand that it overwrites. For a view op, any value means that it makes no copy.

@@ -112,6 +112,17 @@ impl Graph {
 }
 
 impl Node {
+    /// The attribute that holds [`Self::scope`], so that it outlasts the text form.
+    pub const SCOPE: &str = "__scope";
+
+    /// The modules that it came from, as in `encoder/layer.0/`, where an exporter notes them apart from its name.
+    pub fn scope(&self) -> &str {
+        match self.attributes.iter().find(|attribute| attribute.name == Self::SCOPE) {
+            Some(Attribute { value: AttributeValue::Text(scope), .. }) => scope,
+            _ => "",
+        }
+    }
+
     /// The graphs among its attributes.
     pub fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
         self.attributes.iter().filter_map(|attribute| match &attribute.value {

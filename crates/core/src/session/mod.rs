@@ -4,9 +4,9 @@
 mod bind;
 mod choices;
 mod compiled;
+mod fitting;
 mod lower;
 mod lower_control;
-mod overflow;
 mod placement;
 mod reference;
 

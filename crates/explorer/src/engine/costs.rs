@@ -1,7 +1,7 @@
 //! What each op costs in cycles, memory and exchange.
 
 use super::folding::groups;
-use super::owner::owner;
+use super::owner::{owner, scope};
 use crate::answer::CostRow;
 use std::collections::BTreeSet;
 use tilescope_core::graph::model::Model;
@@ -10,7 +10,7 @@ use tilescope_core::session::Compiled;
 
 /// Of the ops that cost anything, in running order.
 pub fn rows(Compiled { graph, plan, .. }: &Compiled, model: &Model, tally: &Tally) -> Vec<CostRow> {
-    let names: Vec<_> = graph.nodes.iter().map(|node| node.name.as_str()).collect();
+    let names: Vec<_> = graph.nodes.iter().map(|node| scope(node, model) + &node.name).collect();
     let row = |(node, layer): (_, Option<&str>)| CostRow {
         owner: owner(node, model),
         layer: layer.map(String::from),

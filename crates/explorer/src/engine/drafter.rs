@@ -2,8 +2,10 @@
 
 use super::folding::fold;
 use super::layout::{Draft, lay_out, source};
+use super::owner::scope;
 use crate::answer::{BoxKind, NodeBox, Picture};
 use std::collections::BTreeSet;
+use tilescope_core::graph::model::Model;
 use tilescope_core::graph::{Block, ControlKind, Graph, Node, ValueId};
 
 /// In a graph of more nodes than this, loops and branches start closed.
@@ -16,6 +18,7 @@ pub struct Drafter<'a> {
     pub toggled: &'a BTreeSet<String>,
     /// A script's names have slashes that mean nothing to its author.
     pub is_foldable: bool,
+    pub model: &'a Model,
     pub origin: &'a dyn Fn(&Node) -> String,
 }
 
@@ -133,6 +136,7 @@ impl Drafter<'_> {
             panels,
             has_panels_abreast: kind == Some(ControlKind::If),
             is_constant: false,
+            scope: scope(node, self.model),
         }
     }
 

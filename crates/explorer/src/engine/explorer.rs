@@ -315,9 +315,9 @@ impl Explorer {
         }
         let document = self.document.as_ref()?;
         self.picture.take_if(|(own, _)| own != toggled);
-        let (_, picture) = self.picture.get_or_insert_with(|| {
-            (toggled.clone(), picture::of_model(&outline(document), &document.shapes, toggled))
-        });
+        let (_, picture) = self
+            .picture
+            .get_or_insert_with(|| (toggled.clone(), picture::of_model(document, toggled)));
         Some(picture.clone())
     }
 

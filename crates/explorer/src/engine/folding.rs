@@ -1,4 +1,4 @@
-//! Folds a large graph by its ops' names, so that each layer is one box that opens.
+//! Folds a large graph by its ops' scopes and names, so that each layer is one box that opens.
 
 use super::layout::{Draft, lay_out, source};
 use crate::answer::{BoxKind, NodeBox, Picture};
@@ -11,7 +11,7 @@ const DEEPEST: usize = 16;
 
 /// For each name: its group, which is the part up to the first slash after `from`. A group that
 /// holds most of the names gives way to the groups within it.
-pub fn groups<'a>(names: &[&'a str], from: usize) -> Vec<Option<&'a str>> {
+pub fn groups<'a>(names: &'a [String], from: usize) -> Vec<Option<&'a str>> {
     let child = |name: &'a str, from: usize| {
         let (end, _) =
             name.get(from..)?.char_indices().skip(1).find(|&(_, letter)| letter == '/')?;
@@ -29,7 +29,7 @@ pub fn groups<'a>(names: &[&'a str], from: usize) -> Vec<Option<&'a str>> {
         else {
             break;
         };
-        let within = |(&name, &group): (&&'a str, &Option<&'a str>)| {
+        let within = |(name, &group): (&'a String, &Option<&'a str>)| {
             if group == Some(large) { child(name, large.len()) } else { group }
         };
         let finer: Vec<_> = names.iter().zip(&groups).map(within).collect();
@@ -62,7 +62,7 @@ fn level(
     outputs: &BTreeSet<&String>,
     toggled: &BTreeSet<String>,
 ) -> Picture {
-    let names: Vec<_> = drafts.iter().map(|draft| draft.drawn.name.as_str()).collect();
+    let names: Vec<_> = drafts.iter().map(Draft::path).collect();
     let groups: Vec<_> =
         groups(&names, from).into_iter().map(|group| group.map(String::from)).collect();
     let mut readers = BTreeMap::<String, BTreeSet<&Option<String>>>::new();
@@ -123,12 +123,13 @@ fn level(
         let mut panels = Vec::new();
         if is_open {
             for draft in &mut own {
+                let path = draft.path();
                 let text = if draft.drawn.kind == BoxKind::Op {
                     &mut draft.drawn.caption
                 } else {
                     &mut draft.drawn.title
                 };
-                *text = draft.drawn.name[drawn.name.len()..].trim_start_matches('/').into();
+                *text = path[drawn.name.len()..].trim_start_matches('/').into();
             }
             let entry = |read: &String| {
                 let mut entry = source(BoxKind::Input, read, labels[read].clone());

@@ -22,6 +22,15 @@ pub struct Draft {
     pub has_panels_abreast: bool,
     /// It is a constant, or an op that folds to one.
     pub is_constant: bool,
+    /// See [`tilescope_core::graph::model::Node::scope`].
+    pub scope: String,
+}
+
+impl Draft {
+    /// Its layers and then its own name, with slashes between.
+    pub fn path(&self) -> String {
+        format!("{}{}", self.scope, self.drawn.name)
+    }
 }
 
 pub fn source(kind: BoxKind, name: &str, label: String) -> Draft {

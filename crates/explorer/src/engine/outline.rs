@@ -42,7 +42,7 @@ fn node_form(node: &model::Node) -> NodeForm {
     let editable = node.attributes.iter().filter(|given| match &given.value {
         AttributeValue::Tensor(values) => values.len() <= MOST_EDITABLE_ELEMENTS,
         AttributeValue::Graph(_) => false,
-        _ => true,
+        _ => given.name != model::Node::SCOPE,
     });
     NodeForm {
         name: node.display_name().into(),

@@ -1,18 +1,27 @@
 //! The boxes of a model as it is written.
 
+use super::document::Document;
 use super::drafter::Drafter;
 use super::folding::fold;
 use super::layout::{Draft, source};
+use super::outline::outline;
 use super::owner::owner;
-use crate::answer::{BoxKind, NodeBox, Outline, Picture};
+use crate::answer::{BoxKind, NodeBox, Picture};
 use std::collections::{BTreeMap, BTreeSet};
 use tilescope_core::graph::Graph;
 use tilescope_core::graph::model::Model;
 
 /// The model as it is written, with a port wherever an op could take an input.
-pub fn of_model(outline: &Outline, shapes: &Graph, toggled: &BTreeSet<String>) -> Picture {
-    let drafter =
-        Drafter { graph: shapes, toggled, is_foldable: false, origin: &|node| node.name.clone() };
+pub fn of_model(document: &Document, toggled: &BTreeSet<String>) -> Picture {
+    let Document { model, shapes, .. } = document;
+    let outline = outline(document);
+    let drafter = Drafter {
+        graph: shapes,
+        model,
+        toggled,
+        is_foldable: false,
+        origin: &|node| node.name.clone(),
+    };
     if outline.is_script {
         return drafter.whole();
     }
@@ -64,7 +73,14 @@ pub fn of_model(outline: &Outline, shapes: &Graph, toggled: &BTreeSet<String>) -
         };
         let Some(&control) = controls.get(&index) else {
             let is_constant = node.outputs.first().is_some_and(|name| constants.contains(name));
-            return Draft { drawn, reads: node.inputs.clone(), is_constant, ..Draft::default() };
+            let scope = model.graph.nodes[index].scope().into();
+            return Draft {
+                drawn,
+                reads: node.inputs.clone(),
+                is_constant,
+                scope,
+                ..Draft::default()
+            };
         };
         // What its subgraphs capture comes after its own inputs, and cannot be rewired.
         let mut draft = drafter.node(control, "");
@@ -86,6 +102,7 @@ pub fn of_model(outline: &Outline, shapes: &Graph, toggled: &BTreeSet<String>) -
 pub fn of_rewritten(graph: &Graph, model: &Model, toggled: &BTreeSet<String>) -> Picture {
     let drafter = Drafter {
         graph,
+        model,
         toggled,
         is_foldable: model.script.is_none(),
         origin: &|node| owner(node, model).origin,

@@ -87,8 +87,13 @@ pub fn summarise(scene: &Scene) -> Summary {
     let notes = graph.notes.iter().filter(is_telling).map(|note| {
         let origin =
             note.origin.map_or(note.op.as_str(), |origin| model.graph.nodes[origin].display_name());
-        let owner =
-            Owner { name: note.op.clone(), origin: origin.into(), op_type: note.op_type.clone() };
+        let scope = note.origin.map_or("", |origin| model.graph.nodes[origin].scope());
+        let owner = Owner {
+            name: note.op.clone(),
+            origin: origin.into(),
+            op_type: note.op_type.clone(),
+            scope: scope.into(),
+        };
         (
             note.origin,
             Reason {

@@ -402,3 +402,28 @@ fn precision_gives_the_error_of_an_output_that_is_computed_in_float() {
     assert!(name == "y" && (1e-5..1e-1).contains(&error), "{precision:?}");
     assert!(precision.rows.iter().any(|row| row.owner.op_type == "MatMul"), "{precision:?}");
 }
+
+#[test]
+fn an_export_folds_by_the_modules_that_its_notes_name() {
+    let node =
+        |at: usize| format!("v{} = Tanh <__scope = \"net/layer.{}/\"> (v{at})\n", at + 1, at / 10);
+    let nodes: String = (0..30).map(node).collect();
+    let text = format!(
+        r#"<ir_version: 10, opset_import: ["" : 21]> g (float[4] v0) => (v30) {{ {nodes} }}"#
+    );
+    let model = tilescope::Source::from_text(&text).unwrap().model;
+
+    let bytes = tilescope_formats::onnx_bytes::write(&model);
+    assert!(String::from_utf8_lossy(&bytes).contains("['', 'net', 'net.layer.2', '']"));
+    let mut playground = Playground::new();
+    playground.drop_files(&[("m.onnx", &bytes)], None);
+    playground.look(|state| state.select_op(Some("net/layer.1"), None));
+
+    let state = &playground.state;
+    let groups = state.picture.boxes.iter().filter(|drawn| !drawn.members.is_empty());
+    let groups: Vec<_> =
+        groups.map(|drawn| format!("{}: {}", drawn.title, drawn.caption)).collect();
+    assert_eq!(groups, ["net/layer.0: 10 ops", "net/layer.1: 10 ops", "net/layer.2: 10 ops"]);
+    assert_eq!(state.plan.costs[29].layer.as_deref(), Some("net/layer.2"));
+    assert_eq!(state.tensor.sheet.name, "v20");
+}

@@ -1,6 +1,7 @@
 //! ONNX's binary form.
 
 mod proto;
+mod scope;
 mod skeleton;
 mod writer;
 
@@ -179,6 +180,7 @@ fn node(stored: &proto::Node, files: &dyn Files, depth: usize) -> Result<model::
         domain: stored.domain.clone(),
         op_type: stored.op_type.clone(),
         overload: stored.overload.clone(),
+
         inputs: stored.input.clone(),
         outputs: stored.output.clone(),
         ..model::Node::default()
@@ -192,6 +194,14 @@ fn node(stored: &proto::Node, files: &dyn Files, depth: usize) -> Result<model::
         };
         let value = attribute(stored, files, depth).map_err(placed)?;
         node.attributes.push(model::Attribute { name: stored.name.clone(), value, span: None });
+    }
+    if let Some(scope) = scope::read(&stored.metadata_props).filter(|_| node.scope().is_empty()) {
+        let value = AttributeValue::Text(scope);
+        node.attributes.push(model::Attribute {
+            name: model::Node::SCOPE.into(),
+            value,
+            span: None,
+        });
     }
     Ok(node)
 }

@@ -77,6 +77,17 @@ pub struct Node {
     pub domain: String,
     #[prost(string, tag = "8")]
     pub overload: String,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata_props: Vec<Note>,
+}
+
+/// An [`Entry`] whose value need not be UTF-8: a stack trace in it must not stop a model from opening.
+#[derive(Message)]
+pub struct Note {
+    #[prost(bytes = "vec", tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub value: Vec<u8>,
 }
 
 #[derive(Message)]

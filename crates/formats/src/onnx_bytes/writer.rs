@@ -100,14 +100,16 @@ fn tensor(name: &str, values: &Array) -> proto::Tensor {
 }
 
 fn node(node: &model::Node) -> proto::Node {
+    let attributes = node.attributes.iter().filter(|own| own.name != model::Node::SCOPE);
     proto::Node {
         input: node.inputs.clone(),
         output: node.outputs.clone(),
         name: node.name.clone(),
         op_type: node.op_type.clone(),
-        attribute: node.attributes.iter().filter_map(attribute).collect(),
+        attribute: attributes.filter_map(attribute).collect(),
         domain: node.domain.clone(),
         overload: node.overload.clone(),
+        metadata_props: super::scope::write(node.scope()).into_iter().collect(),
     }
 }
 

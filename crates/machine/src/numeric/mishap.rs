@@ -39,7 +39,10 @@ pub fn all_finite(dtype: DType, bytes: &[u8]) -> bool {
             cast_slice::<u8, u16>(bytes).iter().fold(0, |most, bits| most.max(bits & 0x7fff))
                 < 0x7c00
         }
-        DType::F32 => cast_slice::<u8, f32>(bytes).iter().fold(true, |all, x| all & x.is_finite()),
+        DType::F32 => {
+            cast_slice::<u8, i32>(bytes).iter().fold(0, |most, bits| most.max(bits & 0x7fff_ffff))
+                < 0x7f80_0000
+        }
         DType::F64 => cast_slice::<u8, f64>(bytes).iter().all(|x| x.is_finite()),
         _ if dtype.is_fp8() => !bytes.contains(&0x80),
         _ => true,

@@ -21,6 +21,7 @@ impl From<&machine::Choice> for Choice {
 }
 
 /// `text` is the model's, or empty if it has none.
+#[doc(hidden)]
 pub fn messages(diagnostics: &[Diagnostic], text: &str) -> Vec<Message> {
     let lines = Lines::new(text);
     let message = |diagnostic: &Diagnostic| {

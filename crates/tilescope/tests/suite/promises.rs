@@ -37,10 +37,15 @@ fn read(path: &str) -> String {
     std::fs::read_to_string(crate::repository().join(path)).unwrap()
 }
 
+/// Of a module, which is a folder or a file.
 fn items_under(path: &Path) -> Vec<Item> {
     match std::fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| items_under(&entry.unwrap().path())).collect(),
-        Err(_) => syn::parse_file(&std::fs::read_to_string(path).unwrap()).unwrap().items,
+        Err(_) => {
+            syn::parse_file(&std::fs::read_to_string(path.with_extension("rs")).unwrap())
+                .unwrap()
+                .items
+        }
     }
 }
 
@@ -163,12 +168,12 @@ fn exports(items: &[Item], module: &str) -> Vec<String> {
             sources(folder).iter().flat_map(|item| describe(item, &|own| own == name)).collect()
         };
         let lines: Vec<String> = match parts[..] {
-            [_, "npy" | "npz"] => all_of(&format!("formats/src/{name}.rs")),
+            [_, "npy" | "npz"] => all_of(&format!("formats/src/{name}")),
             ["tilescope_core", "graph" | "session", ..] => named("core/src"),
             ["tilescope_core", ..] => named("machine/src"),
             ["tilescope_formats", ..] => named("formats/src"),
             ["tilescope_codelet", ..] => named("codelet/src"),
-            _ => named(&format!("tilescope/src/{}.rs", parts[0])),
+            _ => named(&format!("tilescope/src/{}", parts[0])),
         };
         lines
             .into_iter()
@@ -182,7 +187,7 @@ fn exports(items: &[Item], module: &str) -> Vec<String> {
         }
         Item::Mod(own) if is_public(&own.vis, &own.attrs) => match &own.content {
             Some((_, items)) => exports(items, &format!("{module}::{}", own.ident)),
-            None => all_of(&format!("tilescope/src/{}.rs", own.ident))
+            None => all_of(&format!("tilescope/src/{}", own.ident))
                 .iter()
                 .map(|line| format!("{module}::{}  {line}", own.ident))
                 .collect(),

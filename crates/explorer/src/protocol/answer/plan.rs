@@ -117,6 +117,8 @@ pub fn is_within(name: &str, op: &str) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Owner {
     pub name: String,
+    /// What goes before its name to say which layer it is in.
+    pub scope: String,
     pub origin: String,
     pub op_type: String,
 }
@@ -128,7 +130,8 @@ impl Owner {
     }
 
     pub fn is(&self, op: &str) -> bool {
-        Self::is_part(&self.name, op) || Self::is_part(&self.origin, op)
+        let path = format!("{}{}", self.scope, self.name);
+        [&self.name, &self.origin, &path].iter().any(|name| Self::is_part(name, op))
     }
 }
 
