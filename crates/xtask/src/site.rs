@@ -19,7 +19,7 @@ pub fn build(Tools { web, target }: &Tools) -> Result<()> {
         cmd!(web, "wasm-bindgen {module} --target web --out-dir {out} --out-name {name}").run()?;
         // Instances of one generic function compress well side by side, which saves a twentieth of the download.
         let bound = out.join(format!("{name}_bg.wasm"));
-        cmd!(web, "npx wasm-opt --reorder-functions-by-name --strip-debug {bound} -o {bound}")
+        cmd!(web, "npx wasm-opt --reorder-functions-by-name -O1 --strip-debug {bound} -o {bound}")
             .run()?;
     }
     bundle(web)?;
