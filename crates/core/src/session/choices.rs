@@ -21,9 +21,10 @@ pub fn check(choices: &Choices, graph: &Graph) -> Result<()> {
         let Some(nodes) = named.get(name.as_str()) else {
             let fault = error!("a choice names `{name}`, but the plan has no such node");
             let meant = nearest(name, graph.nodes.iter().map(Node::choice_name));
-            return Err(meant
-                .into_iter()
-                .fold(fault, |fault, meant| fault.with_hint(format!("did you mean `{meant}`?"))));
+            return Err(match meant {
+                Some(meant) => fault.with_hint(format!("did you mean `{meant}`?")),
+                None => fault,
+            });
         };
         let own = nodes.iter().find(|node| node.name == *name).unwrap_or(&nodes[0]);
         check_one(choice, nodes).map_err(|fault| own.blame(fault))?;

@@ -86,12 +86,21 @@ impl Compiled {
 }
 
 fn remedy(node: &Node, mishap: &Mishap) -> String {
-    match mishap.kind {
-MishapKind::NarrowOverflow if node.is_halved => format!("leave this op in float, with --keep-float '{}'", node.stem),
-MishapKind::NarrowOverflow => "scale its operands down, or Cast them to float; --overflow says what such a result becomes".into(),
-MishapKind::WideOverflow => "scale its operands down, unless an infinity is meant, as in a mask".into(),
-MishapKind::Invalid => "keep its operands within what it is defined for, with Clip or a small epsilon".into(),
-}
+    let advice = match mishap.kind {
+        MishapKind::NarrowOverflow if node.is_halved => {
+            return format!("leave this op in float, with --keep-float '{}'", node.stem);
+        }
+        MishapKind::NarrowOverflow => {
+            "scale its operands down, or Cast them to float; --overflow says what such a result becomes"
+        }
+        MishapKind::WideOverflow => {
+            "scale its operands down, unless an infinity is meant, as in a mask"
+        }
+        MishapKind::Invalid => {
+            "keep its operands within what it is defined for, with Clip or a small epsilon"
+        }
+    };
+    advice.into()
 }
 
 fn no_such_chip(target: Target) -> Diagnostic {

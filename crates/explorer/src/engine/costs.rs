@@ -14,12 +14,10 @@ pub fn rows(Compiled { graph, plan, .. }: &Compiled, model: &Model, tally: &Tall
     let row = |(node, layer): (_, Option<&str>)| CostRow {
         owner: owner(node, model),
         layer: layer.map(String::from),
+        tensor: graph.name_of_result(node).into(),
         ..CostRow::default()
     };
     let mut rows: Vec<_> = graph.nodes.iter().zip(groups(&names, 0)).map(row).collect();
-    for (row, node) in rows.iter_mut().zip(&graph.nodes) {
-        row.tensor = graph.name_of_result(node).into();
-    }
     for (index, step) in plan.steps.iter().enumerate() {
         let row = &mut rows[step.owner];
         let exchanged = plan.costs[index].exchanged_bytes.saturating_mul(tally.runs[index]);
