@@ -7,7 +7,7 @@ use tilescope::project::Project;
 use tilescope::report::{Detail, messages};
 use tilescope::{Inputs, Options, Refusal, Report, Session, Source};
 use tilescope_codelet::Library;
-use tilescope_core::machine::{Target, check};
+use tilescope_core::tiles::{Target, check};
 use tilescope_explorer::ask::Saved;
 use tilescope_explorer::state::{Action, State};
 use tilescope_explorer::{Explorer, compile, unpack};

@@ -5,7 +5,7 @@ use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use crate::widgets::{Field, Select, file_button, plain, slider, stale_mark};
 use crate::words::{byte_size, counted, duration, grouped};
-use tilescope_core::machine::Chip;
+use tilescope_core::tiles::Chip;
 use tilescope_explorer::answer::Headline;
 use tilescope_explorer::ask::Drawer;
 use tilescope_explorer::state::{Action, Pin};

@@ -9,8 +9,8 @@ use crate::{arithmetic, lex, limits};
 use std::cell::RefCell;
 use std::sync::Arc;
 use tilescope_core::diagnostic::{Diagnostic, Result};
-use tilescope_core::machine::{Access, Trace, VertexIo, WORKERS};
 use tilescope_core::numeric::DType;
+use tilescope_core::tiles::{Access, Trace, VertexIo, WORKERS};
 
 /// What the supervisor spends to start a vertex's workers and to wait for them.
 pub(crate) const LAUNCH_CYCLES: u64 = 18;

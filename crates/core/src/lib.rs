@@ -1,7 +1,7 @@
 //! A compiler from graphs to the tile programs of an emulated Graphcore IPU.
 //!
 //! Each module uses only those listed before it:
-//! [`numeric`], [`machine`], [`library`], [`graph`], [`ops`], `passes`, [`session`].
+//! [`numeric`], [`tiles`], [`library`], [`graph`], [`ops`], `passes`, [`session`].
 //! Nothing here knows of files, clocks or browsers.
 #![no_std]
 
@@ -12,7 +12,7 @@ pub mod ops;
 mod passes;
 pub mod session;
 
-pub use tilescope_machine::{diagnostic, ensure, error, library, limits, machine, numeric};
+pub use tilescope_machine::{diagnostic, ensure, error, library, limits, numeric, tiles};
 
 /// What `std`'s prelude would have supplied.
 mod prelude {

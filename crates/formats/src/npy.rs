@@ -2,8 +2,8 @@
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 use tilescope_core::diagnostic::Result;
-use tilescope_core::machine::View;
 use tilescope_core::numeric::{Array, Buffer, DType, TensorType};
+use tilescope_core::tiles::View;
 use tilescope_core::{ensure, error};
 
 const MAGIC: &[u8] = b"\x93NUMPY";

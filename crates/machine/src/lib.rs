@@ -1,6 +1,6 @@
 //! An emulated Graphcore IPU, and the codelets and planners that run on it.
 //!
-//! Each module uses only those listed before it: [`numeric`], [`machine`], [`library`].
+//! Each module uses only those listed before it: [`numeric`], [`tiles`], [`library`].
 //! All that runs for each element is here, so a browser's build tunes this crate for speed.
 #![no_std]
 
@@ -10,8 +10,8 @@ extern crate alloc;
 pub mod diagnostic;
 pub mod library;
 pub mod limits;
-pub mod machine;
 pub mod numeric;
+pub mod tiles;
 
 /// What `std`'s prelude would have supplied.
 mod prelude {

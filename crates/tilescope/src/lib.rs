@@ -29,8 +29,8 @@ pub use source::Lines;
 pub use source::Source;
 pub use tilescope_core::diagnostic::{Diagnostic, File, Refusal, Result, Severity, Span};
 pub use tilescope_core::graph::Registry;
-pub use tilescope_core::machine::{NodeChoice, ProductSplit, Target};
 pub use tilescope_core::session::{Choices, Inputs, Options, Session};
+pub use tilescope_core::tiles::{NodeChoice, ProductSplit, Target};
 pub use tilescope_core::{ensure, error};
 
 /// Element types, and arrays on the host.
@@ -56,7 +56,7 @@ pub mod extend {
         AttributeDef, AttributeKind, Built, Dim, Fact, Lowering, Op, OpDef, Port, Rule, Site, Stop,
     };
     pub use tilescope_core::library::layout::linear;
-    pub use tilescope_core::machine::{
+    pub use tilescope_core::tiles::{
         Access, Builder, Chip, Codelet, ComputeSet, Cost, Field, Interval, VertexIo, View,
     };
 }

@@ -3,8 +3,8 @@ use crate::{Options, error};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::{Result, joined};
-use tilescope_core::machine::Target;
 use tilescope_core::numeric::Overflow;
+use tilescope_core::tiles::Target;
 
 /// The options as a user gives them, on the command line or from JavaScript: not yet checked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use crate::ir::{Expr, Intrinsic, Node, Scalar, Shape};
 use crate::maths::FUNCTIONS;
 use crate::source::Result;
 use crate::syntax::tree::{self, Arithmetic, Form, Name};
-use tilescope_core::machine::WORKERS;
+use tilescope_core::tiles::WORKERS;
 
 impl<'a> Checker<'a> {
     pub(super) fn stop(&self, reason: &str) -> Expr {

@@ -10,7 +10,7 @@ use super::{Checker, Operand, TemplateId};
 use crate::ir::{Expr, Intrinsic, Node, Operator, Scalar};
 use crate::source::Result;
 use crate::syntax::tree::Arithmetic;
-use tilescope_core::machine::Access;
+use tilescope_core::tiles::Access;
 
 #[derive(Clone)]
 pub struct Field {

@@ -10,7 +10,7 @@ use crate::ir::{Global, GlobalId, Node, Origin, Scalar};
 use crate::source::Result;
 use crate::syntax::tree::{Arithmetic, Initialiser, Variable};
 use crate::vertex::{self, Level, Vertex, VertexKind};
-use tilescope_core::machine::Access;
+use tilescope_core::tiles::Access;
 
 pub struct Member<'a> {
     written: &'a Variable,

@@ -53,7 +53,7 @@ impl Interpreter<'_> {
             (Intrinsic::Clock, _) => {
                 let pending =
                     self.code.cycles_before[self.at] - self.code.cycles_before[self.stretch];
-                (self.cycles + pending) * tilescope_core::machine::WORKERS as u64
+                (self.cycles + pending) * tilescope_core::tiles::WORKERS as u64
             }
             (Intrinsic::Worker, _) => (self.memory.worker - 1).into(),
             (Intrinsic::Stop(reason), _) => return Err(Trouble::new(reason.to_string())),

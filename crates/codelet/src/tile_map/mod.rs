@@ -11,10 +11,10 @@ use tilescope_core::diagnostic::{Result, counted};
 use tilescope_core::graph::{
     AttributeDef, AttributeKind, Links, Lowering, Op, OpDef, Port, Registry, Types,
 };
-use tilescope_core::machine::{
+use tilescope_core::numeric::{Array, Buffer, Number, Overflow, TensorType};
+use tilescope_core::tiles::{
     Access, Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
 };
-use tilescope_core::numeric::{Array, Buffer, Number, Overflow, TensorType};
 
 /// Until a run has counted them, a worker is assumed to take this many cycles for each element.
 const ASSUMED_CYCLES_PER_ELEMENT: u64 = 3;
@@ -39,7 +39,7 @@ pub fn register(registry: &mut Registry, library: Library) -> Result<()> {
 
 /// Where an edge's elements are.
 #[derive(Clone, Debug)]
-enum Source {
+enum Backing {
     /// An `Input` or `InOut`, by the operand's number.
     Operand(usize),
     /// An `Output`, with its shape on one tile.
@@ -49,7 +49,7 @@ enum Source {
 #[derive(Clone, Debug)]
 struct Edge {
     member: usize,
-    source: Source,
+    source: Backing,
     /// The number of the output that it is, unless it is an `Input` or scratch.
     output: Option<usize>,
     is_returned: bool,
@@ -105,10 +105,10 @@ impl Op for TileMap {
     /// There is no other definition of what a vertex computes, so this runs it too, in its own types.
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
         let start = |edge: &Edge| match &edge.source {
-            Source::Operand(input) => {
+            Backing::Operand(input) => {
                 inputs[*input].cast(self.vertex.members[edge.member].dtype(), Overflow::Infinity)
             }
-            Source::New(shape) => {
+            Backing::New(shape) => {
                 Array::from_numbers(self.whole_type(edge, shape), [Number::Integer(0); 0])
             }
         };
@@ -149,8 +149,8 @@ impl Op for TileMap {
     fn lower(&self, Lowering { builder, inputs, name, .. }: &mut Lowering) -> Result<Vec<View>> {
         placement::require_tiles(builder, &self.tiles)?;
         let view = |edge: &Edge| match &edge.source {
-            Source::Operand(input) => inputs[*input].clone(),
-            Source::New(shape) => {
+            Backing::Operand(input) => inputs[*input].clone(),
+            Backing::New(shape) => {
                 let own = if edge.output == Some(0) && edge.is_returned {
                     name.to_string()
                 } else {

@@ -3,8 +3,8 @@
 use tilescope_core::diagnostic::Result;
 use tilescope_core::error;
 use tilescope_core::graph::{Links, Lowering, Op, Types, trailing_links};
-use tilescope_core::machine::{Builder, View};
 use tilescope_core::numeric::{Array, TensorType};
+use tilescope_core::tiles::{Builder, View};
 
 pub fn require_tiles(builder: &Builder, tiles: &[u32]) -> Result<()> {
     let count = builder.target().tiles();

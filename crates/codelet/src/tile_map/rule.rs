@@ -1,7 +1,7 @@
 //! Binds a node's operands and attributes to a vertex's members.
 
 use super::placement::TilePut;
-use super::{Edge, Source, TileMap};
+use super::{Backing, Edge, TileMap};
 use crate::vertex::{Binding, Vertex};
 use crate::{Library, Member};
 use std::collections::BTreeSet;
@@ -9,8 +9,8 @@ use std::sync::Arc;
 use tilescope_core::diagnostic::{Result, counted, joined};
 use tilescope_core::graph::model::AttributeValue;
 use tilescope_core::graph::{Built, Fact, Rule, Site, Stop};
-use tilescope_core::machine::Access;
 use tilescope_core::numeric::{Array, Number, TensorType};
+use tilescope_core::tiles::Access;
 use tilescope_core::{ensure, error, limits};
 
 /// `SHORT_SPAN` has 11 bits for its count.
@@ -223,7 +223,7 @@ pub fn tile_map(site: &mut Site) -> Rule {
         }
         let output =
             Some(facts.len()).filter(|&output| access.writes() && output < site.output_count());
-        let source = if access.reads() { Source::Operand(inputs) } else { Source::New(shape) };
+        let source = if access.reads() { Backing::Operand(inputs) } else { Backing::New(shape) };
         edges.push(Edge {
             member: index,
             source,

@@ -1,9 +1,9 @@
 //! The two ops that hold graphs of their own.
 
 use super::{Graph, Lowering, Op, ValueId};
-use crate::machine::View;
 use crate::numeric::{Array, DType, Overflow, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 /// The most nodes that one op's plain reference result may evaluate, over all its trips.
 const MOST_EVALUATIONS: usize = 300_000;

@@ -2,10 +2,10 @@
 
 use super::{Backward, Control, Emitter, Gradients, Region, ValueId};
 use crate::library::Function;
-use crate::machine::pattern::Pattern;
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
+use crate::tiles::pattern::Pattern;
+use crate::tiles::{Builder, View};
 use core::fmt::Debug;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,9 +1,9 @@
 //! Boxes of a tensor's elements, as region maps take and give them.
 
 use crate::diagnostic::joined;
-use crate::machine::pattern::{Block, Pattern, Stride};
 use crate::numeric::row_major_strides;
 use crate::prelude::*;
+use crate::tiles::pattern::{Block, Pattern, Stride};
 use core::fmt;
 
 /// A pattern that needs more boxes than this is given as a box that holds it.

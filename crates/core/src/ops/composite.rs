@@ -4,9 +4,9 @@
 use crate::graph::Arithmetic;
 use crate::graph::Planner;
 use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 use core::fmt::Debug;
 
 pub trait Composite: Debug + Send + Sync + 'static {
@@ -142,8 +142,8 @@ impl<T: Composite> Op for Defined<T> {
                     .any(|input| input.variable == block.variable);
                 is_input
                     || !matches!(
-                        builder.variables()[block.variable.index()].source,
-                        crate::machine::Source::Program
+                        builder.variables()[block.variable.index()].contents,
+                        crate::tiles::Contents::Program
                     )
             })
         };

@@ -1,7 +1,7 @@
 use super::reshape::Reshape;
 use crate::graph::{AttributeDef, AttributeKind, Built, OpDef, Port, Rule, Site, ViewOp};
-use crate::machine::View;
 use crate::prelude::*;
+use crate::tiles::View;
 
 const INPUTS: &[Port] = &[Port::data("inputs").repeated()];
 const CONCAT: OpDef =

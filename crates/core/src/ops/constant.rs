@@ -5,10 +5,10 @@ use crate::graph::model::AttributeValue;
 use crate::graph::{
     AttributeDef, AttributeKind as Kind, Built, Dim, Fact, Lowering, Op, OpDef, Port, Rule, Site,
 };
-use crate::machine::View;
 use crate::numeric::Weight;
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const VALUES: &[AttributeDef] = &[
     AttributeDef::optional("value", Kind::Tensor),

@@ -8,9 +8,9 @@ use crate::graph::{
     Rule, Site, Types, trailing_links,
 };
 use crate::library::dynamic::{self, Window};
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 const AXIS: AttributeDef = AttributeDef::int("axis", "0");
 const AS_SLICE: AttributeDef = AttributeDef::int("as_slice", "0");

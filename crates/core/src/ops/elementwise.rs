@@ -9,9 +9,9 @@ use crate::graph::{
 };
 use crate::library::Function::{self, *};
 use crate::library::elementwise::{follows_operand, map, map_in_place};
-use crate::machine::View;
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 const X: &[Port] = &[Port::data("X")];

@@ -4,9 +4,9 @@ use crate::graph::{
     ViewOp,
 };
 use crate::library::{Function, gather};
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 /// Up to this many constant indices make a view. More would make one of too many blocks.
 const MOST_VIEWED: usize = 16;

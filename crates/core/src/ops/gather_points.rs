@@ -8,9 +8,9 @@ use crate::graph::{
 };
 use crate::library::Function;
 use crate::library::pick_elements::{pick_elements, pick_from_lines};
-use crate::machine::View;
 use crate::numeric::{Array, Buffer, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const INPUTS: &[Port] = &[Port::data("data"), Port::data("indices")];
 const GATHER_ND: OpDef = OpDef::new(

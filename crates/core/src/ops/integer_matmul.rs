@@ -10,9 +10,9 @@ use crate::graph::{
 };
 use crate::library::Function;
 use crate::library::reduce::Operation;
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 /// A float holds every integer up to 2^24, and so any sum of this many products of 255 by 255.
 const LONGEST_EXACT_SUM: usize = 256;

@@ -9,9 +9,9 @@ use crate::graph::{
 use crate::library::Function;
 use crate::library::elementwise::broadcast_shape;
 use crate::library::matmul::{Partition, matmul};
-use crate::machine::{Builder, View};
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 const INPUTS: &[Port] = &[Port::data("A"), Port::data("B"), Port::data("C").optional()];
 const ATTRIBUTES: &[AttributeDef] = &[

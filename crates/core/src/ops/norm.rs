@@ -10,9 +10,9 @@ use crate::graph::{
 };
 use crate::library::elementwise::cast;
 use crate::library::{Function, norm};
-use crate::machine::View;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 pub const EPSILON: AttributeDef = AttributeDef::float("epsilon", "1e-5");
 const STASH: AttributeDef = AttributeDef::int("stash_type", "1");

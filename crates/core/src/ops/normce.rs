@@ -6,9 +6,9 @@ use crate::graph::{
     AttributeDef, AttributeKind, Built, Dim, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
 };
 use crate::library::normce::{Settings, Strategy, normce};
-use crate::machine::View;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const WIDTH_LIMIT: i64 = 8192;
 

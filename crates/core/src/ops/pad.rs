@@ -1,9 +1,9 @@
 use crate::graph::{
     AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, ViewOp,
 };
-use crate::machine::View;
 use crate::numeric::Array;
 use crate::prelude::*;
+use crate::tiles::View;
 
 /// Reflecting or wrapping more often than this would make a view of too many blocks.
 const MOST_LAPS: i64 = 64;

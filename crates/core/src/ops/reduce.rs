@@ -10,9 +10,9 @@ use crate::graph::{
 use crate::library::Function;
 use crate::library::elementwise::{map_in_place, scalar};
 use crate::library::reduce::{Operation, reduce, reduced_shape};
-use crate::machine::View;
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const DATA: &[Port] = &[Port::data("data")];
 const KEEP: AttributeDef = AttributeDef::int("keepdims", "1");

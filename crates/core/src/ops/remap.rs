@@ -5,9 +5,9 @@ use crate::graph::{
     Rule, Site, Types, trailing_links,
 };
 use crate::library::layout;
-use crate::machine::View;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 pub const OPS: &[OpDef] = &[OpDef::new(
     "TensorRemap",

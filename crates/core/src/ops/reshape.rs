@@ -5,8 +5,8 @@ use crate::graph::{
     AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp,
     broadcast_dims,
 };
-use crate::machine::View;
 use crate::prelude::*;
+use crate::tiles::View;
 
 const DATA: &[Port] = &[Port::data("data")];
 const WITH_SHAPE: &[Port] = &[Port::data("data"), Port::sizing("shape")];

@@ -9,9 +9,9 @@ use crate::graph::{
 };
 use crate::library::scatter::{Scatter, scatter};
 use crate::library::{Function, layout};
-use crate::machine::View;
 use crate::numeric::{Array, Buffer, Overflow, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const INPUTS: &[Port] = &[Port::data("data"), Port::data("indices"), Port::data("updates")];
 const AXIS: AttributeDef = AttributeDef::int("axis", "0");

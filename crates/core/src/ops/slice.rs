@@ -1,8 +1,8 @@
 use crate::graph::{
     AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp,
 };
-use crate::machine::View;
 use crate::prelude::*;
+use crate::tiles::View;
 
 const INPUTS: &[Port] = &[
     Port::data("data"),

@@ -5,9 +5,9 @@ use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Fact, Gradients, Lowering, Op, OpDef, Port,
     Region, Rule, Site, Types,
 };
-use crate::machine::View;
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
+use crate::tiles::View;
 
 const AXIS: AttributeDef = AttributeDef::int("axis", "0");
 const SIZES: AttributeDef = AttributeDef::optional("split", AttributeKind::Ints);

@@ -5,10 +5,10 @@ use crate::graph::{Backward, Gradients, Lowering, Op, Region, Types, ViewOp};
 use crate::library::elementwise::{filled, map_in_place};
 use crate::library::reduce::{Operation, reduce};
 use crate::library::{Function, layout};
-use crate::machine::pattern::{Block, Pattern, footprint};
-use crate::machine::{VariableId, View};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
+use crate::tiles::pattern::{Block, Pattern, footprint};
+use crate::tiles::{VariableId, View};
 
 fn view_of(op: &impl ViewOp, inputs: &[View], output: &TensorType) -> View {
     if output.elements() == 0 {

@@ -5,9 +5,9 @@
 //! have run before it. So a write can be judged by looking only as far as the nearest roots.
 
 use crate::graph::{Graph, ValueId};
-use crate::machine::VariableId;
-use crate::machine::pattern::{Block, Pattern, Stride, footprint};
 use crate::prelude::*;
+use crate::tiles::VariableId;
+use crate::tiles::pattern::{Block, Pattern, Stride, footprint};
 use hashbrown::HashMap;
 
 /// Why an operand may not be overwritten.

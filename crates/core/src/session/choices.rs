@@ -3,8 +3,8 @@
 use crate::diagnostic::{joined, nearest};
 use crate::graph::{Graph, Node, Planner};
 use crate::library::normce::Strategy;
-use crate::machine::{Decision, NodeChoice, Target};
 use crate::prelude::*;
+use crate::tiles::{Decision, NodeChoice, Target};
 use alloc::collections::BTreeMap;
 use hashbrown::HashMap;
 

@@ -3,8 +3,8 @@ use super::lower::{Lowered, lower};
 use crate::numeric::mishap::{Mishap, MishapKind};
 
 use crate::graph::{Graph, Node, ValueId};
-use crate::machine::{Plan, Run, Tally, Target, View};
 use crate::prelude::*;
+use crate::tiles::{Plan, Run, Tally, Target, View};
 
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
 /// A step's or variable's owner is a node's number.

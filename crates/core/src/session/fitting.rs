@@ -2,9 +2,9 @@
 
 use super::Compiled;
 use crate::diagnostic::{byte_size, joined};
-use crate::machine::Source;
 use crate::numeric::DType;
 use crate::prelude::*;
+use crate::tiles::Contents;
 
 const MOST_NAMED: usize = 4;
 
@@ -54,7 +54,7 @@ impl Compiled {
         for (id, bytes) in plan.contents(step, tile) {
             let variable = &plan.variables[id.index()];
             floats += if variable.dtype == DType::F32 { bytes } else { 0 };
-            temporaries += if matches!(variable.source, Source::Program) { bytes } else { 0 };
+            temporaries += if matches!(variable.contents, Contents::Program) { bytes } else { 0 };
         }
         let (needed, chip, tiles) =
             (plan.memory.needed(tile), plan.target.chip(), u64::from(plan.target.tiles()));

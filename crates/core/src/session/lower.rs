@@ -4,10 +4,10 @@ use super::choices::{self, Choices};
 use super::placement::{Stage, place, stages};
 use crate::graph::{Graph, Lowering, Node, Types, ValueId};
 use crate::library::layout;
-use crate::machine::NodeChoice;
-use crate::machine::pattern::Pattern;
-use crate::machine::{Builder, Fragment, LayoutKey, Target, View};
 use crate::prelude::*;
+use crate::tiles::NodeChoice;
+use crate::tiles::pattern::Pattern;
+use crate::tiles::{Builder, Fragment, LayoutKey, Target, View};
 use hashbrown::HashMap;
 
 /// How many view ops a wish for a layout is passed back through.

@@ -3,8 +3,8 @@
 use super::lower::Lowerer;
 use crate::graph::{Block, Control, ControlKind, Node, ValueId};
 use crate::library::layout;
-use crate::machine::View;
 use crate::prelude::*;
+use crate::tiles::View;
 use hashbrown::HashSet;
 
 impl Lowerer<'_> {

@@ -19,10 +19,10 @@ pub use reference::Reference;
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
 use crate::graph::{Graph, Registry, ValueId};
-use crate::machine::{Prepared, Run, Spare, Tally, Target};
 use crate::numeric::{Array, Overflow};
 use crate::passes;
 use crate::prelude::*;
+use crate::tiles::{Prepared, Run, Spare, Tally, Target};
 use alloc::collections::{BTreeMap, BTreeSet};
 use bind::Bound;
 
@@ -199,7 +199,7 @@ impl Session {
 
     /// Proves the plan sound, element by element.
     pub fn verify(&self) -> Result<()> {
-        crate::machine::check(&self.compiled.plan)
+        crate::tiles::check(&self.compiled.plan)
     }
 
     #[doc(hidden)]

@@ -2,8 +2,8 @@
 
 use crate::diagnostic::{byte_size, counted};
 use crate::graph::Graph;
-use crate::machine::Target;
 use crate::prelude::*;
+use crate::tiles::Target;
 
 /// Consecutive layers, and the IPUs that they share.
 pub struct Stage {

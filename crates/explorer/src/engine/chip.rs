@@ -7,7 +7,7 @@ use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::{Region, ValueId};
-use tilescope_core::machine::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
+use tilescope_core::tiles::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
 
 const MOST_TRANSFERS: usize = 500;
 const MOST_VERTICES: usize = 40;

@@ -8,8 +8,8 @@ use tilescope::{Diagnostic, error};
 use tilescope_codelet::{Member, Vertex};
 use tilescope_core::diagnostic::{File, joined};
 use tilescope_core::graph::Registry;
-use tilescope_core::machine::{Access, Tally};
 use tilescope_core::ops;
+use tilescope_core::tiles::{Access, Tally};
 use tilescope_formats::{Bytes, torchscript};
 
 /// A function, so that an engine that is never given one has no compiler in it.

@@ -5,8 +5,8 @@ use super::owner::{owner, scope};
 use crate::answer::CostRow;
 use std::collections::BTreeSet;
 use tilescope_core::graph::model::Model;
-use tilescope_core::machine::{Source, Tally};
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::{Contents, Tally};
 
 /// Of the ops that cost anything, in running order.
 pub fn rows(Compiled { graph, plan, .. }: &Compiled, model: &Model, tally: &Tally) -> Vec<CostRow> {
@@ -28,7 +28,7 @@ pub fn rows(Compiled { graph, plan, .. }: &Compiled, model: &Model, tally: &Tall
     let lived: BTreeSet<_> = plan.memory.lives.iter().map(|(id, _)| id.index()).collect();
     for variable in lived.into_iter().map(|index| &plan.variables[index]) {
         let Some(row) = rows.get_mut(variable.owner) else { continue };
-        *(if matches!(variable.source, Source::Program) {
+        *(if matches!(variable.contents, Contents::Program) {
             &mut row.computed_bytes
         } else {
             &mut row.weight_bytes

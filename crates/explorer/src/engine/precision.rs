@@ -12,9 +12,9 @@ use tilescope::Options;
 use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
 use tilescope_core::limits;
-use tilescope_core::machine::{Prepared, Run};
 use tilescope_core::numeric::{Array, DType, to_half};
 use tilescope_core::session::{self, Compiled, TWIN_SUFFIX};
+use tilescope_core::tiles::{Prepared, Run};
 
 const SLICE_OF_WORK: u64 = 16 << 20;
 const RUNS: usize = 3;

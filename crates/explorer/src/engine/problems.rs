@@ -7,7 +7,7 @@ use crate::ask::{Project, Rect, Selection};
 use tilescope::project::CODELETS_NAME;
 use tilescope::{Diagnostic, Lines};
 use tilescope_core::diagnostic::joined;
-use tilescope_core::machine::Action;
+use tilescope_core::tiles::Action;
 
 const MOST_SHOWN: usize = 100;
 

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use tilescope::{Diagnostic, Options};
 use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
-use tilescope_core::machine::{Action, Loop, Prepared, Run, Tally, View};
 use tilescope_core::numeric::Array;
 use tilescope_core::session::{Compiled, TWIN_SUFFIX};
+use tilescope_core::tiles::{Action, Loop, Prepared, Run, Tally, View};
 
 /// If all a graph's tensors take more than this, only those that are looked at are kept.
 const MOST_KEPT_BYTES: u64 = 192 << 20;

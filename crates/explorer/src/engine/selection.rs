@@ -3,9 +3,9 @@
 use crate::ask::{Rect, Selection};
 use std::collections::BTreeMap;
 use tilescope_core::graph::{Graph, Region, ValueId};
-use tilescope_core::machine::View;
-use tilescope_core::machine::pattern::footprint;
 use tilescope_core::numeric::TensorType;
+use tilescope_core::tiles::View;
+use tilescope_core::tiles::pattern::footprint;
 
 /// More boxes than this in one tensor are followed as the one box that holds them.
 const MOST_REGIONS: usize = 512;

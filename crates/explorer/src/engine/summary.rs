@@ -6,8 +6,8 @@ use crate::answer::{Headline, LoopRow, Owner, Reason, StepRow, Summary};
 use std::collections::BTreeSet;
 use tilescope_core::diagnostic::counted;
 use tilescope_core::graph::{Node, Note};
-use tilescope_core::machine::{Action, Loop, Plan, Tally};
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::{Action, Loop, Plan, Tally};
 
 const MOST_WITH_FOLDING_TOLD: usize = 100;
 

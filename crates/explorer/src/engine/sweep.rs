@@ -7,8 +7,8 @@ use crate::answer::{Headline, Sweep};
 use tilescope_core::graph::model::{Attribute, AttributeValue};
 use tilescope_core::graph::{Graph, Registry};
 use tilescope_core::library::normce::Strategy;
-use tilescope_core::machine::Target;
 use tilescope_core::session::{self, Compiled};
+use tilescope_core::tiles::Target;
 
 pub struct Sweeper {
     target: Target,

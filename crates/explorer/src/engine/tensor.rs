@@ -7,8 +7,8 @@ use crate::ask::Rect;
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Region;
-use tilescope_core::machine::{Action, Source, VariableId, View};
 use tilescope_core::numeric::Array;
+use tilescope_core::tiles::{Action, Contents, VariableId, View};
 
 const HISTOGRAM_BINS: usize = 48;
 const MOST_LABELS: usize = 2400;
@@ -54,7 +54,7 @@ fn writers(scene: &Scene, view: &View, (end, id): Moment) -> Vec<u16> {
         .filter(|steps| !steps.is_empty());
     let mut lists = variables_of(view, |id| {
         let variable = &plan.variables[id.index()];
-        let is_given = own_steps.is_none() && !matches!(variable.source, Source::Program);
+        let is_given = own_steps.is_none() && !matches!(variable.contents, Contents::Program);
         vec![if is_given { Cell::FROM_HOST } else { Cell::UNWRITTEN }; variable.len]
     });
     for (index, step) in

@@ -1,7 +1,7 @@
 //! What each trip of a run costs, and which steps the chosen one takes.
 
 use std::collections::BTreeMap;
-use tilescope_core::machine::{Loop, Plan, Run};
+use tilescope_core::tiles::{Loop, Plan, Run};
 
 /// Later trips can be stepped to, but their cycles are not kept.
 const MOST_LOGGED: usize = 2000;

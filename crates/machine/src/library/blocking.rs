@@ -1,9 +1,9 @@
 //! Cuts a tensor into a grid of boxes, and orders its elements box by box.
 
-use crate::machine::pattern::{Block, Pattern, Stride};
-use crate::machine::{Builder, VariableId, View};
 use crate::numeric::{DType, TensorType, row_major_strides};
 use crate::prelude::*;
+use crate::tiles::pattern::{Block, Pattern, Stride};
+use crate::tiles::{Builder, VariableId, View};
 
 /// Boxes of one size: the whole ones, or those cut short along some axes.
 struct Family<const N: usize> {

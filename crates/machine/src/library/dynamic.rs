@@ -7,11 +7,11 @@ use super::blocking::Blocking;
 use super::gather::{Partition, combine};
 use super::layout;
 use crate::diagnostic::counted;
-use crate::machine::{
-    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
-};
 use crate::numeric::{DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::{
+    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Window {

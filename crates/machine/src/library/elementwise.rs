@@ -2,9 +2,9 @@
 
 use super::map_codelet::Map;
 use super::{Function, layout};
-use crate::machine::{Builder, Codelet, ComputeSet, Packing, View};
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, Codelet, ComputeSet, Packing, View};
 
 /// The shape that some shapes, which must agree, broadcast to.
 pub fn broadcast_shape<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Vec<usize> {

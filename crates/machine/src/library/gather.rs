@@ -6,12 +6,12 @@
 use super::blocking::Blocking;
 use crate::diagnostic::counted;
 use crate::limits;
-use crate::machine::{
-    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
-};
 use crate::numeric::lanes::Lane;
 use crate::numeric::{DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::{
+    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
+};
 
 /// A table may take up one part in this many of a tile.
 const TILE_SHARE: u64 = 4;

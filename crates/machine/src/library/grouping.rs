@@ -1,7 +1,7 @@
 //! Finds the groups of elements that a view keeps together in memory, as `detectDimGroupings` does.
 
-use crate::machine::{Variable, View};
 use crate::prelude::*;
+use crate::tiles::{Variable, View};
 use num_integer::gcd;
 
 /// `size` neighbours along `axis` lie together.

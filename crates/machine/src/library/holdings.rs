@@ -1,8 +1,8 @@
 //! Which rows of a matrix view each tile has a part of.
 
-use crate::machine::pattern::{Block, footprint};
-use crate::machine::{Variable, VariableId, View, merge_ranges};
 use crate::prelude::*;
+use crate::tiles::pattern::{Block, footprint};
+use crate::tiles::{Variable, VariableId, View, merge_ranges};
 
 /// One contiguous run of the matrix on one tile.
 pub struct Holding {
@@ -21,7 +21,7 @@ impl Holding {
     }
 }
 
-pub struct Source {
+pub struct Supplier {
     pub holding: usize,
     /// Where the segment's first row comes, when all holdings' rows are listed one after another.
     pub place: usize,
@@ -30,7 +30,7 @@ pub struct Source {
 /// Consecutive rows that are touched by the same holdings.
 pub struct Segment {
     pub rows: Range<usize>,
-    pub sources: Vec<Source>,
+    pub suppliers: Vec<Supplier>,
 }
 
 pub struct Holdings {
@@ -67,14 +67,14 @@ impl Holdings {
         edges.dedup();
         let mut segments: Vec<_> = edges
             .windows(2)
-            .map(|pair| Segment { rows: pair[0]..pair[1], sources: Vec::new() })
+            .map(|pair| Segment { rows: pair[0]..pair[1], suppliers: Vec::new() })
             .collect();
         let mut place = 0;
         for (holding, part) in self.parts.iter().enumerate() {
             for rows in &part.rows {
                 let first = edges.partition_point(|&edge| edge < rows.start);
                 for segment in segments[first..].iter_mut().take_while(|s| s.rows.end <= rows.end) {
-                    segment.sources.push(Source { holding, place });
+                    segment.suppliers.push(Supplier { holding, place });
                     place += segment.rows.len();
                 }
             }

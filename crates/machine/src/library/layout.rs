@@ -2,10 +2,10 @@
 
 use super::holdings::Holdings;
 use super::regions::Split;
-use crate::machine::pattern::Pattern;
-use crate::machine::{Builder, Mapping, Packing, View};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::pattern::Pattern;
+use crate::tiles::{Builder, Mapping, Packing, View};
 use alloc::collections::BTreeMap;
 
 const LEAST_BYTES_PER_TILE: usize = 128;
@@ -96,7 +96,7 @@ pub fn broadcast_operand(
     let holdings = Holdings::of(rows, builder.variables());
     let mut runs: Vec<(Range<usize>, alloc::collections::BTreeSet<u32>)> = Vec::new();
     for segment in holdings.segments() {
-        let tiles = segment.sources.iter().map(|source| holdings.parts[source.holding].tile);
+        let tiles = segment.suppliers.iter().map(|supplier| holdings.parts[supplier.holding].tile);
         match runs.last_mut() {
             Some((run, users)) if tiles.clone().any(|tile| users.contains(&tile)) => {
                 run.end = segment.rows.end;

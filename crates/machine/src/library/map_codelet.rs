@@ -3,7 +3,6 @@
 use super::Function;
 use super::function::{GELU_TANH_CUBIC, GELU_TANH_SCALE};
 use crate::diagnostic::joined;
-use crate::machine::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
 use crate::numeric::Overflow;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::mishap::{self, Mishap};
@@ -11,6 +10,7 @@ use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
 use alloc::boxed::Box;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;

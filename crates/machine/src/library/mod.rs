@@ -1,5 +1,5 @@
 //! Codelets and their planners, as PopLibs has them. Each planner adds variables and steps to a
-//! [`Builder`](crate::machine::Builder), within its range of tiles.
+//! [`Builder`](crate::tiles::Builder), within its range of tiles.
 
 mod blocking;
 pub mod dynamic;

@@ -4,9 +4,9 @@ use super::elementwise::{map, map_in_place};
 use super::reduce::{Operation, Reduction, reduce_many, reduced_shape};
 use super::regions::Split;
 use super::{Function, layout};
-use crate::machine::{Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::{Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Method {

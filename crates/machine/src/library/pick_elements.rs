@@ -5,9 +5,9 @@
 use super::Function;
 use super::blocking::Blocking;
 use crate::diagnostic::counted;
-use crate::machine::{Builder, Chip, Codelet, ComputeSet, Cost, Field, VertexIo, View, WORKERS};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::{Builder, Chip, Codelet, ComputeSet, Cost, Field, VertexIo, View, WORKERS};
 
 /// Fewer picks than this are not worth a tile.
 const LEAST_PICKS: usize = 32;

@@ -3,13 +3,13 @@
 use super::grouping::{Grouping, detect_groupings};
 use super::layout::hashed_offset;
 use super::regions::deal_in_turn;
-use crate::machine::pattern::Pattern;
-use crate::machine::{
+use crate::numeric::{DType, TensorType};
+use crate::prelude::*;
+use crate::tiles::pattern::Pattern;
+use crate::tiles::{
     Builder, Chip, Codelet, ComputeSet, Cost, Field, Mapping, Member, VertexIo, View, WORKERS,
     even_shares,
 };
-use crate::numeric::{DType, TensorType};
-use crate::prelude::*;
 use num_integer::gcd;
 
 /// A view of the same values in which `size` neighbours along the last axis lie together, or

@@ -6,10 +6,10 @@ use super::reduce_codelet::Reduce;
 use super::regions::Split;
 use super::{Function, layout};
 use crate::diagnostic::counted;
-use crate::machine::pattern::{Block, Pattern, Stride};
-use crate::machine::{Builder, Codelet, ComputeSet, VariableId, View};
 use crate::numeric::{DType, Number, TensorType};
 use crate::prelude::*;
+use crate::tiles::pattern::{Block, Pattern, Stride};
+use crate::tiles::{Builder, Codelet, ComputeSet, VariableId, View};
 
 /// A last stage takes up to this many partials for each result.
 const LAST_STAGE_FAN_IN: usize = 64;
@@ -212,11 +212,12 @@ impl Planner<'_> {
 
         let (mut blocks, mut groups, mut start) = (Vec::new(), Vec::new(), 0);
         for segment in holdings.segments() {
-            let (fan_in, sources) = (segment.sources.len(), &segment.sources);
+            let (fan_in, suppliers) = (segment.suppliers.len(), &segment.suppliers);
             let mut first = 0;
             while first < fan_in {
-                // Sources that lie evenly apart make one block.
-                let gap = |i: usize| sources.get(i + 1).map(|next| next.place - sources[i].place);
+                // Suppliers that lie evenly apart make one block.
+                let gap =
+                    |i: usize| suppliers.get(i + 1).map(|next| next.place - suppliers[i].place);
                 let count = 1 + (first..fan_in - 1).take_while(|&i| gap(i) == gap(first)).count();
                 let strides = [
                     Stride { size: segment.rows.len() as i64, from: fan_in as i64, to: 1 },
@@ -225,7 +226,7 @@ impl Planner<'_> {
                 blocks.push(Block::new(
                     VariableId(0),
                     (start + first) as i64,
-                    sources[first].place as i64,
+                    suppliers[first].place as i64,
                     strides,
                 ));
                 first += count;

@@ -3,13 +3,13 @@
 use super::Function;
 use super::function::software_factor;
 use super::reduce::Operation;
-use crate::machine::pattern::Block;
-use crate::machine::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::pattern::Block;
+use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::f32x8;
 

@@ -1,8 +1,8 @@
 //! Cuts runs of elements into parts for tiles or workers.
 
-use crate::machine::pattern::Block;
-use crate::machine::{VariableId, View, WORKERS};
 use crate::prelude::*;
+use crate::tiles::pattern::Block;
+use crate::tiles::{VariableId, View, WORKERS};
 
 /// PopLibs' rule for cutting: whole grains, about equal, and not too few elements in a part.
 #[derive(Clone, Copy, Debug)]

@@ -6,11 +6,11 @@
 use super::Function;
 use super::blocking::Blocking;
 use crate::diagnostic::counted;
-use crate::machine::{
-    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
-};
 use crate::numeric::{DType, Number, Overflow};
 use crate::prelude::*;
+use crate::tiles::{
+    Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
+};
 
 /// A smaller block is not worth a tile.
 const LEAST_ELEMENTS: usize = 256;

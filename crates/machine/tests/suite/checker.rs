@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 use tilescope_machine::diagnostic::Result;
-use tilescope_machine::machine::{
+use tilescope_machine::numeric::{Array, DType, TensorType};
+use tilescope_machine::tiles::{
     Builder, Chip, Codelet, ComputeSet, Cost, Field, Plan, Program, VertexIo, View, check,
 };
-use tilescope_machine::numeric::{Array, DType, TensorType};
 
 pub struct Echo;
 

@@ -2,8 +2,8 @@
 
 use crate::checker::{echo, setting};
 use tilescope_machine::library::layout;
-use tilescope_machine::machine::{Builder, Plan, Prepared, Run, Target, Transfer};
 use tilescope_machine::numeric::{Array, DType, TensorType};
+use tilescope_machine::tiles::{Builder, Plan, Prepared, Run, Target, Transfer};
 
 #[test]
 fn a_vertex_taken_away_leaves_its_outputs_unwritten() {
@@ -17,7 +17,7 @@ fn a_vertex_taken_away_leaves_its_outputs_unwritten() {
 
 #[test]
 fn a_result_that_is_still_held_survives_the_next_run() {
-    use tilescope_machine::machine::Spare;
+    use tilescope_machine::tiles::Spare;
     let (mut builder, ty) = (crate::builder(1), TensorType::new(DType::F32, [2]));
     let x = layout::linear(&mut builder, "x", ty.clone());
     builder.set_input(&x, 0);

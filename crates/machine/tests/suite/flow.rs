@@ -1,8 +1,8 @@
 //! Loops and branches on the bare machine.
 
 use crate::checker::setting;
-use tilescope_machine::machine::{Builder, Plan, Program, View, check};
 use tilescope_machine::numeric::{Array, DType};
+use tilescope_machine::tiles::{Builder, Plan, Program, View, check};
 
 fn copy(source: &View, target: &View) -> Program {
     Program::Copy { name: "copy".into(), source: source.clone(), target: target.clone() }
@@ -107,8 +107,8 @@ fn what_a_loop_takes_from_outside_lives_to_its_end() {
             .clone()
     };
     assert_eq!((life("outer"), life("inner"), plan.steps.len()), (0..11, 4..10, 11));
-    let constants = tilescope_machine::machine::Prepared::new(&plan).unwrap();
-    let mut run = tilescope_machine::machine::Run::new(plan, &constants, &[], Default::default());
+    let constants = tilescope_machine::tiles::Prepared::new(&plan).unwrap();
+    let mut run = tilescope_machine::tiles::Run::new(plan, &constants, &[], Default::default());
     assert_eq!(run.finish().unwrap()[0].reals(), [4.0, 5.0, 6.0, 7.0, 8.0, 1.0, 1.0, 1.0]);
     assert_eq!(run.tally().runs, [1, 1, 1, 4, 3, 3, 0, 0, 3, 3, 3]);
 }

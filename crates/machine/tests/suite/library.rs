@@ -6,8 +6,8 @@ use tilescope_machine::library::grouping::detect_groupings;
 use tilescope_machine::library::reduce::{Operation, reduce};
 use tilescope_machine::library::regions::{Split, sorted_contiguous_regions};
 use tilescope_machine::library::{gather, layout, matmul, rearrange};
-use tilescope_machine::machine::{Builder, View};
 use tilescope_machine::numeric::{Array, DType, TensorType};
+use tilescope_machine::tiles::{Builder, View};
 
 /// A linear constant of small whole numbers, so that sums are exact in any order.
 fn filled(builder: &mut Builder, dtype: DType, shape: &[usize]) -> (View, Array) {

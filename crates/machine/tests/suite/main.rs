@@ -13,18 +13,18 @@ fn cases(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
 }
 
-fn builder(tiles: u32) -> tilescope_machine::machine::Builder {
-    tilescope_machine::machine::Builder::new(
-        tilescope_machine::machine::Target::new("mk2", 1, Some(tiles)).unwrap(),
+fn builder(tiles: u32) -> tilescope_machine::tiles::Builder {
+    tilescope_machine::tiles::Builder::new(
+        tilescope_machine::tiles::Target::new("mk2", 1, Some(tiles)).unwrap(),
     )
 }
 
 /// Checks a program, runs it, and returns one view's values.
 fn run(
-    builder: tilescope_machine::machine::Builder,
-    output: tilescope_machine::machine::View,
+    builder: tilescope_machine::tiles::Builder,
+    output: tilescope_machine::tiles::View,
 ) -> Vec<f64> {
-    use tilescope_machine::machine::{Plan, Prepared, Run, check};
+    use tilescope_machine::tiles::{Plan, Prepared, Run, check};
     let plan = Plan::new(builder, vec![output]);
     check(&plan).unwrap();
     let constants = Prepared::new(&plan).unwrap();

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use std::collections::BTreeSet;
 use tilescope_core::graph::Region;
 use tilescope_machine::library::layout;
-use tilescope_machine::machine::{Builder, View};
 use tilescope_machine::numeric::{DType, TensorType, row_major_strides};
+use tilescope_machine::tiles::{Builder, View};
 
 #[derive(Clone)]
 struct Listed {

@@ -6,9 +6,9 @@ use std::io::{IsTerminal, Write};
 use tilescope::{Diagnostic, Inputs};
 use tilescope_core::diagnostic::{byte_size, counted, joined};
 use tilescope_core::graph::Graph;
-use tilescope_core::machine::{Loop, Tally};
 use tilescope_core::numeric::Array;
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::{Loop, Tally};
 
 const MOST_DIAGNOSTICS: usize = 50;
 const COSTLIEST_LINES: usize = 5;

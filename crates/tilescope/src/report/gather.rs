@@ -7,14 +7,14 @@ use super::{
 use crate::{Lines, error};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::{Control, ControlKind, Dim, Graph, Node};
-use tilescope_core::machine::{self, Action, Tally};
 use tilescope_core::session::{Compiled, Session};
+use tilescope_core::tiles::{self, Action, Tally};
 
 const VERSION: u32 = 1;
 
-impl From<&machine::Choice> for Choice {
+impl From<&tiles::Choice> for Choice {
     fn from(
-        &machine::Choice { ref label, cycles, temporary_bytes, fits, .. }: &machine::Choice,
+        &tiles::Choice { ref label, cycles, temporary_bytes, fits, .. }: &tiles::Choice,
     ) -> Self {
         Self { label: label.clone(), cycles, temporary_bytes, fits }
     }
@@ -153,7 +153,7 @@ impl Report {
     /// Makes the cycles of a plan's report those of the trips and branches in a tally.
     fn count(&mut self, compiled: &Compiled, tally: &Tally) {
         let (plan, assumed) = (&compiled.plan, tally.is_assumed);
-        let cycles @ machine::Cycles { compute, sync, exchange } = plan.cycles_for(tally);
+        let cycles @ tiles::Cycles { compute, sync, exchange } = plan.cycles_for(tally);
         self.cycles = Some(Cycles { total: cycles.total(), compute, exchange, sync, assumed });
         for (index, step) in self.steps.iter_mut().enumerate() {
             let cycles = plan.step_cycles(index, tally);
@@ -170,14 +170,14 @@ impl Report {
             .collect();
         let printed = tally.log.printed.iter().cloned();
         self.printed = printed
-            .map(|machine::Printed { step, tile, worker, text, .. }| Printed {
+            .map(|tiles::Printed { step, tile, worker, text, .. }| Printed {
                 step,
                 tile,
                 worker,
                 text,
             })
             .collect();
-        let row = |found: &machine::Loop| Loop {
+        let row = |found: &tiles::Loop| Loop {
             op: compiled.node_of_step(found.test).map(|node| node.name.clone()).unwrap_or_default(),
             trips: tally.trips(found),
             trips_assumed: assumed && found.count.is_none(),
@@ -258,13 +258,13 @@ impl Step {
 }
 
 impl Vertex {
-    fn new((vertex, shares): (&machine::Vertex, [usize; machine::WORKERS])) -> Self {
+    fn new((vertex, shares): (&tiles::Vertex, [usize; tiles::WORKERS])) -> Self {
         let members =
             vertex.codelet.members().into_iter().filter_map(|(name, member)| match member {
-                machine::Member::Count(count) => Some((name, Member::Count(count))),
-                machine::Member::Real(value) => Some((name, Member::Real(value))),
-                machine::Member::Table(table) => Some((name, Member::Table(table))),
-                machine::Member::Reals(values) => Some((name, Member::Reals(values))),
+                tiles::Member::Count(count) => Some((name, Member::Count(count))),
+                tiles::Member::Real(value) => Some((name, Member::Real(value))),
+                tiles::Member::Table(table) => Some((name, Member::Table(table))),
+                tiles::Member::Reals(values) => Some((name, Member::Reals(values))),
                 _ => None,
             });
         let members = members.map(|(name, member)| (name.into(), member));

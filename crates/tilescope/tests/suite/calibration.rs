@@ -1,8 +1,8 @@
 //! Our cycles against PopLibs' own estimates. `cargo test calibration -- --nocapture` prints the error.
 
 use tilescope::{Inputs, Options, Session, Source};
-use tilescope_core::machine::Target;
 use tilescope_core::ops;
+use tilescope_core::tiles::Target;
 
 fn factor(row: &str) -> f64 {
     let [op, a, b, axes, target, tiles, cycles] = row.split(',').collect::<Vec<_>>()[..] else {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use tilescope::{Inputs, Session, Source};
 use tilescope_codelet::{Library, Settings};
-use tilescope_core::machine::{self, Tally};
 use tilescope_core::numeric::{Array, DType, Number, TensorType};
+use tilescope_core::tiles::{self, Tally};
 
 const HEAD: &str = "#include <poplar/Vertex.hpp>\nusing namespace poplar;\n";
 
@@ -31,7 +31,7 @@ pub fn run_source(source: &str, nodes: &str, outputs: &str) -> Result<Outcome, S
     let mut session =
         Session::new(model, tilescope::registry(library), crate::on_tiles(4), &inputs)
             .map_err(|refusal| refusal.to_string())?;
-    machine::check(&session.compiled().plan).unwrap();
+    tiles::check(&session.compiled().plan).unwrap();
     let outputs = session.run(&inputs).map_err(|refusal| refusal.to_string())?;
     let tally = session.tally();
     let warnings =

@@ -29,7 +29,7 @@ use std::path::PathBuf;
 use tilescope::numeric::{DType, TensorType};
 use tilescope::{Inputs, Options, Refusal, Session, Source};
 use tilescope_core::numeric::Array;
-use tilescope_core::{machine, ops};
+use tilescope_core::{ops, tiles};
 
 /// Property tests are seeded, so that a failure repeats. `SEED=n` tries other cases.
 fn cases(cases: u32) -> Config {
@@ -43,14 +43,14 @@ fn repository() -> PathBuf {
 
 fn on_tiles(tiles: u32) -> Options {
     let mut options = Options::default();
-    options.target = machine::Target::new("mk2", 1, Some(tiles)).unwrap();
+    options.target = tiles::Target::new("mk2", 1, Some(tiles)).unwrap();
     options
 }
 
 /// Plans a text, and holds the plan to the checker.
 fn plan(text: &str, options: Options, inputs: &Inputs) -> Result<Session, Refusal> {
     let session = Session::new(Source::from_text(text)?.model, ops::registry(), options, inputs)?;
-    machine::check(&session.compiled().plan).unwrap_or_else(|fault| panic!("{fault} in\n{text}"));
+    tiles::check(&session.compiled().plan).unwrap_or_else(|fault| panic!("{fault} in\n{text}"));
     Ok(session)
 }
 

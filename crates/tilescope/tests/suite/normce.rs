@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use tilescope::report::Detail;
 use tilescope::{Inputs, Options, Report};
-use tilescope_core::machine::Target;
 use tilescope_core::numeric::{DType, Generator, Overflow, TensorType};
 use tilescope_core::session::Reference;
+use tilescope_core::tiles::Target;
 
 fn model(rows: usize, width: usize, transposed: bool, attributes: &str) -> String {
     let (shape, op) =

@@ -3,10 +3,10 @@
 use crate::{assert_close, on_tiles, plan, run};
 use tilescope::report::Detail;
 use tilescope::{Inputs, Options, Report, Session, Source};
-use tilescope_core::machine::Target;
 use tilescope_core::numeric::Generator;
 use tilescope_core::ops;
 use tilescope_core::session::{Reference, infer_shapes, input_values};
+use tilescope_core::tiles::Target;
 
 const BLOCK: &str = include_str!("../../../../static/examples/transformer.onnxtxt");
 

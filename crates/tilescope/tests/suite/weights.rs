@@ -69,7 +69,7 @@ fn weights_left_in_a_models_file_give_the_same_bits() {
         tilescope::formats::npz::read(&fs::read(folder.path().join("y.npz")).unwrap()).unwrap();
     let as_input = "g (float[3, 300] x, float[300, 301] t) => (y) { y = MatMul (x, t) }";
     let transposed =
-        tilescope_core::machine::View::of_arrays(&[weight], |views| views[0].transpose(&[1, 0]));
+        tilescope_core::tiles::View::of_arrays(&[weight], |views| views[0].transpose(&[1, 0]));
     assert_eq!(
         got,
         crate::run(

@@ -11,7 +11,7 @@ pub use words::Words;
 use super::Trouble;
 use crate::ir::Storage;
 use std::sync::Arc;
-use tilescope_core::machine::Trace;
+use tilescope_core::tiles::Trace;
 
 const WRITTEN: u8 = 0x80;
 /// These hold a worker's number plus 1, or 0. Workers run in turn, so the first reader is enough.

@@ -2,8 +2,8 @@
 
 use std::io::Result;
 use tilescope_core::graph::model::Model;
-use tilescope_core::machine::Tally;
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::Tally;
 
 /// A spreadsheet would take a name for a formula, a number or a date, unless an apostrophe leads.
 fn as_text(name: &str) -> String {

@@ -1,8 +1,8 @@
 //! The timeline in the Trace Event format, which Perfetto opens. A step of a loop is one slice for all its runs.
 
 use serde_json::json;
-use tilescope_core::machine::Tally;
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::Tally;
 
 const TRACKS: [&str; 4] = ["ops", "sync", "exchange", "compute"];
 

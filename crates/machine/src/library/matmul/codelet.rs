@@ -2,11 +2,11 @@
 
 use super::kernel;
 use crate::library::function::software_factor;
-use crate::machine::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
 use crate::numeric::DType;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
+use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// The matrix unit takes this many bytes along K at a time.

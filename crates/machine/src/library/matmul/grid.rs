@@ -7,9 +7,9 @@ use crate::library::blocking::Blocking;
 use crate::library::elementwise::cast;
 use crate::library::reduce::{Operation, Reduction, reduce_many};
 use crate::library::regions::Split;
-use crate::machine::{Builder, Codelet, ComputeSet, View};
 use crate::numeric::DType;
 use crate::prelude::*;
+use crate::tiles::{Builder, Codelet, ComputeSet, View};
 
 /// More parts of K than this are added by a general reduction, which may take several stages.
 const MOST_SUMMED_AT_ONCE: usize = 64;

@@ -9,9 +9,9 @@ mod sum;
 pub use planner::Partition;
 
 use super::elementwise::filled;
-use crate::machine::{Builder, View};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 /// The axes of a product, in the order in which its sizes are listed after the groups.
 const M: usize = 1;

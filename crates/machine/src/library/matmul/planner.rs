@@ -6,11 +6,11 @@ use super::sum::SumPartials;
 use super::{K, M, N};
 use crate::diagnostic::{byte_size, counted};
 use crate::limits;
-use crate::machine::{Builder, Chip, Choice, exchange_cycles};
-use crate::machine::{NodeChoice, ProductSplit};
 use crate::numeric::DType;
 use crate::numeric::TensorType;
 use crate::prelude::*;
+use crate::tiles::{Builder, Chip, Choice, exchange_cycles};
+use crate::tiles::{NodeChoice, ProductSplit};
 
 /// The share of a tile that temporaries may take, unless another is chosen.
 const AVAILABLE_MEMORY: f64 = 0.6;

@@ -1,7 +1,7 @@
 //! The vertex that adds up the partials which a split of K leaves.
 
-use crate::machine::{Chip, Codelet, Cost, Field, VertexIo, WORKERS};
 use crate::numeric::DType;
+use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS};
 
 use crate::numeric::simd::{self, LANES};
 use crate::prelude::*;

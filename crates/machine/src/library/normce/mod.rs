@@ -9,10 +9,10 @@ mod small_batch;
 use super::norm;
 use super::rearrange::regroup_if_beneficial;
 use crate::diagnostic::counted;
-use crate::machine::NodeChoice;
-use crate::machine::{Builder, View};
 use crate::numeric::DType;
 use crate::prelude::*;
+use crate::tiles::NodeChoice;
+use crate::tiles::{Builder, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Strategy {

@@ -4,9 +4,9 @@ use super::Settings;
 use crate::library::grouping::{Grouping, detect_groupings};
 use crate::library::rearrange::regroup_if_beneficial;
 use crate::library::regions::deal_in_turn;
-use crate::machine::{Builder, View};
 use crate::numeric::TensorType;
 use crate::prelude::*;
+use crate::tiles::{Builder, View};
 
 pub fn before_rows_move(
     builder: &mut Builder,

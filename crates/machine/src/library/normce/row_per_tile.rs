@@ -4,9 +4,9 @@ use super::Settings;
 use super::row_vertex::RowVertex;
 use crate::diagnostic::{counted, joined};
 use crate::library::regions::deal_in_turn;
-use crate::machine::{Builder, Codelet, ComputeSet, Mapping, Program, View, WORKERS};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
+use crate::tiles::{Builder, Codelet, ComputeSet, Mapping, Program, View, WORKERS};
 use alloc::collections::BTreeMap;
 
 /// The tiles that get rows, each with its count.

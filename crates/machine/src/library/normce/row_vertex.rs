@@ -1,10 +1,10 @@
 //! The two hand-written vertices of the row-per-tile strategy, and their worker tables.
 
 use super::kernel::{self, Row};
-use crate::machine::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use crate::numeric::DType;
 use crate::numeric::mishap::Mishap;
 use crate::prelude::*;
+use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 #[derive(Clone, Copy)]

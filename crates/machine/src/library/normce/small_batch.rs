@@ -5,11 +5,11 @@ use super::kernel::Whitening;
 use crate::library::layout;
 use crate::library::reduce::{Operation, Reduction, reduce_many};
 use crate::library::regions::{Split, sorted_contiguous_regions};
-use crate::machine::pattern::Pattern;
-use crate::machine::{Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View};
 use crate::numeric::DType;
 use crate::numeric::rounding::round_half;
 use crate::prelude::*;
+use crate::tiles::pattern::Pattern;
+use crate::tiles::{Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View};
 use alloc::collections::BTreeMap;
 use bytemuck::{cast_slice, cast_slice_mut};
 

@@ -1,7 +1,7 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
 use super::pattern::{Block, Pattern};
-use super::{Access, Action, ComputeSet, Plan, Source, StepCost, VariableId, View};
+use super::{Access, Action, ComputeSet, Contents, Plan, StepCost, VariableId, View};
 
 use crate::limits;
 use crate::numeric::{Array, Buffer};
@@ -39,8 +39,8 @@ impl Prepared {
     pub fn new(plan: &Plan) -> Result<Self> {
         limits::require_host_room("running this plan", plan.memory.peak_host_bytes)?;
         let empty = Arc::<Buffer>::default();
-        let buffer = |(id, variable): (u32, &super::Variable)| match &variable.source {
-            Source::Constant(weight, view) => {
+        let buffer = |(id, variable): (u32, &super::Variable)| match &variable.contents {
+            Contents::Constant(weight, view) => {
                 let values = weight
                     .read()
                     .and_then(|values| Buffer::require_room(values.ty().bytes()).map(|()| values));

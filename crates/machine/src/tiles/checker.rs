@@ -10,7 +10,7 @@
 //! After a branch, an element is written only if both sides wrote it. A loop may make no trip, and
 //! its body must also be sound on what an earlier trip left.
 
-use super::{Action, ComputeSet, Flow, Plan, Source, VariableId, View};
+use super::{Action, ComputeSet, Contents, Flow, Plan, VariableId, View};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 
@@ -56,8 +56,8 @@ struct Checker<'a> {
 
 pub fn check(plan: &Plan) -> Result<()> {
     check_mappings(plan)?;
-    let states = plan.variables.iter().map(|variable| match variable.source {
-        Source::Program => vec![State::Unwritten; variable.len],
+    let states = plan.variables.iter().map(|variable| match variable.contents {
+        Contents::Program => vec![State::Unwritten; variable.len],
         _ => vec![State::Defined; variable.len],
     });
     let mut checker =
@@ -195,7 +195,7 @@ impl Checker<'_> {
     fn write(&mut self, elements: &[Element], vertex: u32) -> Result<()> {
         for &element in elements {
             let variable = &self.plan.variables[element.0.index()];
-            let is_constant = matches!(variable.source, Source::Constant(..));
+            let is_constant = matches!(variable.contents, Contents::Constant(..));
             ensure!(!is_constant, "{} is a constant, but is written", self.describe(element));
             let writers = self.writers.entry(element.0).or_insert_with(|| vec![None; variable.len]);
             let earlier = writers[element.1].replace(vertex);

@@ -9,7 +9,7 @@ use alloc::collections::BTreeMap;
 /// Where a variable's first values come from. The view says where each element goes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Source {
+pub enum Contents {
     /// A step writes them.
     Program,
     /// The host writes its input of this number before each run.
@@ -24,7 +24,7 @@ pub struct Variable {
     pub dtype: DType,
     pub len: usize,
     pub mapping: Mapping,
-    pub source: Source,
+    pub contents: Contents,
     pub owner: usize,
 }
 
@@ -124,7 +124,7 @@ impl Builder {
             dtype: ty.dtype,
             len: ty.elements(),
             mapping,
-            source: Source::Program,
+            contents: Contents::Program,
             owner: self.owner,
         });
         View::whole(id, ty)
@@ -157,7 +157,7 @@ impl Builder {
     /// Has the host write an input into a view of whole, new variables.
     #[doc(hidden)]
     pub fn set_input(&mut self, view: &View, input: usize) {
-        self.set_source(view, &Source::Input(input, view.clone()));
+        self.set_contents(view, &Contents::Input(input, view.clone()));
     }
 
     /// Gives values to a view of whole, new variables, which may then not be written.
@@ -167,12 +167,12 @@ impl Builder {
 
     #[doc(hidden)]
     pub fn set_weight(&mut self, view: &View, weight: Weight) {
-        self.set_source(view, &Source::Constant(weight, view.clone()));
+        self.set_contents(view, &Contents::Constant(weight, view.clone()));
     }
 
-    fn set_source(&mut self, view: &View, source: &Source) {
+    fn set_contents(&mut self, view: &View, contents: &Contents) {
         for block in view.blocks() {
-            self.variables[block.variable.index()].source = source.clone();
+            self.variables[block.variable.index()].contents = contents.clone();
         }
     }
 

@@ -1,6 +1,6 @@
 //! Outlining: a stretch of program is planned once, and used again on other variables.
 
-use super::{Builder, Decision, Mapping, Source, Step, VariableId, View};
+use super::{Builder, Contents, Decision, Mapping, Step, VariableId, View};
 use crate::prelude::*;
 use hashbrown::HashMap;
 
@@ -101,7 +101,7 @@ impl Builder {
             {
                 variable.name = format!("{name}{role}");
             }
-            if let Source::Constant(_, view) = &mut variable.source {
+            if let Contents::Constant(_, view) = &mut variable.contents {
                 *view = view.with_variables(rename);
             }
             self.variables.push(variable);

@@ -4,7 +4,7 @@
 //! start, outputs to the end, and constants throughout. Marking a whole variable undefined ends a
 //! life; touching it again starts another. One that a loop takes from outside lives until the loop ends.
 
-use super::{Action, Flow, Source, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
+use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 
@@ -73,7 +73,7 @@ impl Memory {
                     live[interval.tile as usize] += sign * bytes;
                 }
                 host += sign * variable.bytes() as i64;
-                if let Source::Program = variable.source {
+                if let Contents::Program = variable.contents {
                     temporary += sign * variable.bytes() as i64;
                 }
             }
@@ -103,10 +103,10 @@ fn lives(
     let end = steps.len().max(1);
     let mut ended = Vec::new();
     let mut open: Vec<Option<Range<usize>>> = (variables.iter())
-        .map(|variable| match variable.source {
-            Source::Program => None,
-            Source::Input(..) => Some(0..1),
-            Source::Constant(..) => Some(0..end),
+        .map(|variable| match variable.contents {
+            Contents::Program => None,
+            Contents::Input(..) => Some(0..1),
+            Contents::Constant(..) => Some(0..end),
         })
         .collect();
     let touch = |open: &mut [Option<Range<usize>>], view: &View, step: usize| {

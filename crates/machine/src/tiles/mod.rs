@@ -28,7 +28,7 @@ mod trace;
 mod trips;
 mod view;
 
-pub use builder::{Builder, Choice, Decision, Source, Variable};
+pub use builder::{Builder, Choice, Contents, Decision, Variable};
 pub use checker::check;
 pub use choice::{NodeChoice, ProductSplit};
 pub use codelet::{Access, Codelet, Cost, Field, Member, VertexIo, even_shares};

@@ -5,7 +5,7 @@ use super::pattern::Block;
 use super::prepared::{Moves, packed};
 use super::store::{Staged, Store};
 use super::trips::Trips;
-use super::{Action, Flow, Loop, Plan, Prepared, Source, Spare, Tally, VariableId, View};
+use super::{Action, Contents, Flow, Loop, Plan, Prepared, Spare, Tally, VariableId, View};
 use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 
@@ -36,7 +36,7 @@ impl Run {
     pub fn new(plan: Arc<Plan>, prepared: &Prepared, inputs: &[Array], overflow: Overflow) -> Self {
         let Prepared { mut buffers, moves } = prepared.clone();
         for (id, variable) in (0..).zip(&plan.variables) {
-            if let Source::Input(input, view) = &variable.source {
+            if let Contents::Input(input, view) = &variable.contents {
                 buffers[id as usize] = packed(&inputs[*input], view, VariableId(id));
             }
         }
@@ -183,7 +183,7 @@ impl Run {
                 continue;
             }
             let buffer = core::mem::take(&mut self.store.buffers[id.index()]);
-            if let Source::Program = self.plan.variables[id.index()].source {
+            if let Contents::Program = self.plan.variables[id.index()].contents {
                 self.store.spare.give(buffer, self.plan.memory.peak_temporary_bytes);
             }
         }
