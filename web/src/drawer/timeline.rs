@@ -3,7 +3,7 @@
 use crate::paint::{Painter, Size, Theme, place_in, use_size};
 use crate::store::{Store, use_provided};
 use crate::widgets::slider;
-use crate::words::{byte_size, counted, grouped};
+use crate::words::{byte_size, counted, duration, grouped};
 use gloo_timers::callback::Timeout;
 use tilescope_explorer::answer::{StepRow, Summary};
 use yew::prelude::*;
@@ -57,21 +57,16 @@ fn cycles(step: &StepRow) -> u64 {
     step.sync + step.exchange + step.compute
 }
 
-fn all_cycles(step: &StepRow) -> f64 {
-    cycles(step) as f64 * step.runs as f64
-}
-
 /// Where each step begins, and the last one ends. A step of no cycles still gets a sliver.
-fn edges(steps: &[StepRow], width: f64) -> Vec<f64> {
+fn edges(Summary { steps, headline, .. }: &Summary, width: f64) -> Vec<f64> {
     let room = (width - LEFT - 12.0).max(1.0);
-    let sliver = (room / 4.0 / steps.len() as f64).min(5.0);
-    let per_cycle =
-        (room - sliver * steps.len() as f64) / steps.iter().map(all_cycles).sum::<f64>().max(1.0);
-    let ends = steps.iter().scan(LEFT, |edge, step| {
-        *edge += sliver + per_cycle * all_cycles(step);
-        Some(*edge)
-    });
-    [LEFT].into_iter().chain(ends).collect()
+    let sliver = (room / 4.0 / steps.len().max(1) as f64).min(5.0);
+    let per_cycle = (room - sliver * steps.len() as f64) / headline.cycles.max(1) as f64;
+    let times = steps.iter().map(|step| step.start).chain([headline.cycles]);
+    times
+        .enumerate()
+        .map(|(index, time)| LEFT + sliver * index as f64 + per_cycle * time as f64)
+        .collect()
 }
 
 fn describe(step: &StepRow) -> String {
@@ -99,6 +94,16 @@ fn describe(step: &StepRow) -> String {
         grouped(step.sync),
         grouped(step.exchange),
         grouped(step.compute),
+    )
+}
+
+fn describe_all(plan: &Summary) -> String {
+    let exchanged = byte_size(plan.headline.exchanged_bytes);
+    let [sync, exchange, compute] = plan.phases.map(grouped);
+    let cycles = format!("{sync} sync, {exchange} exchange, {compute} compute");
+    let host = format!("{} more to and from the host", duration(plan.host_seconds));
+    format!(
+        "{exchanged} exchanged · estimated cycles: {cycles} · {host}. Click a step to stop there."
     )
 }
 
@@ -130,7 +135,7 @@ pub fn Timeline() -> Html {
     );
     let step_at = {
         let node = node.clone();
-        let edges = edges(&plan.steps, size.0);
+        let edges = edges(&plan, size.0);
         move |event: &MouseEvent| {
             edges
                 .partition_point(|&edge| edge < place_in(&node, event).0)
@@ -138,19 +143,9 @@ pub fn Timeline() -> Html {
                 .filter(|&step| step + 1 < edges.len())
         }
     };
-    let total = |part: fn(&StepRow) -> u64| {
-        grouped(
-            plan.steps
-                .iter()
-                .fold(0, |sum, step| part(step).saturating_mul(step.runs).saturating_add(sum)),
-        )
-    };
-    let reading = hovered.or(selected).and_then(|step| plan.steps.get(step)).map_or_else(|| {
-        format!(
-            "{} exchanged · estimated cycles: {} sync, {} exchange, {} compute. Click a step to stop the program there.",
-            byte_size(plan.headline.exchanged_bytes), total(|step| step.sync), total(|step| step.exchange), total(|step| step.compute),
-        )
-    }, describe);
+    let reading = hovered.or(selected).and_then(|step| plan.steps.get(step));
+    let reading = reading.map_or_else(|| describe_all(&plan), describe);
+
     let over = step_at.clone();
     let point = hovered.setter();
     let unpoint = hovered.setter();
@@ -174,13 +169,13 @@ fn draw(
     painter: &Painter,
     theme: &Theme,
     (width, height): Size,
-    Summary { steps, loops, .. }: &Summary,
+    plan @ Summary { steps, loops, .. }: &Summary,
     selected: Option<usize>,
     is_faded: &dyn Fn(usize) -> bool,
 ) {
     let depth = loops.iter().map(|row| row.depth + 1).max().unwrap_or(0).min(MOST_LOOP_ROWS);
     let top = LOOP_ROW * depth as f64;
-    let edges = edges(steps, width);
+    let edges = edges(plan, width);
     let muted = theme.colour("muted");
     let text = theme.colour("text");
     let lanes_top = top + 26.0;

@@ -2,7 +2,7 @@
 
 use super::{Block, Dim, Fact, Op, Types};
 use crate::diagnostic::Span;
-use crate::numeric::{Array, DType, Number, TensorType, Weight};
+use crate::numeric::{Array, Number, TensorType, Weight};
 use crate::prelude::*;
 use core::ops::{Index, IndexMut};
 
@@ -184,7 +184,7 @@ impl Graph {
 
     /// The type of a value in a graph whose shapes are all known.
     pub fn ty(&self, id: ValueId) -> TensorType {
-        self[id].fact.concrete().unwrap_or_else(|| TensorType::new(DType::F32, [0]))
+        self[id].fact.concrete().expect("a graph is planned only once its types are known")
     }
 
     /// That of its first output, or its own if it has none.

@@ -10,6 +10,7 @@ mod ir;
 pub mod model;
 mod op;
 
+mod reference;
 mod region;
 mod registry;
 mod site;
@@ -22,6 +23,7 @@ pub use flatten::Block;
 pub(crate) use import::{Binding, import};
 pub use ir::{Graph, Node, Note, Value, ValueId};
 pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
+pub use reference::Reference;
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};
 pub use site::{Built, Rule, Site, Stop};

@@ -161,6 +161,12 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
         (self.arithmetic() == Arithmetic::Product).then_some(Planner::Product)
     }
 
+    /// Whether it is the kind of op that reads a model's weights, around which layers are formed.
+    #[doc(hidden)]
+    fn is_weighty(&self) -> bool {
+        self.planner() == Some(Planner::Product)
+    }
+
     /// Whether its result is a wider form of a weight, which folding would store in place of the narrow one.
     #[doc(hidden)]
     fn unpacks(&self) -> bool {

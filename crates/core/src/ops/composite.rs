@@ -2,8 +2,8 @@
 //! gradient and, unless they have a better one, their lowering.
 
 use crate::graph::Arithmetic;
-use crate::graph::Planner;
 use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
+use crate::graph::{Planner, Reference};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -58,38 +58,36 @@ pub fn without_axes(mut links: Links, axes: impl IntoIterator<Item = usize>) -> 
 pub struct Defined<T>(pub T);
 
 impl<T: Composite> Defined<T> {
-    /// The definition as a graph whose first values are the inputs, and the values that it returns.
+    /// The definition as a graph whose first values are the inputs.
     fn spelled_out<'a>(
         &self,
         inputs: impl Iterator<Item = &'a TensorType>,
         outputs: &[TensorType],
-    ) -> (Graph, Vec<ValueId>) {
+    ) -> Graph {
         let mut graph = Graph::default();
         let inputs: Vec<_> = inputs.map(|ty| graph.add_value("", ty.into())).collect();
-        let mut results = self.0.define(
+        let results = self.0.define(
             &mut Emitter::new(&mut graph, None, String::new(), &mut 0),
             &inputs,
             outputs,
         );
-        results.truncate(outputs.len());
-        (graph, results)
+        graph.inputs = inputs;
+        graph.outputs =
+            results.into_iter().take(outputs.len()).map(|id| (String::new(), id)).collect();
+        graph
     }
 }
 
 fn pick<T: Clone>(known: &[Option<T>], ids: &[ValueId]) -> Vec<T> {
-    ids.iter().filter_map(|id| known[id.index()].clone()).collect()
+    ids.iter()
+        .map(|id| known[id.index()].clone().expect("a definition reads what it has made"))
+        .collect()
 }
 
 impl<T: Composite> Op for Defined<T> {
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
-        let (graph, results) = self.spelled_out(inputs.iter().map(Array::ty), outputs);
-        let mut known: Vec<_> = graph.values.iter().map(|value| value.known().cloned()).collect();
-        known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
-        for node in &graph.nodes {
-            known[node.outputs[0].index()] =
-                node.op.reference(&pick(&known, &node.inputs), &graph.types(node).outputs)?.pop();
-        }
-        Ok(pick(&known, &results))
+        let graph = self.spelled_out(inputs.iter().map(Array::ty), outputs);
+        Reference::outputs_as_typed(&graph, inputs)
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
@@ -100,7 +98,8 @@ impl<T: Composite> Op for Defined<T> {
         if let Some(reason) = self.0.reason(inputs) {
             builder.decide("method", reason);
         }
-        let (graph, results) = self.spelled_out(inputs.iter().map(View::ty), lowering.outputs);
+        let graph = self.spelled_out(inputs.iter().map(View::ty), lowering.outputs);
+        let results: Vec<_> = graph.outputs.iter().map(|&(_, id)| id).collect();
         let mut constant = |values: Array| {
             let view = crate::library::layout::linear(builder, "constant", values.ty().clone());
             builder.set_constant(&view, values);

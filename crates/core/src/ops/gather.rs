@@ -142,6 +142,10 @@ impl Op for Gather {
         }
     }
 
+    fn is_weighty(&self) -> bool {
+        true
+    }
+
     fn layout(&self, builder: &mut Builder, types: &Types, input: usize) -> Option<View> {
         let (data, picks) = (&types.inputs[0], types.inputs[1].elements());
         let folded @ [before, length, after] = self.folded(&data.shape);

@@ -8,7 +8,7 @@ use crate::graph::{
 };
 use crate::library::Function;
 use crate::library::elementwise::broadcast_shape;
-use crate::library::matmul::{Partition, matmul};
+use crate::library::matmul::{matmul, operand};
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -238,13 +238,9 @@ impl Op for MatMul {
         };
         let stack = TensorType::new(ty.dtype, shape).checked().ok()?;
         let is_plain = !stacks.sizes.contains(&0) && stack.elements() == ty.elements();
-        let partition = is_plain
-            .then(|| Partition::choose(builder, stacks.sizes, types.inputs[0].dtype))?
-            .ok()?;
-        let view = match input {
-            2 => partition.result(builder, "addend"),
-            _ => partition.operand(builder, "operand", input == 0),
-        };
+        let view =
+            is_plain.then(|| operand(builder, stacks.sizes, types.inputs[0].dtype, input))?.ok()?;
+
         Some(view.reshape(&ty.shape))
     }
 

@@ -16,8 +16,7 @@ pub fn find_layers(graph: &mut Graph) {
         if has_weights && live <= 1 {
             cut = Some(index);
         }
-        let is_weighty = matches!(node.op_type.as_str(), "MatMul" | "Gemm" | "Gather")
-            && node.op.as_view().is_none();
+        let is_weighty = node.op.is_weighty();
         if is_weighty {
             starts.extend(cut.take());
             has_weights = true;

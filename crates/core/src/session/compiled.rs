@@ -1,5 +1,6 @@
 use super::choices::{self, Choices};
 use super::lower::{Lowered, lower};
+use super::placement::place;
 use crate::numeric::mishap::{Mishap, MishapKind};
 
 use crate::graph::{Graph, Node, ValueId};
@@ -26,7 +27,9 @@ impl Compiled {
     pub fn new(graph: Graph, target: Target, choices: &Choices) -> Result<Self> {
         let mut graph = graph.flattened();
         choices::check(choices, &graph)?;
-        let Lowered { builder, views, ready, nodes, tiles } = lower(&graph, target, choices)?;
+        let places = place(&graph, &target, choices)?;
+        let Lowered { builder, views, ready, nodes } = lower(&graph, target, &places, choices)?;
+        let tiles = places.into_iter().map(|place| place.tiles).collect();
         graph
             .nodes
             .iter_mut()

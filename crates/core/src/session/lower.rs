@@ -1,7 +1,7 @@
 //! Turns a graph into a tile program, op by op.
 
 use super::choices::{self, Choices};
-use super::placement::{Stage, place, stages};
+use super::placement::{Place, whole_ipus};
 use crate::graph::{Graph, Lowering, Node, Types, ValueId};
 use crate::library::layout;
 use crate::prelude::*;
@@ -29,7 +29,6 @@ pub struct Lowered {
     pub ready: Vec<usize>,
     /// For each node: its steps, and whether it did work in place.
     pub nodes: Vec<(Range<usize>, Option<usize>)>,
-    pub tiles: Vec<Range<u32>>,
 }
 
 pub(super) struct Lowerer<'a> {
@@ -45,21 +44,22 @@ pub(super) struct Lowerer<'a> {
     wishes: HashMap<usize, Vec<Option<View>>>,
     outlined: HashMap<(String, Option<usize>, Types, LayoutKey, NodeChoice), Outlined>,
     choices: &'a Choices,
-    /// Each node's.
-    tiles: Vec<Range<u32>>,
+    places: &'a [Place],
     /// For each value: how many joins in a row made it.
     joins: Vec<usize>,
-    stages: Vec<Stage>,
-    /// How many have been entered, and the tiles of the current one.
-    entered: usize,
-    stage_tiles: Range<u32>,
+
     /// For each value that is computed: the tiles that its node had.
     homes: Vec<Option<Range<u32>>>,
     /// The copies of values on other tiles than those.
     visitors: HashMap<(ValueId, Range<u32>), View>,
 }
 
-pub fn lower(graph: &Graph, target: Target, choices: &Choices) -> Result<Lowered> {
+pub fn lower(
+    graph: &Graph,
+    target: Target,
+    places: &[Place],
+    choices: &Choices,
+) -> Result<Lowered> {
     let mut lowerer = Lowerer {
         graph,
         ready: vec![0; graph.values.len()],
@@ -70,11 +70,8 @@ pub fn lower(graph: &Graph, target: Target, choices: &Choices) -> Result<Lowered
         views: vec![None; graph.values.len()],
         wishes: HashMap::new(),
         outlined: HashMap::new(),
-        stages: stages(graph, target.ipus()),
-        entered: 0,
-        stage_tiles: 0..target.tiles(),
         choices,
-        tiles: vec![0..0; graph.nodes.len()],
+        places,
         joins: vec![0; graph.values.len()],
         homes: vec![None; graph.values.len()],
         visitors: HashMap::new(),
@@ -86,13 +83,7 @@ pub fn lower(graph: &Graph, target: Target, choices: &Choices) -> Result<Lowered
     }
     let views =
         lowerer.views.iter().map(|view| Some(lowerer.builder.resolve(view.as_ref()?))).collect();
-    Ok(Lowered {
-        builder: lowerer.builder,
-        views,
-        ready: lowerer.ready,
-        nodes: lowerer.nodes,
-        tiles: lowerer.tiles,
-    })
+    Ok(Lowered { builder: lowerer.builder, views, ready: lowerer.ready, nodes: lowerer.nodes })
 }
 
 impl Lowerer<'_> {
@@ -100,11 +91,11 @@ impl Lowerer<'_> {
         while let Some(index) = nodes.next() {
             let (node, first_step) = (&self.graph.nodes[index], self.builder.step_count());
             self.builder.owner = index;
-            if node.parent.is_none() {
-                self.enter_stage(node);
-                self.builder.tiles = self.tiles_for(node).map_err(|fault| node.blame(fault))?;
+            self.builder.tiles = self.places[index].tiles.clone();
+            if let Some(reason) = &self.places[index].reason {
+                self.builder.decide("placement", reason);
             }
-            self.tiles[index] = self.builder.tiles.clone();
+
             let in_place = match node.op.as_control() {
                 Some(control) => self.lower_control(index, control).map(|()| None)?,
                 None => self.lower_node(index).map_err(|fault| node.blame(fault))?,
@@ -115,52 +106,25 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn stage_of(&self, node: &Node) -> Option<usize> {
-        let layer = node.layer?;
-        self.stages.iter().position(|stage| stage.layers.contains(&layer))
-    }
-
-    fn enter_stage(&mut self, node: &Node) {
-        let Some(number) = self.stage_of(node) else { return };
-        self.stage_tiles = self.stages[number].tiles(self.builder.target());
-        if number >= self.entered {
-            self.builder.decide("placement", self.stages[number].reason());
-            self.entered = number + 1;
-        }
-    }
-
-    /// Those that were chosen for a node, or else its stage's. A subgraph's nodes have their loop's or branch's.
-    fn tiles_for(&self, node: &Node) -> Result<Range<u32>> {
-        if let Some(parent) = node.parent {
-            return self.tiles_for(&self.graph.nodes[parent]);
-        }
-        let target = self.builder.target();
-        let usual = self
-            .stage_of(node)
-            .map_or(self.stage_tiles.clone(), |stage| self.stages[stage].tiles(target));
-        let Some(choice) = self.choices.get(node.choice_name()) else { return Ok(usual) };
-        choices::chosen_tiles(choice, usual, target)
-    }
-
     /// A value on the current tiles. Ops follow their operands, so it must really move.
-    fn operand(&mut self, id: ValueId, node: &Node) -> View {
+    fn operand(&mut self, id: ValueId, reader: usize) -> View {
         let was_placed = self.views[id.index()].is_some();
         let view = self.view(id);
         let tiles = self.builder.tiles.clone();
         let is_at_home = match &self.homes[id.index()] {
             Some(home) => *home == tiles,
             // A stage reads an input or a weight where it lies, but an op that was moved must leave that behind.
-            None => !was_placed || tiles == self.stage_tiles,
+            None => !was_placed || tiles == self.places[reader].stage_tiles,
         };
         // A subgraph's nodes have no layer. They may not run, so what they copy could not be kept.
-        if node.layer.is_none() || is_at_home {
+        if self.graph.nodes[reader].layer.is_none() || is_at_home {
             return view;
         }
         let builder = &mut self.builder;
         let name = &self.graph[id].name;
         let visitor = self.visitors.entry((id, tiles.clone())).or_insert_with(|| {
             let copy = layout::moved(builder, name, &view);
-            let (step, way) = match place(&tiles, builder.target()) {
+            let (step, way) = match whole_ipus(&tiles, builder.target()) {
                 Some(ipus) if builder.target().ipus() > 1 => {
                     ("cross the links", format!("crosses the links to {ipus}"))
                 }
@@ -243,7 +207,7 @@ impl Lowerer<'_> {
         let Some(view_op) = node.op.as_view() else {
             self.builder.choice = choices::for_planner(self.choices, node);
             // A split is for its own op's tiles, and the operand is being laid out on these.
-            if self.tiles_for(node).ok()? != self.builder.tiles {
+            if self.places[consumer].tiles != self.builder.tiles {
                 self.builder.choice.split = None;
             }
             return (node.inputs.len() <= LOOK_AHEAD)
@@ -276,7 +240,7 @@ impl Lowerer<'_> {
     fn lower_node(&mut self, index: usize) -> Result<Option<usize>> {
         let (graph, node) = (self.graph, &self.graph.nodes[index]);
         let (types, name) = (graph.types(node), graph.name_of_result(node));
-        let mut inputs: Vec<_> = node.inputs.iter().map(|&id| self.operand(id, node)).collect();
+        let mut inputs: Vec<_> = node.inputs.iter().map(|&id| self.operand(id, index)).collect();
         if node.op.follows_consumers() {
             inputs.extend(self.wish(node.outputs[0], LOOK_AHEAD));
         }

@@ -8,13 +8,12 @@ mod fitting;
 mod lower;
 mod lower_control;
 mod placement;
-mod reference;
 
+pub use crate::graph::Reference;
 pub use bind::input_values;
 pub use choices::Choices;
 pub use compiled::Compiled;
 pub use passes::TWIN_SUFFIX;
-pub use reference::Reference;
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;

@@ -7,6 +7,7 @@ use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::{Region, ValueId};
+use tilescope_core::tiles::Timeline;
 use tilescope_core::tiles::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
 
 const MOST_TRANSFERS: usize = 500;
@@ -75,20 +76,12 @@ pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>
             (0..plan.target.tiles()).map(|tile| plan.memory.needed(tile)).collect(),
         ),
     };
-    let mut cycles = vec![0; memory.len()];
-    let mut traffic = vec![0; memory.len()];
-    for &own in &steps {
-        let runs = if step.is_some() { 1 } else { scene.tally.runs[own] };
-        for load in &plan.costs[own].loads {
-            let tile = load.tile as usize;
-            cycles[tile] = scene
-                .tally
-                .compute_cycles(own, load)
-                .saturating_mul(runs)
-                .saturating_add(cycles[tile]);
-            traffic[tile] = load.received.saturating_mul(runs).saturating_add(traffic[tile]);
-        }
-    }
+    let timeline = Timeline::new(plan, &scene.tally);
+    let costs = match step {
+        Some(step) => timeline.by_tile_for([(step, 1)]),
+        None => timeline.by_tile(steps.iter().copied()),
+    };
+    let (cycles, traffic) = costs.iter().map(|cost| (cost.compute_cycles, cost.received)).unzip();
 
     let mut lit = BTreeSet::new();
     if let Some((view, regions)) =
@@ -159,9 +152,13 @@ fn tile_view(
                 step,
                 codelet: vertex.codelet.name(),
                 cycles: match vertex.cost(plan.target.chip()) {
-                    _ if vertex.codelet.is_traced() => {
-                        tally.compute_cycles(step, &plan.load(step, tile))
-                    }
+                    _ if vertex.codelet.is_traced() => tally
+                        .log
+                        .steps
+                        .get(&step)
+                        .and_then(|counted| counted.tile_cycles.get(&tile))
+                        .copied()
+                        .unwrap_or(plan.load(step, tile).compute_cycles),
                     Cost::Worker(cycles) => cycles * WORKERS as u64,
                     Cost::Tile(cycles) => cycles,
                 },

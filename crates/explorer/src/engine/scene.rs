@@ -231,7 +231,7 @@ impl Scene {
     fn arrive(&mut self, pass: &mut Pass, done: Option<usize>) {
         let step = pass.run.next_step();
         let chosen = self.log.chosen;
-        self.log.follow(&self.compiled.plan, &pass.run, done.filter(|_| !self.has_finished));
+        self.log.follow(&pass.run, done.filter(|_| !self.has_finished));
         let is_now = |trip: &Trip| pass.run.tally().trips(&trip.of) == trip.number;
         let (begins, ends) = chosen
             .filter(is_now)

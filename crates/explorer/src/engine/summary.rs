@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 use tilescope_core::diagnostic::counted;
 use tilescope_core::graph::{Node, Note};
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::{Action, Loop, Plan, Tally};
+use tilescope_core::tiles::{Action, Loop, Plan, Tally, Timeline};
 
 const MOST_WITH_FOLDING_TOLD: usize = 100;
 
 pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
     let target = plan.target;
     let tile = plan.memory.fullest_tile();
+    let timeline = Timeline::new(plan, tally);
     let ipus = if target.ipus() > 1 { format!("{} × ", target.ipus()) } else { String::new() };
     Headline {
         machine: format!(
@@ -27,11 +28,11 @@ pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
         fullest_tile: tile,
         needed_bytes: plan.memory.needed(tile),
         bytes_per_tile: target.chip().bytes_per_tile,
-        cycles: plan.cycles_for(tally).total(),
-        seconds: plan.seconds_for(tally),
+        cycles: timeline.cycles.total(),
+        seconds: timeline.seconds(),
         is_assumed: tally.is_assumed,
         is_cut_short: false,
-        exchanged_bytes: plan.exchanged_bytes_for(tally),
+        exchanged_bytes: timeline.exchanged_bytes,
     }
 }
 
@@ -55,6 +56,7 @@ fn loop_row(scene: &Scene, found: &Loop) -> LoopRow {
 pub fn summarise(scene: &Scene) -> Summary {
     let Compiled { graph, plan, .. } = &scene.compiled;
     let model = &scene.document.model;
+    let timeline = Timeline::new(plan, &scene.tally);
     let steps =
         plan.steps.iter().zip(&plan.costs).zip(&plan.memory.fullest_by_step).enumerate().map(
             |(index, ((step, cost), &fullest_bytes))| {
@@ -63,10 +65,11 @@ pub fn summarise(scene: &Scene) -> Summary {
                     name: step.action.name().into(),
                     owner: owner(node, model),
                     tensor: graph.name_of_result(node).into(),
+                    start: timeline.spans[index].start,
                     runs: scene.tally.runs[index],
                     sync: cost.cycles.sync,
                     exchange: cost.cycles.exchange,
-                    compute: plan.step_cycles(index, &scene.tally).compute,
+                    compute: timeline.once(index).compute,
                     upstream_compute: cost.upstream_cycles,
                     exchanged_bytes: cost.exchanged_bytes,
                     vertices: if let Action::Execute(set) = &step.action {
@@ -117,7 +120,7 @@ pub fn summarise(scene: &Scene) -> Summary {
         ))
     });
     let mut reasons: Vec<_> = notes.chain(choices).collect();
-    reasons.sort_by_key(|(origin, _)| origin.unwrap_or(usize::MAX));
+    reasons.sort_by_key(|&(origin, _)| (origin.is_none(), origin));
 
     let made = |node: &Node| {
         node.outputs
@@ -155,7 +158,9 @@ pub fn summarise(scene: &Scene) -> Summary {
             .map(|node| (owner(node, model), graph.name_of_result(node).into()))
             .collect(),
         steps: steps.collect(),
-        costs: super::costs::rows(&scene.compiled, model, &scene.tally),
+        costs: super::costs::rows(graph, model, &timeline),
+        phases: [timeline.cycles.sync, timeline.cycles.exchange, timeline.cycles.compute],
+        host_seconds: timeline.host_transfers().iter().map(|transfer| transfer.seconds).sum(),
         reasons: reasons.into_iter().map(|(_, reason)| reason).collect(),
         tensors: graph
             .outputs

@@ -1,7 +1,7 @@
 //! What each trip of a run costs, and which steps the chosen one takes.
 
 use std::collections::BTreeMap;
-use tilescope_core::tiles::{Loop, Plan, Run};
+use tilescope_core::tiles::{Loop, Run};
 
 /// Later trips can be stepped to, but their cycles are not kept.
 const MOST_LOGGED: usize = 2000;
@@ -22,7 +22,6 @@ pub struct TripLog {
     pub cycles: BTreeMap<usize, Vec<u64>>,
     /// By the number of the step with which a loop's trips start: its last step, and when the latest started.
     starts: BTreeMap<usize, (usize, u64)>,
-    clock: u64,
     runs_before: Vec<u64>,
 }
 
@@ -53,19 +52,17 @@ impl TripLog {
     }
 
     /// Notes that a run has come to a new step. Cycles are logged if `done` gives the step before.
-    pub fn follow(&mut self, plan: &Plan, run: &Run, done: Option<usize>) {
+    pub fn follow(&mut self, run: &Run, done: Option<usize>) {
         let step = run.next_step();
         let runs = &run.tally().runs;
-        if let Some(done) = done {
-            self.clock = self.clock.wrapping_add(plan.step_cycles(done, run.tally()).total());
-            if let Some((again, start)) = self.starts.get_mut(&step) {
-                let cycles = self.cycles.entry(*again).or_default();
-                if done == *again && cycles.len() < MOST_LOGGED {
-                    cycles.push(self.clock.wrapping_sub(*start));
-                }
-                *start = self.clock;
+        if let Some((done, (again, start))) = done.zip(self.starts.get_mut(&step)) {
+            let cycles = self.cycles.entry(*again).or_default();
+            if done == *again && cycles.len() < MOST_LOGGED {
+                cycles.push(run.clock().wrapping_sub(*start));
             }
+            *start = run.clock();
         }
+
         let Some(Trip { of, .. }) =
             self.chosen.filter(|trip| run.tally().trips(&trip.of) == trip.number)
         else {

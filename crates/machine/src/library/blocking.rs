@@ -49,6 +49,32 @@ impl<const N: usize> Blocking<N> {
         Self { shape, size, families }
     }
 
+    pub fn shape(&self) -> &[usize; N] {
+        &self.shape
+    }
+
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// For storage that holds each box `copies` times in a row: takes a place in the order, and then
+    /// a copy, to its address.
+    pub fn interleaved(&self, copies: usize) -> Pattern {
+        let copies = copies as i64;
+        let block = |family: &Family<N>| {
+            let [count, len] =
+                [family.counts, family.extents].map(|sizes| sizes.iter().product::<usize>() as i64);
+            let strides = [
+                Stride { size: count, from: len * copies, to: len * copies },
+                Stride { size: len, from: copies, to: 1 },
+                Stride { size: copies, from: 1, to: len },
+            ];
+            let start = family.start as i64 * copies;
+            Block::new(VariableId(0), start, start, strides)
+        };
+        self.families.iter().map(block).collect()
+    }
+
     /// How many boxes there are along each axis.
     pub fn grid(&self) -> [usize; N] {
         core::array::from_fn(|axis| self.shape[axis].div_ceil(self.size[axis]))

@@ -10,6 +10,7 @@ use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::Walk;
 use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
 use alloc::boxed::Box;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -392,6 +393,10 @@ impl Codelet for Map {
 
     fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
         even_shares(len, self.result.vector_width())
+    }
+
+    fn walk(&self) -> Walk {
+        Walk::Repeats
     }
 
     fn needs_watching(&self) -> bool {

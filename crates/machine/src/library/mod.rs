@@ -15,6 +15,7 @@ pub mod matmul;
 pub mod norm;
 pub mod normce;
 pub mod pick_elements;
+mod product;
 pub mod rearrange;
 pub mod reduce;
 mod reduce_codelet;

@@ -2,6 +2,7 @@
 
 use super::elementwise::{map_into, scalar};
 use super::holdings::Holdings;
+pub use super::reduce_codelet::Operation;
 use super::reduce_codelet::Reduce;
 use super::regions::Split;
 use super::{Function, layout};
@@ -13,15 +14,6 @@ use crate::tiles::{Builder, Codelet, ComputeSet, VariableId, View};
 
 /// A last stage takes up to this many partials for each result.
 const LAST_STAGE_FAN_IN: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Operation {
-    Sum,
-    SumOfSquares,
-    Max,
-    Min,
-}
 
 pub struct Reduction {
     /// `[results, reduced]`, as [`View::matrix`] gives it.

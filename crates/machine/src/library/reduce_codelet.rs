@@ -2,12 +2,13 @@
 
 use super::Function;
 use super::function::software_factor;
-use super::reduce::Operation;
+
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
+use crate::tiles::Walk;
 use crate::tiles::pattern::Block;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -136,6 +137,15 @@ impl Reduce {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Operation {
+    Sum,
+    SumOfSquares,
+    Max,
+    Min,
+}
+
 impl Operation {
     /// The result of reducing nothing.
     pub fn identity(self, dtype: DType) -> Number {
@@ -173,6 +183,10 @@ impl Codelet for Reduce {
 
     fn fields(&self) -> &[Field] {
         const { &[Field::input("partials"), Field::output("out")] }
+    }
+
+    fn walk(&self) -> Walk {
+        Walk::Strides
     }
 
     fn members(&self) -> Vec<(&str, Member)> {

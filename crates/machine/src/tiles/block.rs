@@ -1,9 +1,17 @@
 //! One strided block of a [`Pattern`](super::pattern::Pattern).
 
-use super::VariableId;
 use super::piece::{Axis, KEY, Piece, REST, SUM};
 use crate::prelude::*;
 use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VariableId(pub u32);
+
+impl VariableId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// `size` steps, each of which moves the position by `from` and the address by `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,64 +1,16 @@
-use super::NodeChoice;
 use super::pattern::Pattern;
-use super::{Action, ComputeSet, Mapping, Program, Step, Target, VariableId, View};
+use super::{Action, ComputeSet, Mapping, Step, Target, VariableId, View};
+use super::{Choice, Contents, Decision, NodeChoice, Variable};
 use crate::numeric::Weight;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
+use core::any::Any;
+use hashbrown::HashMap;
 
-/// Where a variable's first values come from. The view says where each element goes.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Contents {
-    /// A step writes them.
-    Program,
-    /// The host writes its input of this number before each run.
-    Input(usize, View),
-    Constant(Weight, View),
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Variable {
-    pub name: String,
-    pub dtype: DType,
-    pub len: usize,
-    pub mapping: Mapping,
-    pub contents: Contents,
-    pub owner: usize,
-}
-
-impl Variable {
-    pub fn bytes(&self) -> u64 {
-        self.len as u64 * self.dtype.size() as u64
-    }
-}
-
-/// Why a planner did what it did.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Decision {
-    pub owner: usize,
-    /// A word or two, such as "strategy" or "copy".
-    pub topic: &'static str,
-    pub reason: String,
-    /// If it compared several ways: the one that it took, and then the next best.
-    pub choices: Vec<Choice>,
-    /// What it took, in the form in which that can be asked for.
-    pub taken: Option<NodeChoice>,
-}
-
-/// One way to do an op, by its planner's own estimates.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Choice {
-    pub label: String,
-    pub cycles: u64,
-    /// On the busiest tile.
-    pub temporary_bytes: u64,
-    /// Whether that is within what the planner allows.
-    pub fits: bool,
-}
+/// A planner's sizes and type, with the tiles and the choice that it was given.
+type Problem = (Vec<usize>, DType, Range<u32>, NodeChoice);
 
 /// Collects variables and the program over them, as Poplar's `Graph` does.
 pub struct Builder {
@@ -68,6 +20,8 @@ pub struct Builder {
     pub(super) decisions: Vec<Decision>,
     /// Variables that have no storage, and where their elements really are.
     aliases: BTreeMap<VariableId, Pattern>,
+    /// What planners have chosen, so that an operand's layout and its op's steps follow one choice.
+    chosen: HashMap<Problem, Rc<dyn Any>>,
     /// Labels whatever is added from now on. The compiler uses the number of the op.
     #[doc(hidden)]
     pub owner: usize,
@@ -81,14 +35,14 @@ pub struct Builder {
 impl Builder {
     #[doc(hidden)]
     pub fn new(target: Target) -> Self {
-        let (variables, steps, decisions, aliases, choice) = Default::default();
         Self {
             target,
-            variables,
-            steps,
-            decisions,
-            aliases,
-            choice,
+            variables: Vec::new(),
+            steps: Vec::new(),
+            decisions: Vec::new(),
+            aliases: BTreeMap::new(),
+            chosen: HashMap::new(),
+            choice: NodeChoice::default(),
             owner: 0,
             tiles: 0..target.tiles(),
         }
@@ -207,40 +161,6 @@ impl Builder {
         View::new(view.ty().clone(), blocks.into_iter().collect())
     }
 
-    #[doc(hidden)]
-    pub fn add(&mut self, program: Program) {
-        let action = match program {
-            Program::Sequence(parts) => return parts.into_iter().for_each(|part| self.add(part)),
-            Program::Execute(set) if set.vertices().is_empty() => return,
-            Program::Copy { target: view, .. } | Program::WriteUndef(view) if view.is_empty() => {
-                return;
-            }
-            Program::Execute(set) => Action::Execute(set),
-            Program::Copy { name, source, target } => Action::Copy { name, source, target },
-            Program::WriteUndef(view) => Action::WriteUndef(view),
-            Program::Repeat { count, body } => {
-                let (begin, test) = (self.begin_loop(), self.test_repeat(count));
-                self.add(Program::Sequence(body));
-                return self.end_loop(begin, test);
-            }
-            Program::While { condition, predicate, body } => {
-                let begin = self.begin_loop();
-                self.add(Program::Sequence(condition));
-                let test = self.test_while(&predicate);
-                self.add(Program::Sequence(body));
-                return self.end_loop(begin, test);
-            }
-            Program::If { predicate, then, otherwise } => {
-                let branch = self.begin_if(&predicate);
-                self.add(Program::Sequence(then));
-                let other = self.begin_else(branch);
-                self.add(Program::Sequence(otherwise));
-                return self.end_if(other);
-            }
-        };
-        self.push(action);
-    }
-
     pub(super) fn push(&mut self, action: Action) {
         let action = if self.aliases.is_empty() {
             action
@@ -251,7 +171,17 @@ impl Builder {
     }
 
     pub fn execute(&mut self, set: ComputeSet) {
-        self.add(Program::Execute(set));
+        if !set.vertices().is_empty() {
+            self.push(Action::Execute(set));
+        }
+    }
+
+    /// Says that a view's values will not be read again.
+    #[doc(hidden)]
+    pub fn write_undef(&mut self, view: &View) {
+        if !view.is_empty() {
+            self.push(Action::WriteUndef(view.clone()));
+        }
     }
 
     /// Adds a copy, and records why it is needed.
@@ -263,11 +193,13 @@ impl Builder {
     /// Adds one of several copies that share a reason.
     #[doc(hidden)]
     pub fn copy_quietly(&mut self, name: &str, source: &View, target: &View) {
-        self.add(Program::Copy {
-            name: name.into(),
-            source: source.clone(),
-            target: target.clone(),
-        });
+        if !target.is_empty() {
+            self.push(Action::Copy {
+                name: name.into(),
+                source: source.clone(),
+                target: target.clone(),
+            });
+        }
     }
 
     /// Whether two views of one shape have their elements on the same tiles, in the same order.
@@ -287,6 +219,24 @@ impl Builder {
             choices: Vec::new(),
             taken: None,
         });
+    }
+
+    /// Calls `choose` only the first time that a planner meets these sizes.
+    pub(crate) fn choose_once<T: Any>(
+        &mut self,
+        sizes: &[usize],
+        dtype: DType,
+        choose: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Rc<T>> {
+        let problem = (sizes.to_vec(), dtype, self.tiles.clone(), self.choice.clone());
+        if let Some(chosen) =
+            self.chosen.get(&problem).and_then(|chosen| chosen.clone().downcast().ok())
+        {
+            return Ok(chosen);
+        }
+        let chosen = Rc::new(choose(self)?);
+        self.chosen.insert(problem, chosen.clone());
+        Ok(chosen)
     }
 
     pub(crate) fn decide_strategy(

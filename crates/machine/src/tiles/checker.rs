@@ -5,7 +5,9 @@
 //! - every element is mapped to exactly one tile that exists;
 //! - within a step, no element is written twice, or written by one vertex and read by another;
 //! - no element is read before it is written, or after it is marked undefined;
-//! - no constant is written.
+//! - no constant is written;
+//! - a step touches only variables that are counted as live, and reads none that the engine has freed;
+//! - each tile receives the bytes that the plan says.
 //!
 //! After a branch, an element is written only if both sides wrote it. A loop may make no trip, and
 //! its body must also be sound on what an earlier trip left.
@@ -21,6 +23,7 @@ enum State {
     Unwritten,
     Defined,
     MarkedUndefined,
+    Freed,
 }
 
 /// For each variable. Copies share those that neither has changed.
@@ -56,6 +59,11 @@ struct Checker<'a> {
 
 pub fn check(plan: &Plan) -> Result<()> {
     check_mappings(plan)?;
+    check_lives(plan)?;
+    let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
+    for (id, life) in plan.memory.lives.iter().filter(|(_, life)| life.end < plan.steps.len()) {
+        dying[life.end - 1].push(id.index());
+    }
     let states = plan.variables.iter().map(|variable| match variable.contents {
         Contents::Program => vec![State::Unwritten; variable.len],
         _ => vec![State::Defined; variable.len],
@@ -66,9 +74,8 @@ pub fn check(plan: &Plan) -> Result<()> {
     let (mut saved, mut index) = (Vec::<(States, bool)>::new(), 0);
     while let Some(step) = plan.steps.get(index) {
         let name = step.action.name();
-        checker
-            .step(&step.action)
-            .map_err(|fault| fault.about(format!("step {index} ({name})")))?;
+        let outcome = checker.step(&step.action).and_then(|()| check_traffic(plan, index));
+        outcome.map_err(|fault| fault.about(format!("step {index} ({name})")))?;
         let (states, unopened) =
             (&mut checker.states, || error!("step {index} ({name}) ends what was not begun"));
         match step.action {
@@ -92,6 +99,9 @@ pub fn check(plan: &Plan) -> Result<()> {
             }
             _ => {}
         }
+        for &variable in &dying[index] {
+            checker.states[variable] = vec![State::Freed; plan.variables[variable].len].into();
+        }
         index += 1;
     }
     let mut outputs = plan.outputs.iter();
@@ -112,6 +122,88 @@ fn check_mappings(plan: &Plan) -> Result<()> {
             mapped += interval.range().len();
         }
         ensure!(mapped == len, "`{name}` has {len} elements, but {mapped} are mapped");
+    }
+    Ok(())
+}
+
+fn check_lives(plan: &Plan) -> Result<()> {
+    let mut lives = vec![Vec::new(); plan.variables.len()];
+    plan.memory.lives.iter().for_each(|(id, life)| lives[id.index()].push(life));
+    let touched =
+        plan.steps.iter().enumerate().flat_map(|(index, step)| {
+            step.action.views().into_iter().map(move |view| (index, view))
+        });
+    let last = plan.steps.len().saturating_sub(1);
+    for (step, view) in touched.chain(plan.outputs.iter().map(|view| (last, view))) {
+        for variable in view.blocks().iter().map(|block| block.variable.index()) {
+            let name = &plan.variables[variable].name;
+            let is_live = lives[variable].iter().any(|life| life.contains(&step));
+            ensure!(is_live, "`{name}` is used in step {step}, but is not live then");
+        }
+    }
+    Ok(())
+}
+
+/// A tile receives each foreign element of an operand once, and sends home each that it writes.
+fn check_traffic(plan: &Plan, step: usize) -> Result<()> {
+    let action = &plan.steps[step].action;
+    let mut homes = vec![Vec::new(); plan.variables.len()];
+    for block in action.views().into_iter().flat_map(View::blocks) {
+        let homes = &mut homes[block.variable.index()];
+        for interval in plan.variables[block.variable.index()].mapping.intervals() {
+            homes.resize(homes.len().max(interval.end), interval.tile);
+        }
+    }
+    let home = |(variable, offset): Element| homes[variable.index()][offset];
+    let operands: Vec<_> = action.views().into_iter().map(elements).collect();
+    // For each operand, tile and direction: the positions that are used.
+    let mut uses = BTreeMap::<(usize, u32, bool), Vec<Range<usize>>>::new();
+    let mut note = |key, range| uses.entry(key).or_default().push(range);
+    match action {
+        Action::Copy { .. } => {
+            let mut start = 0;
+            for run in operands[1].chunk_by(|&a, &b| home(a) == home(b)) {
+                note((0, home(run[0]), false), start..start + run.len());
+                start += run.len();
+            }
+        }
+        Action::Execute(set) => {
+            for (tile, (access, operand, range)) in set
+                .vertices()
+                .iter()
+                .flat_map(|vertex| vertex.edges().map(|edge| (vertex.tile, edge)))
+            {
+                for outward in [false, true]
+                    .into_iter()
+                    .filter(|&outward| if outward { access.writes() } else { access.reads() })
+                {
+                    note((operand, tile, outward), range.clone());
+                }
+            }
+        }
+        Action::Flow(flow) => flow
+            .predicate()
+            .into_iter()
+            .flat_map(|predicate| predicate.tiles.clone())
+            .for_each(|tile| note((0, tile, false), 0..1)),
+        Action::WriteUndef(_) => {}
+    }
+    let mut received = vec![0; plan.target.tiles() as usize];
+    let mut last_use: Vec<_> = homes.iter().map(|homes| vec![0_u32; homes.len()]).collect();
+    for (number, ((operand, tile, outward), ranges)) in (1..).zip(uses) {
+        for &element in ranges.into_iter().flat_map(|range| &operands[operand][range]) {
+            let is_new =
+                core::mem::replace(&mut last_use[element.0.index()][element.1], number) != number;
+            if is_new && home(element) != tile {
+                let receiver = if outward { home(element) } else { tile };
+                received[receiver as usize] +=
+                    plan.variables[element.0.index()].dtype.size() as u64;
+            }
+        }
+    }
+    for (tile, bytes) in (0..).zip(received) {
+        let said = plan.load(step, tile).received;
+        ensure!(said == bytes, "tile {tile} receives {bytes} bytes, but the plan says {said}");
     }
     Ok(())
 }
@@ -213,6 +305,7 @@ impl Checker<'_> {
                 }
                 State::Unwritten => "before it is written",
                 State::MarkedUndefined => "after it is marked undefined",
+                State::Freed => "after its life has ended",
                 State::Defined => continue,
             };
             return Err(error!("{} is read {fault}", self.describe(element)));

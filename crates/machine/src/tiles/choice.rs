@@ -62,3 +62,29 @@ impl Default for ProductSplit {
         Self { g: 1, m: 1, k: 1, n: 1, passes: 1, serial: None }
     }
 }
+
+/// Why a planner did what it did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Decision {
+    pub owner: usize,
+    /// A word or two, such as "strategy" or "copy".
+    pub topic: &'static str,
+    pub reason: String,
+    /// If it compared several ways: the one that it took, and then the next best.
+    pub choices: Vec<Choice>,
+    /// What it took, in the form in which that can be asked for.
+    pub taken: Option<NodeChoice>,
+}
+
+/// One way to do an op, by its planner's own estimates.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Choice {
+    pub label: String,
+    pub cycles: u64,
+    /// On the busiest tile.
+    pub temporary_bytes: u64,
+    /// Whether that is within what the planner allows.
+    pub fits: bool,
+}

@@ -70,6 +70,17 @@ pub enum Cost {
     Tile(u64),
 }
 
+/// What a codelet can read or write where it lies. Any other field is gathered in a buffer, at a cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Walk {
+    /// One contiguous run.
+    Runs,
+    /// Also an operand that is broadcast.
+    Repeats,
+    /// Any strides, which its own cycles allow for.
+    Strides,
+}
+
 /// The slices that one vertex is connected to, each list in the order of the codelet's fields.
 #[non_exhaustive]
 pub struct VertexIo<'a> {
@@ -130,6 +141,11 @@ pub trait Codelet: Send + Sync {
     #[doc(hidden)]
     fn members(&self) -> Vec<(&str, Member)> {
         Vec::new()
+    }
+
+    #[doc(hidden)]
+    fn walk(&self) -> Walk {
+        Walk::Runs
     }
 
     /// Whether only a run can count its cycles, so that [`Self::cost`] is an assumption.

@@ -1,13 +1,15 @@
 //! The cycles of one step: sync, exchange and compute. These are estimates; its bytes are exact.
 
-use super::exchange::{Transfer, usages};
+use super::exchange::{Homes, Transfer, Usage, usages};
+use super::gathering::Gathering;
 use super::mapping::merge_ranges;
-use super::{Action, Cost, Flow, Target, Variable, Vertex, WORKERS};
+use super::{Action, Cost, Flow, Target, TracedStep, Variable, Vertex, WORKERS};
 use crate::prelude::*;
+use alloc::collections::BTreeMap;
 use core::ops::Add;
 
 const EXCHANGE_BYTES_PER_CYCLE: u64 = 4;
-const LOCAL_COPY_BYTES_PER_CYCLE: u64 = 8;
+
 const EXCHANGE_SETUP_CYCLES: u64 = 100;
 const SYNC_CYCLES: u64 = 90;
 const SYNC_ACROSS_IPUS_CYCLES: u64 = 600;
@@ -63,10 +65,14 @@ impl Add for Cycles {
 pub struct TileLoad {
     pub tile: u32,
     pub compute_cycles: u64,
+    /// The part of those that goes on bringing its vertices' fields together.
+    pub gathering_cycles: u64,
     /// What goes to many tiles is sent once.
     pub sent: u64,
     pub received: u64,
-    /// Room for the copies of other tiles' elements that its vertices are connected to.
+    /// How many pieces it sends and receives, each of which takes code.
+    pub messages: u32,
+    /// Room for the fields of its vertices that are not on the tile as one run.
     pub buffer_bytes: u64,
 }
 
@@ -80,6 +86,8 @@ pub struct StepCost {
     pub upstream_cycles: Option<u64>,
     /// The tiles that take part, in order.
     pub loads: Vec<TileLoad>,
+    /// Their IPUs, in order.
+    pub ipus: Vec<u32>,
 }
 
 /// The exchange before a compute set, or after it for results that live on other tiles.
@@ -114,62 +122,130 @@ impl Phase {
     }
 }
 
+/// A step's traffic, as its operands are gone through.
+struct Traffic<'a> {
+    variables: &'a [Variable],
+    target: &'a Target,
+    /// A copy needs no buffer, and moves even what lies in one run.
+    is_copy: bool,
+    loads: Vec<TileLoad>,
+    phases: [Phase; 2],
+}
+
+impl Traffic<'_> {
+    fn add(&mut self, usage: &Usage) {
+        let mut wanted = vec![0; self.loads.len()];
+        let mut crossing = BTreeMap::<(u32, u32), u64>::new();
+        for group in usage.groups() {
+            let ranges = &group[0].1;
+            let homes = usage.homes(ranges, self.variables);
+            for &(user, _) in group {
+                for Transfer { from, to, bytes } in usage.transfers(user, &homes) {
+                    wanted[from as usize] += bytes;
+                    self.phases[usize::from(usage.outward)].received[to as usize] += bytes;
+                    let load = &mut self.loads[user as usize];
+                    load.messages += 1;
+                    load.buffer_bytes += if self.is_copy { 0 } else { bytes };
+                    if self.target.ipus() > 1 && self.target.ipu_of(from) != self.target.ipu_of(to)
+                    {
+                        *crossing.entry((from, self.target.ipu_of(to))).or_default() += bytes;
+                    }
+                }
+            }
+            // One message serves the whole group.
+            for &(home, _) in &homes {
+                self.loads[home as usize].messages +=
+                    u32::from(group.len() > 1 || group[0].0 != home);
+            }
+            let users = group.iter().map(|&(user, _)| user);
+            if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
+                self.gather(usage, ranges, &homes, users);
+            } else if usage.is_gathered {
+                for range in ranges.chunks(1) {
+                    self.gather(usage, range, &usage.homes(range, self.variables), users.clone());
+                }
+            }
+        }
+        self.send(usage, wanted, crossing);
+    }
+
+    fn gather(
+        &mut self,
+        usage: &Usage,
+        ranges: &[Range<usize>],
+        homes: &Homes,
+        users: impl Iterator<Item = u32>,
+    ) {
+        let gathering = Gathering::of(&usage.view, ranges);
+        for user in users {
+            let exchanged = usage.transfers(user, homes).map(|transfer| transfer.bytes).sum();
+            if self.is_copy || !gathering.is_in_place(exchanged) {
+                let load = &mut self.loads[user as usize];
+                load.compute_cycles += gathering.cycles(exchanged);
+                load.buffer_bytes += if self.is_copy { 0 } else { gathering.bytes - exchanged };
+            }
+        }
+    }
+
+    /// Receivers listen to a sender, so a tile never sends more than it holds of a view.
+    fn send(&mut self, usage: &Usage, wanted: Vec<u64>, crossing: BTreeMap<(u32, u32), u64>) {
+        let mut held = vec![if usage.outward { u64::MAX } else { 0 }; self.loads.len()];
+        if !usage.outward && wanted.iter().any(|&bytes| bytes > 0) {
+            let mut ranges = usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
+            merge_ranges(&mut ranges);
+            for (tile, bytes) in usage.homes(&ranges, self.variables) {
+                held[tile as usize] += bytes;
+            }
+        }
+        let phase = &mut self.phases[usize::from(usage.outward)];
+        for ((sent, wanted), &held) in phase.sent.iter_mut().zip(wanted).zip(&held) {
+            *sent += wanted.min(held);
+        }
+        for ((from, ipu), bytes) in crossing {
+            let bytes = bytes.min(held[from as usize]);
+            phase.linked[self.target.ipu_of(from) as usize] += bytes;
+            phase.linked[ipu as usize] += bytes;
+        }
+    }
+}
+
 impl StepCost {
+    /// The most that a tile spends on bringing its fields together.
+    pub(super) fn gathering_cycles(&self) -> u64 {
+        self.loads.iter().map(|load| load.gathering_cycles).max().unwrap_or(0)
+    }
+
+    /// Its cycles the last time that it ran, when those of its vertices may have been counted.
+    pub(super) fn cycles_as(&self, counted: Option<&TracedStep>) -> u64 {
+        let slowest = counted.and_then(|counted| counted.tile_cycles.values().max());
+        let compute =
+            slowest.map_or(self.cycles.compute, |slowest| slowest + self.gathering_cycles());
+        Cycles { compute, ..self.cycles }.total()
+    }
     pub(super) fn derive(action: &Action, variables: &[Variable], target: &Target) -> Self {
         let branch = match action {
             Action::Flow(Flow::Begin | Flow::EndIf) => return Self::default(),
             Action::Flow(_) => BRANCH_CYCLES,
             _ => 0,
         };
-        let mut loads: Vec<_> =
-            (0..target.tiles()).map(|tile| TileLoad { tile, ..TileLoad::default() }).collect();
-        let mut phases = [Phase::new(target), Phase::new(target)];
-        let is_copy = matches!(action, Action::Copy { .. });
-        for usage in usages(action, variables) {
-            let phase = &mut phases[usize::from(usage.outward)];
-            let mut wanted = vec![0; loads.len()];
-            let mut crossing = alloc::collections::BTreeMap::<(u32, u32), u64>::new();
-            usage.for_each_transfer(variables, |Transfer { from, to, bytes }| {
-                if from == to {
-                    let copied = if is_copy { bytes } else { 0 };
-                    loads[to as usize].compute_cycles +=
-                        copied.div_ceil(LOCAL_COPY_BYTES_PER_CYCLE);
-                    return;
-                }
-                wanted[from as usize] += bytes;
-                phase.received[to as usize] += bytes;
-                if !is_copy {
-                    loads[if usage.outward { from } else { to } as usize].buffer_bytes += bytes;
-                }
-                if target.ipus() > 1 && target.ipu_of(from) != target.ipu_of(to) {
-                    *crossing.entry((from, target.ipu_of(to))).or_default() += bytes;
-                }
-            });
-            // Receivers listen to a sender, so a tile never sends more than it holds of a view.
-            let mut held = vec![if usage.outward { u64::MAX } else { 0 }; loads.len()];
-            if !usage.outward && wanted.iter().any(|&bytes| bytes > 0) {
-                let mut ranges =
-                    usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
-                merge_ranges(&mut ranges);
-                let size = usage.view.dtype().size() as u64;
-                usage.view.count_by_tile(&ranges, variables, |tile, n| {
-                    held[tile as usize] += n as u64 * size
-                });
-            }
-            for ((sent, wanted), &held) in phase.sent.iter_mut().zip(wanted).zip(&held) {
-                *sent += wanted.min(held);
-            }
-            for ((from, ipu), bytes) in crossing {
-                let bytes = bytes.min(held[from as usize]);
-                phase.linked[target.ipu_of(from) as usize] += bytes;
-                phase.linked[ipu as usize] += bytes;
-            }
-        }
+        let mut traffic = Traffic {
+            variables,
+            target,
+            is_copy: matches!(action, Action::Copy { .. }),
+            loads: (0..target.tiles())
+                .map(|tile| TileLoad { tile, ..TileLoad::default() })
+                .collect(),
+            phases: [Phase::new(target), Phase::new(target)],
+        };
+        usages(action, variables).iter().for_each(|usage| traffic.add(usage));
+        let Traffic { mut loads, phases, .. } = traffic;
         let mut upstream_cycles = None;
         if let Action::Execute(set) = action {
             upstream_cycles = Some(0);
             for (tile, vertices) in set.by_tile() {
-                loads[tile as usize].compute_cycles = tile_cycles(&vertices, target);
+                let load = &mut loads[tile as usize];
+                load.gathering_cycles = load.compute_cycles;
+                load.compute_cycles += tile_cycles(&vertices, target);
                 let upstream: Option<u64> =
                     vertices.iter().map(|v| v.codelet.upstream_cycles()).sum();
                 upstream_cycles = upstream_cycles.zip(upstream).map(|(most, next)| next.max(most));
@@ -182,11 +258,15 @@ impl StepCost {
         loads.retain(|load| load.compute_cycles + load.sent + load.received > 0);
         loads.shrink_to_fit();
         let compute = branch + loads.iter().map(|load| load.compute_cycles).max().unwrap_or(0);
+        let mut ipus: Vec<_> = loads.iter().map(|load| target.ipu_of(load.tile)).collect();
+        ipus.dedup();
+        ipus.shrink_to_fit();
         Self {
             cycles: Cycles { compute, ..phases[0].cycles(target) + phases[1].cycles(target) },
             exchanged_bytes: loads.iter().map(|load| load.received).sum(),
             upstream_cycles,
             loads,
+            ipus,
         }
     }
 }

@@ -26,6 +26,7 @@ pub struct Run {
     /// The steps that were last taken or skipped, whose dying variables are still to be freed.
     passed: Range<usize>,
     trips: Trips,
+    clock: u64,
     next_vertex: usize,
     staged: Vec<Staged>,
     scratch: Vec<f32>,
@@ -53,6 +54,7 @@ impl Run {
             step: 0,
             passed: 0..0,
             trips,
+            clock: 0,
             next_vertex: 0,
             staged,
             scratch,
@@ -72,6 +74,11 @@ impl Run {
     /// How often each step has been completed so far.
     pub fn tally(&self) -> &Tally {
         &self.trips.tally
+    }
+
+    /// The estimated cycles of the steps so far.
+    pub fn clock(&self) -> u64 {
+        self.clock
     }
 
     /// The number of the step that is under way, or next.
@@ -145,6 +152,8 @@ impl Run {
             }
         }
         let counted = self.trips.tally.log.steps.get(&self.step);
+        let cycles = plan.costs[self.step].cycles_as(counted);
+        self.clock = self.clock.wrapping_add(cycles);
         let counted: u64 = counted.map_or(0, |traced| traced.tile_cycles.values().sum());
         self.trips.note_work(STEP_WORK + moves.work + counted);
         self.trips.tally.runs[self.step] += 1;

@@ -14,7 +14,9 @@ const CODELET_BYTES: u64 = 400;
 const VERTEX_BYTES: u64 = 8;
 const EDGE_BYTES: u64 = 8;
 const STEP_CODE_BYTES: u64 = 16;
-const EXCHANGE_CODE_BYTES: u64 = 48;
+const EXCHANGE_CODE_BYTES: u64 = 40;
+/// Two instructions: to send, or to choose a sender and where its data goes.
+const MESSAGE_CODE_BYTES: u64 = 8;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -155,7 +157,8 @@ fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
         }
         for load in &cost.loads {
             let exchange = if load.sent + load.received > 0 { EXCHANGE_CODE_BYTES } else { 0 };
-            bytes[load.tile as usize] += STEP_CODE_BYTES + exchange;
+            let messages = MESSAGE_CODE_BYTES * u64::from(load.messages);
+            bytes[load.tile as usize] += STEP_CODE_BYTES + exchange + messages;
         }
 
         let Action::Execute(set) = &step.action else { continue };

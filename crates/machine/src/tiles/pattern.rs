@@ -3,19 +3,10 @@
 //! A view's positions are its row-major element numbers, and its addresses are offsets into
 //! variables. Slicing, transposing, broadcasting and joining are all [`Pattern::then`].
 
-pub use super::block::{Block, Stride};
+pub use super::block::{Block, Stride, VariableId};
 use super::piece::REST;
 use crate::numeric::row_major_strides;
 use crate::prelude::*;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct VariableId(pub u32);
-
-impl VariableId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 /// Blocks with disjoint positions, in order of their first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,7 +1,5 @@
 use super::exchange::{self, Transfer};
-use super::{
-    Builder, Cycles, Decision, Memory, Step, StepCost, Target, Variable, VariableId, View,
-};
+use super::{Builder, Decision, Memory, Step, StepCost, Target, Variable, VariableId, View};
 use crate::prelude::*;
 
 /// A finished program with everything that follows from it: exchange, memory and cycles.
@@ -31,16 +29,6 @@ impl Plan {
         }
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
         Self { target, variables, steps, costs, outputs, memory, decisions }
-    }
-
-    /// By [`Self::assumed_tally`].
-    pub fn cycles(&self) -> Cycles {
-        self.cycles_for(&self.assumed_tally())
-    }
-
-    /// By [`Self::assumed_tally`].
-    pub fn exchanged_bytes(&self) -> u64 {
-        self.exchanged_bytes_for(&self.assumed_tally())
     }
 
     pub fn fits(&self) -> bool {

@@ -1,38 +1,8 @@
 use super::mapping::merge_ranges;
-use super::{Access, Chip, Codelet, Cost, Flow, View, WORKERS};
+use super::{Access, Chip, Codelet, Cost, Flow, View};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use smallvec::SmallVec;
-
-#[derive(Clone)]
-#[non_exhaustive]
-pub enum Program {
-    Sequence(Vec<Program>),
-    Execute(ComputeSet),
-    /// Copies between views of equal size, in row-major order.
-    Copy {
-        name: String,
-        source: View,
-        target: View,
-    },
-    /// Says that the view's values will not be read again.
-    WriteUndef(View),
-    Repeat {
-        count: u64,
-        body: Vec<Program>,
-    },
-    /// Runs `condition`, and then the body if the one bool of `predicate` holds, until it does not.
-    While {
-        condition: Vec<Program>,
-        predicate: View,
-        body: Vec<Program>,
-    },
-    If {
-        predicate: View,
-        then: Vec<Program>,
-        otherwise: Vec<Program>,
-    },
-}
 
 /// One instance of a codelet on a tile.
 #[derive(Clone)]
@@ -150,70 +120,20 @@ impl ComputeSet {
         ranges.iter_mut().for_each(merge_ranges);
         ranges
     }
-
-    /// For each vertex: how many elements each worker writes.
-    #[doc(hidden)]
-    pub fn shares(&self, chip: &Chip, traced: Option<&super::TracedStep>) -> Vec<[usize; WORKERS]> {
-        let mut shares = vec![[0; WORKERS]; self.vertices.len()];
-        self.for_each_share(chip, traced, |vertex, worker, _, share| {
-            if let Some(index) = self.vertices.element_offset(vertex) {
-                shares[index][worker] += share.len();
-            }
-        });
-        shares
-    }
-
-    /// Visits the part of an operand that each worker of each tile writes.
-    #[doc(hidden)]
-    pub fn for_each_share(
-        &self,
-        chip: &Chip,
-        traced: Option<&super::TracedStep>,
-        mut visit: impl FnMut(&Vertex, usize, usize, Range<usize>),
-    ) {
-        for vertices in self.by_tile().values() {
-            let mut next_worker = (0..WORKERS).cycle();
-            for vertex in vertices {
-                if let Some(fields) = traced.and_then(|traced| traced.writers.get(&vertex.tile)) {
-                    for ((_, operand, range), writers) in
-                        vertex.edges().filter(|edge| edge.0.writes()).zip(fields)
-                    {
-                        let mut start = range.start;
-                        for run in writers.chunk_by(PartialEq::eq) {
-                            if usize::from(run[0]) < WORKERS {
-                                visit(vertex, run[0].into(), operand, start..start + run.len());
-                            }
-                            start += run.len();
-                        }
-                    }
-                    continue;
-                }
-                let written = vertex.edges().find(|(access, ..)| access.writes());
-                let Some((_, operand, range)) = written else { continue };
-                if let Cost::Worker(_) = vertex.cost(chip) {
-                    visit(vertex, next_worker.next().unwrap_or(0), operand, range);
-                    continue;
-                }
-                for (worker, share) in vertex.codelet.worker_shares(range.len()).iter().enumerate()
-                {
-                    visit(
-                        vertex,
-                        worker,
-                        operand,
-                        range.start + share.start..range.start + share.end,
-                    );
-                }
-            }
-        }
-    }
 }
 
-/// What one step of a plan does: a [`Program`] without its nesting.
+/// What one step of a plan does.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Action {
     Execute(ComputeSet),
-    Copy { name: String, source: View, target: View },
+    /// Between views of equal size, in row-major order.
+    Copy {
+        name: String,
+        source: View,
+        target: View,
+    },
+    /// Says that the view's values will not be read again.
     WriteUndef(View),
     Flow(Flow),
 }

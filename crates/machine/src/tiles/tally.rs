@@ -1,6 +1,6 @@
 //! How often each step runs: as a run found, or as a plan alone must assume.
 
-use super::{Action, Cycles, Flow, Log, Loop, Plan, TileLoad};
+use super::{Action, Flow, Log, Loop, Plan};
 use crate::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,11 +13,6 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// A tile's compute cycles in a step: as counted the last time that it ran, or else as planned.
-    pub fn compute_cycles(&self, step: usize, load: &TileLoad) -> u64 {
-        let counted = self.log.steps.get(&step).and_then(|own| own.tile_cycles.get(&load.tile));
-        counted.copied().unwrap_or(load.compute_cycles)
-    }
     /// The trips that a loop has finished, over all the times that it was entered.
     pub fn trips(&self, of: &Loop) -> u64 {
         self.runs[of.again]
@@ -145,44 +140,5 @@ impl Plan {
             }
         }
         runs
-    }
-
-    pub fn cycles_for(&self, tally: &Tally) -> Cycles {
-        (0..tally.runs.len())
-            .fold(Cycles::default(), |sum, step| sum + self.all_cycles(step, tally))
-    }
-
-    /// A step's cycles, over all the times that it runs.
-    pub fn all_cycles(&self, step: usize, tally: &Tally) -> Cycles {
-        let planned = self.costs[step].cycles.times(tally.runs[step]);
-        tally
-            .log
-            .steps
-            .get(&step)
-            .map_or(planned, |own| Cycles { compute: own.compute_cycles, ..planned })
-    }
-
-    /// A step's cycles for one time. Counted cycles are averaged.
-    pub fn step_cycles(&self, step: usize, tally: &Tally) -> Cycles {
-        let counted = tally
-            .log
-            .steps
-            .get(&step)
-            .and_then(|own| own.compute_cycles.checked_div(tally.runs[step]));
-        counted.map_or(self.costs[step].cycles, |compute| Cycles {
-            compute,
-            ..self.costs[step].cycles
-        })
-    }
-
-    pub fn exchanged_bytes_for(&self, tally: &Tally) -> u64 {
-        let steps = self.costs.iter().zip(&tally.runs);
-        steps.fold(0, |sum, (cost, &runs)| {
-            sum.saturating_add(cost.exchanged_bytes.saturating_mul(runs))
-        })
-    }
-
-    pub fn seconds_for(&self, tally: &Tally) -> f64 {
-        self.cycles_for(tally).total() as f64 / self.target.chip().clock_hertz
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tilescope_machine::diagnostic::Result;
 use tilescope_machine::numeric::{Array, DType, TensorType};
 use tilescope_machine::tiles::{
-    Builder, Chip, Codelet, ComputeSet, Cost, Field, Plan, Program, VertexIo, View, check,
+    Builder, Chip, Codelet, ComputeSet, Cost, Field, Plan, VertexIo, View, check,
 };
 
 pub struct Echo;
@@ -121,7 +121,7 @@ fn each_kind_of_broken_plan_is_caught() {
 fn a_read_after_write_undef_is_caught() {
     let (mut builder, x, y) = setting();
     builder.copy("fill", &x, &y, "");
-    builder.add(Program::WriteUndef(y.slice(0, 6..8)));
+    builder.write_undef(&y.slice(0, 6..8));
     let fault = check(&Plan::new(builder, vec![y])).unwrap_err();
     assert!(
         fault.message.contains("element 6 of `y` is read after it is marked undefined"),

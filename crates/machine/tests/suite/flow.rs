@@ -2,83 +2,73 @@
 
 use crate::checker::setting;
 use tilescope_machine::numeric::{Array, DType};
-use tilescope_machine::tiles::{Builder, Plan, Program, View, check};
+use tilescope_machine::tiles::{Builder, Plan, View, check};
 
-fn copy(source: &View, target: &View) -> Program {
-    Program::Copy { name: "copy".into(), source: source.clone(), target: target.clone() }
+type Steps<'a> = &'a dyn Fn(&mut Builder);
+
+fn copy(source: &View, target: &View) -> impl Fn(&mut Builder) {
+    move |builder| builder.copy_quietly("copy", source, target)
 }
+
+fn nothing(_: &mut Builder) {}
 
 fn flag(builder: &mut Builder, holds: bool) -> View {
     builder.constant("flag", Array::scalar(DType::Bool, i64::from(holds)))
 }
 
+fn branch(builder: &mut Builder, holds: bool, then: Steps, otherwise: Steps) {
+    let predicate = flag(builder, holds);
+    let first = builder.begin_if(&predicate);
+    then(builder);
+    let second = builder.begin_else(first);
+    otherwise(builder);
+    builder.end_if(second);
+}
+
+fn loop_while(builder: &mut Builder, condition: Steps, body: Steps) {
+    let predicate = flag(builder, true);
+    let begin = builder.begin_loop();
+    condition(builder);
+    let test = builder.test_while(&predicate);
+    body(builder);
+    builder.end_loop(begin, test);
+}
+
+fn repeat(builder: &mut Builder, count: u64, body: Steps) {
+    let begin = builder.begin_loop();
+    let test = builder.test_repeat(count);
+    body(builder);
+    builder.end_loop(begin, test);
+}
+
 /// The checker's verdict on a program that is to leave `y` written.
-fn verdict(program: impl FnOnce(&View, &View, View) -> Vec<Program>) -> String {
+fn verdict(program: impl FnOnce(&mut Builder, &View, &View)) -> String {
     let (mut builder, x, y) = setting();
-    let predicate = flag(&mut builder, true);
-    builder.add(Program::Sequence(program(&x, &y, predicate)));
+    program(&mut builder, &x, &y);
     check(&Plan::new(builder, vec![y])).map_or_else(|fault| fault.message, |()| "sound".into())
 }
 
 #[test]
 fn only_what_every_path_writes_is_written() {
     let unwritten = "an output: element 0 of `y` is read before it is written";
-    assert_eq!(
-        verdict(|x, y, predicate| vec![Program::If {
-            predicate,
-            then: vec![copy(x, y)],
-            otherwise: vec![copy(x, y)]
-        }]),
-        "sound"
-    );
-    assert_eq!(
-        verdict(|x, y, predicate| vec![Program::If {
-            predicate,
-            then: vec![copy(x, y)],
-            otherwise: vec![]
-        }]),
-        unwritten
-    );
-    assert_eq!(
-        verdict(|x, y, predicate| vec![Program::If {
-            predicate,
-            then: vec![],
-            otherwise: vec![copy(x, y)]
-        }]),
-        unwritten
-    );
-    assert_eq!(
-        verdict(|x, y, predicate| vec![Program::While {
-            condition: vec![],
-            predicate,
-            body: vec![copy(x, y)]
-        }]),
-        unwritten
-    );
-    assert_eq!(
-        verdict(|x, y, predicate| vec![Program::While {
-            condition: vec![copy(x, y)],
-            predicate,
-            body: vec![]
-        }]),
-        "sound"
-    );
-    assert_eq!(
-        verdict(|x, y, _| vec![Program::Repeat { count: 0, body: vec![copy(x, y)] }]),
-        unwritten
-    );
-    assert_eq!(
-        verdict(|x, y, _| vec![Program::Repeat { count: 1, body: vec![copy(x, y)] }]),
-        "sound"
-    );
+    assert_eq!(verdict(|b, x, y| branch(b, true, &copy(x, y), &copy(x, y))), "sound");
+    assert_eq!(verdict(|b, x, y| branch(b, true, &copy(x, y), &nothing)), unwritten);
+    assert_eq!(verdict(|b, x, y| branch(b, true, &nothing, &copy(x, y))), unwritten);
+    assert_eq!(verdict(|b, x, y| loop_while(b, &nothing, &copy(x, y))), unwritten);
+    assert_eq!(verdict(|b, x, y| loop_while(b, &copy(x, y), &nothing)), "sound");
+    assert_eq!(verdict(|b, x, y| repeat(b, 0, &copy(x, y))), unwritten);
+    assert_eq!(verdict(|b, x, y| repeat(b, 1, &copy(x, y))), "sound");
 }
 
 #[test]
 fn a_second_trip_may_not_read_what_the_first_gave_up() {
-    let said = verdict(|x, y, _| {
-        let body =
-            vec![copy(&y.slice(0, 0..4), &y.slice(0, 4..8)), Program::WriteUndef(y.slice(0, 0..4))];
-        vec![copy(x, y), Program::Repeat { count: 2, body }, copy(x, y)]
+    let said = verdict(|builder, x, y| {
+        copy(x, y)(builder);
+        repeat(builder, 2, &|builder| {
+            copy(&y.slice(0, 0..4), &y.slice(0, 4..8))(builder);
+            builder.write_undef(&y.slice(0, 0..4));
+        });
+        copy(x, y)(builder);
     });
     assert!(said.ends_with("is read after it is marked undefined"), "{said}");
 }
@@ -87,15 +77,15 @@ fn a_second_trip_may_not_read_what_the_first_gave_up() {
 fn what_a_loop_takes_from_outside_lives_to_its_end() {
     let (mut builder, x, y) = setting();
     let [outer, inner] = ["outer", "inner"].map(|name| builder.variable_like(name, DType::F32, &y));
-    let (never, rotated) =
-        (flag(&mut builder, false), View::concat(&[y.slice(0, 1..8), outer.slice(0, 0..1)], 0));
-    let skipped = Program::If { predicate: never, then: vec![copy(&x, &inner)], otherwise: vec![] };
-    let body = vec![copy(&rotated, &inner), skipped, copy(&inner, &y)];
-    builder.add(Program::Sequence(vec![
-        copy(&x, &outer),
-        copy(&x, &y),
-        Program::Repeat { count: 3, body },
-    ]));
+    let rotated = View::concat(&[y.slice(0, 1..8), outer.slice(0, 0..1)], 0);
+    copy(&x, &outer)(&mut builder);
+    copy(&x, &y)(&mut builder);
+    repeat(&mut builder, 3, &|builder| {
+        copy(&rotated, &inner)(builder);
+        branch(builder, false, &copy(&x, &inner), &nothing);
+        copy(&inner, &y)(builder);
+    });
+
     let plan = std::sync::Arc::new(Plan::new(builder, vec![y]));
     let life = |name: &str| {
         plan.memory

@@ -2,6 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::io::{IsTerminal, Write};
+use tilescope_core::tiles::Timeline;
 
 use tilescope::{Diagnostic, Inputs};
 use tilescope_core::diagnostic::{byte_size, counted, joined};
@@ -121,19 +122,28 @@ fn costliest_lines(tally: &Tally) -> Vec<String> {
 }
 
 /// Where the cycles go, if there are several kinds of op to share them.
-fn costliest_ops(compiled: &Compiled, tally: &Tally) -> Option<String> {
+fn costliest_ops(compiled: &Compiled, timeline: &Timeline) -> Option<String> {
     let mut kinds = std::collections::BTreeMap::<&str, u64>::new();
-    for step in 0..compiled.plan.steps.len() {
-        let cycles = kinds.entry(&compiled.node_of_step(step)?.op_type).or_default();
-        *cycles = cycles.saturating_add(compiled.plan.all_cycles(step, tally).total());
+    for (node, cost) in timeline.by_op().into_iter().filter(|(_, cost)| cost.cycles > 0) {
+        let cycles = kinds.entry(&compiled.graph.nodes[node].op_type).or_default();
+        *cycles = cycles.saturating_add(cost.cycles);
     }
-    let (mut kinds, all) = (Vec::from_iter(kinds), compiled.plan.cycles_for(tally).total().max(1));
+    let mut kinds = Vec::from_iter(kinds);
+    let all = timeline.cycles.total().max(1);
+
     kinds.sort_by_key(|&(_, cycles)| std::cmp::Reverse(cycles));
     let shares = kinds
         .iter()
         .take(COSTLIEST_LINES)
         .map(|&(kind, cycles)| format!("{kind} {:.0}%", 100.0 * cycles as f64 / all as f64));
     (kinds.len() > 1).then(|| format!("          {}", joined(shares, ", ")))
+}
+
+fn host_line(timeline: &Timeline) -> Option<String> {
+    let transfers = timeline.host_transfers();
+    let bytes = byte_size(transfers.iter().map(|transfer| transfer.bytes).sum());
+    let time = transfers.iter().map(|transfer| transfer.seconds * 1e6).reduce(|a, b| a + b)?;
+    Some(format!("host      {bytes} of inputs and outputs take an estimated {time:.1} µs more"))
 }
 
 /// A loop's trips, and what one costs.
@@ -152,7 +162,10 @@ fn describe_loop(compiled: &Compiled, tally: &Tally, found: &Loop) -> String {
 
 pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     let (plan, memory) = (&compiled.plan, &compiled.plan.memory);
-    let (target, tile, cycles) = (plan.target, memory.fullest_tile(), plan.cycles_for(tally));
+    let target = plan.target;
+    let tile = memory.fullest_tile();
+    let timeline = Timeline::new(plan, tally);
+    let cycles = timeline.cycles;
     let mut lines = vec![
         format!(
             "target    {}, {} of {}{}",
@@ -165,7 +178,7 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
             "program   {}, {}, {} exchanged",
             counted(compiled.graph.nodes.len(), "op"),
             counted(plan.steps.len(), "step"),
-            byte_size(plan.exchanged_bytes_for(tally))
+            byte_size(timeline.exchanged_bytes)
         ),
         format!(
             "memory    {}: the fullest tile, {tile}, holds {} of data and an estimated {} of code and stacks, of {}",
@@ -177,7 +190,7 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
         format!(
             "cycles    an estimated {} ({:.1} µs): {} compute, {} exchange, {} sync",
             cycles.total(),
-            plan.seconds_for(tally) * 1e6,
+            timeline.seconds() * 1e6,
             cycles.compute,
             cycles.exchange,
             cycles.sync,
@@ -192,7 +205,7 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     if tally.is_assumed && plan.steps.iter().any(|step| step.action.kind() == "if") {
         lines.push("branches  the costlier side of each is assumed".into());
     }
-    lines.extend(costliest_ops(compiled, tally));
+    lines.extend(costliest_ops(compiled, &timeline));
     lines.extend(costliest_lines(tally));
     if tally.is_assumed && plan.traced_steps().next().is_some() {
         lines.push(
@@ -204,5 +217,6 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     if let Some((ours, upstream)) = compared.reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
         lines.push(format!("          NormCE's vertices: {ours} from their instruction counts, {upstream} by upstream's own estimate"));
     }
+    lines.extend(host_line(&timeline));
     lines
 }

@@ -1,14 +1,14 @@
 //! Fills a report from a session.
 
 use super::{
-    Choice, Cycles, Decision, Detail, Line, Loop, Member, Memory, Message, Op, Printed, Report,
-    Size, Step, Target, Tensor, Vertex, Wiring,
+    Choice, Cycles, Decision, Detail, HostStep, Line, Loop, Member, Memory, Message, Op, Printed,
+    Report, Size, Step, Target, Tensor, Vertex, Wiring,
 };
 use crate::{Lines, error};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::{Control, ControlKind, Dim, Graph, Node};
 use tilescope_core::session::{Compiled, Session};
-use tilescope_core::tiles::{self, Action, Tally};
+use tilescope_core::tiles::{self, Action, Tally, Timeline};
 
 const VERSION: u32 = 1;
 
@@ -53,8 +53,8 @@ impl Report {
         text: &str,
     ) -> Result<Self> {
         let (compiled, tally) = (session.compiled(), session.tally());
-        let mut report = Self::of_plan(compiled, &tally, detail)?;
-        report.count(compiled, &tally);
+        let mut report = Self::of_plan(compiled, detail)?;
+        report.count(compiled, &tally, detail);
         report.diagnostics = messages(&[earlier, &session.warnings()].concat(), text);
         Ok(report)
     }
@@ -81,7 +81,7 @@ impl Report {
         Self { version: VERSION, tensors: tensors.collect(), ..Self::default() }
     }
 
-    fn of_plan(compiled: &Compiled, tally: &Tally, detail: &Detail) -> Result<Self> {
+    fn of_plan(compiled: &Compiled, detail: &Detail) -> Result<Self> {
         let Compiled { graph, plan, .. } = compiled;
         let mut report = Self::of_shapes(graph);
         for name in &detail.mapping {
@@ -134,9 +134,7 @@ impl Report {
                 clock_hertz: chip.clock_hertz,
             }),
             ops: graph.nodes.iter().enumerate().map(op).collect(),
-            steps: (0..plan.steps.len())
-                .map(|index| Step::new(compiled, tally, index, detail.vertices))
-                .collect(),
+
             memory: Some(Memory {
                 fits: plan.fits(),
                 fullest_tile: plan.memory.fullest_tile(),
@@ -150,16 +148,18 @@ impl Report {
         })
     }
 
-    /// Makes the cycles of a plan's report those of the trips and branches in a tally.
-    fn count(&mut self, compiled: &Compiled, tally: &Tally) {
+    /// Adds what depends on the trips and branches that were taken.
+    fn count(&mut self, compiled: &Compiled, tally: &Tally, detail: &Detail) {
         let (plan, assumed) = (&compiled.plan, tally.is_assumed);
-        let cycles @ tiles::Cycles { compute, sync, exchange } = plan.cycles_for(tally);
+        let timeline = Timeline::new(plan, tally);
+        let cycles @ tiles::Cycles { compute, sync, exchange } = timeline.cycles;
         self.cycles = Some(Cycles { total: cycles.total(), compute, exchange, sync, assumed });
-        for (index, step) in self.steps.iter_mut().enumerate() {
-            let cycles = plan.step_cycles(index, tally);
-            (step.runs, step.cycles, step.compute_cycles) =
-                (tally.runs[index], cycles.total(), cycles.compute);
-        }
+        let step = |index| Step::new(compiled, tally, &timeline, index, detail.vertices);
+        self.steps = (0..plan.steps.len()).map(step).collect();
+        let transfer =
+            |tiles::HostTransfer { kind, bytes, seconds, .. }| HostStep { kind, bytes, seconds };
+        self.host_steps = timeline.host_transfers().into_iter().map(transfer).collect();
+
         let lines = tally.log.lines.iter();
         self.lines = lines
             .map(|((file, line), &worker_cycles)| Line {
@@ -233,8 +233,16 @@ impl Wiring {
 }
 
 impl Step {
-    fn new(compiled: &Compiled, tally: &Tally, index: usize, with_vertices: bool) -> Self {
-        let (step, cost) = (&compiled.plan.steps[index], &compiled.plan.costs[index]);
+    fn new(
+        compiled: &Compiled,
+        tally: &Tally,
+        timeline: &Timeline,
+        index: usize,
+        with_vertices: bool,
+    ) -> Self {
+        let step = &compiled.plan.steps[index];
+        let cost = &compiled.plan.costs[index];
+        let span = &timeline.spans[index];
         let vertices = match &step.action {
             Action::Execute(set) if with_vertices => {
                 let shares = set.shares(compiled.plan.target.chip(), tally.log.steps.get(&index));
@@ -247,9 +255,11 @@ impl Step {
             name: step.action.name().into(),
             op: compiled.node_of_step(index).map(|node| node.name.clone()).unwrap_or_default(),
             exchanged_bytes: cost.exchanged_bytes,
-            cycles: cost.cycles.total(),
-            compute_cycles: cost.cycles.compute,
-            runs: 1,
+            cycles: timeline.once(index).total(),
+            compute_cycles: timeline.once(index).compute,
+            start: span.start,
+            ipus: span.ipus.into(),
+            runs: span.runs,
             upstream_compute_cycles: cost.upstream_cycles,
             same_as: Some(step.original).filter(|&original| original != index),
             vertices,

@@ -17,6 +17,7 @@ pub struct Report {
     pub ops: Vec<Op>,
     pub tensors: BTreeMap<String, Tensor>,
     pub steps: Vec<Step>,
+    pub host_steps: Vec<HostStep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,6 +97,15 @@ pub struct Loop {
     pub last_step: usize,
 }
 
+/// A transfer from or to the host. Its time is no part of the program's cycles.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HostStep {
+    pub kind: &'static str,
+    pub bytes: u64,
+    pub seconds: f64,
+}
+
 /// A line of C++, with the cycles that all workers of all tiles spent on it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -140,6 +150,9 @@ pub struct Step {
     pub exchanged_bytes: u64,
     pub cycles: u64,
     pub compute_cycles: u64,
+    /// The cycle at which it starts, if all the runs of each step are laid end to end.
+    pub start: u64,
+    pub ipus: Vec<u32>,
     /// How often it runs. Its other figures are for one time.
     pub runs: u64,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,6 @@
 //! Our cycles against PopLibs' own estimates. `cargo test calibration -- --nocapture` prints the error.
 
-use tilescope::{Inputs, Options, Session, Source};
+use tilescope::{Inputs, Options, Report, Session, Source};
 use tilescope_core::ops;
 use tilescope_core::tiles::Target;
 
@@ -26,7 +26,8 @@ fn factor(row: &str) -> f64 {
         &Inputs::new(),
     )
     .unwrap();
-    let ratio = session.compiled().plan.cycles().total() as f64 / cycles.parse::<f64>().unwrap();
+    let ours = Report::new(&session, &Default::default()).unwrap().cycles.unwrap().total;
+    let ratio = ours as f64 / cycles.parse::<f64>().unwrap();
     ratio.max(1.0 / ratio)
 }
 

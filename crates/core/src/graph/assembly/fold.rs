@@ -138,8 +138,11 @@ fn pending(
 /// The symbolic elements of a view op's output.
 fn through_view(graph: &Graph, node: &Node) -> Option<Vec<Dim>> {
     let view = node.op.as_view()?;
-    let inputs: Vec<_> =
-        node.inputs.iter().map(|&id| symbolic_elements(&graph[id])).collect::<Option<_>>()?;
+    let inputs: Vec<_> = node
+        .inputs
+        .iter()
+        .map(|&id| graph[id].fact.concrete().and(symbolic_elements(&graph[id])))
+        .collect::<Option<_>>()?;
     let types = graph.types(node);
     let count = Some(types.outputs[0].elements()).filter(|&count| count <= MOST_SYMBOLIC)?;
     let mut elements = vec![Dim::Unknown; count];

@@ -3,7 +3,7 @@
 use std::io::Result;
 use tilescope_core::graph::model::Model;
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::Tally;
+use tilescope_core::tiles::{Tally, Timeline};
 
 /// A spreadsheet would take a name for a formula, a number or a date, unless an apostrophe leads.
 fn as_text(name: &str) -> String {
@@ -31,7 +31,8 @@ fn table<'a, const NAMES: usize, const NUMBERS: usize>(
 }
 
 pub fn ops(compiled: &Compiled, model: &Model, tally: &Tally) -> Result<Vec<u8>> {
-    let rows = crate::engine::costs::rows(compiled, model, tally);
+    let rows =
+        crate::engine::costs::rows(&compiled.graph, model, &Timeline::new(&compiled.plan, tally));
     let cells = rows.iter().map(|row| {
         let names =
             [row.owner.name.as_str(), &row.owner.op_type, row.layer.as_deref().unwrap_or("")];
@@ -54,8 +55,9 @@ pub fn ops(compiled: &Compiled, model: &Model, tally: &Tally) -> Result<Vec<u8>>
 
 pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
     let plan = &compiled.plan;
+    let timeline = Timeline::new(plan, tally);
     let cells = plan.steps.iter().enumerate().map(|(index, step)| {
-        let cycles = plan.step_cycles(index, tally);
+        let cycles = timeline.once(index);
         let op = compiled.node_of_step(index).map_or("", |node| &node.name);
         let exchanged = plan.costs[index].exchanged_bytes;
         let fullest = plan.memory.fullest_by_step[index];
@@ -81,18 +83,19 @@ pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
 pub fn tiles(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
     let plan = &compiled.plan;
     let memory = &compiled.plan.memory;
-    let start =
-        |tile: usize| [tile as u64, memory.peak_bytes[tile], memory.overhead_bytes[tile], 0, 0];
-    let mut rows: Vec<_> = (0..memory.peak_bytes.len()).map(start).collect();
-    for (step, (cost, &runs)) in plan.costs.iter().zip(&tally.runs).enumerate() {
-        for load in &cost.loads {
-            let [.., cycles, received] = &mut rows[load.tile as usize];
-            *cycles = tally.compute_cycles(step, load).saturating_mul(runs).saturating_add(*cycles);
-            *received = load.received.saturating_mul(runs).saturating_add(*received);
-        }
-    }
+    let costs = Timeline::new(plan, tally).by_tile(0..plan.steps.len());
+    let rows = costs.into_iter().enumerate().map(|(tile, cost)| {
+        [
+            tile as u64,
+            memory.peak_bytes[tile],
+            memory.overhead_bytes[tile],
+            cost.compute_cycles,
+            cost.received,
+        ]
+    });
+
     table(
         "tile,peak_data_bytes,estimated_overhead_bytes,estimated_compute_cycles,received_bytes",
-        rows.into_iter().map(|row| ([], row)),
+        rows.map(|row| ([], row)),
     )
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::Tally;
+use tilescope_core::tiles::{Span, Tally, Timeline};
 
 const TRACKS: [&str; 4] = ["ops", "sync", "exchange", "compute"];
 
@@ -21,29 +21,29 @@ pub fn trace(compiled: &Compiled, tally: &Tally) -> std::io::Result<Vec<u8>> {
     for (track, name) in TRACKS.iter().enumerate() {
         events.push(json!({"ph": "M", "pid": 1, "tid": track + 1, "name": "thread_name", "args": {"name": name}}));
     }
-    let mut clock = 0_u64;
+    let timeline = Timeline::new(plan, tally);
     let numbers = Vec::from_iter(0..plan.steps.len());
     for steps in numbers.chunk_by(|&a, &b| plan.steps[a].owner == plan.steps[b].owner) {
-        let begun = clock;
+        let begun = timeline.spans[steps[0]].start;
+        let mut end = begun;
         for &step in steps {
-            let cycles = plan.all_cycles(step, tally);
+            let Span { start, runs, cycles, ipus, .. } = timeline.spans[step];
             let data = json!({"bytes": plan.memory.fullest_by_step[step]});
-            events.push(json!({"ph": "C", "pid": 1, "name": "data on the fullest tile", "ts": nanoseconds(clock) / 1e3, "args": data}));
-            for (track, part) in (1..)
-                .zip([cycles.sync, cycles.exchange, cycles.compute])
-                .filter(|&(_, part)| part > 0)
-            {
+            events.push(json!({"ph": "C", "pid": 1, "name": "data on the fullest tile", "ts": nanoseconds(start) / 1e3, "args": data}));
+            let phases = (1..).zip([cycles.sync, cycles.exchange, cycles.compute]);
+            for (track, part) in phases.filter(|&(_, part)| part > 0) {
                 let details =
-                    json!({"step": step, "runs": tally.runs[step], "estimated_cycles": part});
-                let start = clock;
-                clock = start.saturating_add(part);
-                events.push(slice(track, plan.steps[step].action.name(), [start, clock], details));
+                    json!({"step": step, "runs": runs, "ipus": ipus, "estimated_cycles": part});
+                let start = end;
+                end = start.saturating_add(part);
+                events.push(slice(track, plan.steps[step].action.name(), [start, end], details));
             }
         }
-        let node = compiled.node_of_step(steps[0]).filter(|_| clock > begun);
+        let node = compiled.node_of_step(steps[0]).filter(|_| end > begun);
         events.extend(
-            node.map(|node| slice(0, &node.name, [begun, clock], json!({"type": node.label()}))),
+            node.map(|node| slice(0, &node.name, [begun, end], json!({"type": node.label()}))),
         );
     }
+
     Ok(serde_json::to_vec(&json!({"displayTimeUnit": "ns", "traceEvents": events}))?)
 }

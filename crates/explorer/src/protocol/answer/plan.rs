@@ -30,6 +30,10 @@ pub struct Summary {
     /// Every op, with its result.
     pub ops: Vec<(Owner, String)>,
     pub steps: Vec<StepRow>,
+    /// The cycles of sync, exchange and compute.
+    pub phases: [u64; 3],
+    /// For the inputs to come from the host, and the outputs to go back.
+    pub host_seconds: f64,
     pub loops: Vec<LoopRow>,
     pub reasons: Vec<Reason>,
     pub costs: Vec<CostRow>,
@@ -141,6 +145,8 @@ pub struct StepRow {
     pub owner: Owner,
     /// The tensor that its op makes.
     pub tensor: String,
+    /// The cycle at which its first run starts.
+    pub start: u64,
     /// How often it runs. Its other figures are for one time.
     pub runs: u64,
     pub sync: u64,

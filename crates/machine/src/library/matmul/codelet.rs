@@ -1,7 +1,7 @@
 //! The vertex that multiplies one block of A by one block of B.
 
-use super::kernel;
 use crate::library::function::software_factor;
+use crate::library::product::kernel;
 use crate::numeric::DType;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::simd::LANES;

@@ -2,21 +2,16 @@
 
 mod codelet;
 mod grid;
-mod kernel;
-mod planner;
-mod sum;
 
-pub use planner::Partition;
+mod planner;
+
+use planner::Partition;
 
 use super::elementwise::filled;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
-
-/// The axes of a product, in the order in which its sizes are listed after the groups.
-const M: usize = 1;
-const K: usize = 2;
-const N: usize = 3;
+use grid::{K, M, N};
 
 /// Multiplies two views of rank 3. The result has their type, or that of its partials.
 pub fn matmul(
@@ -35,47 +30,49 @@ pub fn matmul(
         let dtype = a.dtype();
         builder.decide("matrix unit", format!("The matrix unit cannot multiply {dtype}, so the workers add each product in software."));
     }
-    let sums = a.dtype().partials().name();
-    let partials = builder.choice.partials.as_deref().unwrap_or(sums);
-    ensure!(partials == sums, "its partials cannot be `{partials}`: it sums in {sums}");
-    let partition = Partition::choose_and_record(builder, sizes, a.dtype())?;
+    let chosen = Partition::choose(builder, sizes, a.dtype())?;
+    let partition = chosen.best;
+    chosen.record(builder, &partition.work());
+
     let serial = partition.serial_axis;
     let passes = partition.passes().map(|(window, grid)| match serial {
         M => (grid, a.slice(1, window), b.clone()),
         K => (grid, a.slice(2, window.clone()), b.slice(1, window)),
         _ => (grid, a.clone(), b.slice(2, window)),
     });
+    let wide = a.dtype().partials();
     if serial == K {
-        let partials = partition.grid.partials(builder, name, result_dtype);
+        let sums = partition.grid.sums();
+        let partials = sums.partials(builder, name, wide, result_dtype);
         for (pass, (_, a, b)) in passes.enumerate() {
             partition.grid.multiply(builder, &a, &b, &partials, pass > 0);
         }
-        return Ok(partition.grid.finish(builder, name, &partials, result_dtype));
+        return Ok(sums.finish(builder, name, &partials, result_dtype));
     }
     let results = passes.map(|(grid, a, b)| {
-        let partials = grid.partials(builder, name, result_dtype);
+        let sums = grid.sums();
+        let partials = sums.partials(builder, name, wide, result_dtype);
         grid.multiply(builder, &a, &b, &partials, false);
-        grid.finish(builder, name, &partials, result_dtype)
+        sums.finish(builder, name, &partials, result_dtype)
     });
+
     Ok(View::concat(&results.collect::<Vec<_>>(), if serial == M { 1 } else { 2 }))
 }
 
-impl Partition {
-    /// A variable for the left or the right operand, laid out as the product wants it.
-    pub fn operand(&self, builder: &mut Builder, name: &str, is_left: bool) -> View {
-        self.laid_out(builder, name, self.grid.dtype, if is_left { [0, M, K] } else { [0, K, N] })
-    }
-
-    /// A variable laid out as the product's result will be.
-    pub fn result(&self, builder: &mut Builder, name: &str) -> View {
-        self.laid_out(builder, name, self.grid.dtype, [0, M, N])
-    }
-
-    fn laid_out(&self, builder: &mut Builder, name: &str, dtype: DType, axes: [usize; 3]) -> View {
-        let Some(axis) = axes.iter().position(|&axis| axis == self.serial_axis) else {
-            return self.grid.shared_variable(builder, name, dtype, axes);
-        };
-        let parts = self.passes().map(|(_, grid)| grid.shared_variable(builder, name, dtype, axes));
-        View::concat(&parts.collect::<Vec<_>>(), axis)
-    }
+/// A variable laid out as a product of sizes G, M, K and N wants its left operand, its right one
+/// or, as number 2, what is added to its result. No size may be 0.
+pub fn operand(
+    builder: &mut Builder,
+    sizes: [usize; 4],
+    dtype: DType,
+    number: usize,
+) -> Result<View> {
+    let partition = Partition::choose(builder, sizes, dtype)?.best;
+    let axes = [[0, M, K], [0, K, N], [0, M, N]][number];
+    let Some(axis) = axes.iter().position(|&axis| axis == partition.serial_axis) else {
+        return Ok(partition.grid.shared_variable(builder, "operand", dtype, axes));
+    };
+    let parts =
+        partition.passes().map(|(_, grid)| grid.shared_variable(builder, "operand", dtype, axes));
+    Ok(View::concat(&parts.collect::<Vec<_>>(), axis))
 }

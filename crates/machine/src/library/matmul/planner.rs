@@ -1,22 +1,19 @@
-//! Searches the ways to cut a product, and takes the cheapest whose temporaries fit.
+//! The ways to cut a matrix product, and a quick estimate of each.
 
 use super::codelet::{K_GRAIN_BYTES, MatMul};
-use super::grid::Grid;
-use super::sum::SumPartials;
-use super::{K, M, N};
-use crate::diagnostic::{byte_size, counted};
+use super::grid::{Grid, K, M, N};
+use crate::diagnostic::counted;
+use crate::library::product::partials;
+use crate::library::product::search::{
+    Candidate, Chosen, Estimate, Ranking, SERIAL_PASSES, block_lengths, check_choice, room_beside,
+};
 use crate::limits;
-use crate::numeric::DType;
-use crate::numeric::TensorType;
+use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Builder, Chip, Choice, exchange_cycles};
-use crate::tiles::{NodeChoice, ProductSplit};
+use crate::tiles::{Builder, Chip, ProductSplit, exchange_cycles};
+use alloc::rc::Rc;
 
-/// The share of a tile that temporaries may take, unless another is chosen.
-const AVAILABLE_MEMORY: f64 = 0.6;
 const AXES: [char; 4] = ['g', 'm', 'k', 'n'];
-const SERIAL_PASSES: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 64];
-const RUNNERS_UP: usize = 4;
 
 /// How a product is cut: over tiles, and along one axis into passes that run in turn.
 #[derive(Clone, Copy)]
@@ -26,26 +23,7 @@ pub struct Partition {
     pub(super) serial_axis: usize,
     /// The whole length of that axis.
     length: usize,
-    cycles: u64,
-    /// Temporaries on the busiest tile.
-    bytes: u64,
-}
-
-/// Block lengths worth trying for an axis: whole grains, each about a sixth below the last.
-fn block_lengths(size: usize, grains: &[usize], most_parts: usize) -> Vec<usize> {
-    let counts = core::iter::successors(Some(1), |&parts| Some(parts + 1 + parts / 6));
-    let counts = counts.take_while(|&parts| parts <= most_parts.min(size));
-    let rounded = |parts| {
-        grains.iter().map(move |&grain| size.div_ceil(parts).next_multiple_of(grain).min(size))
-    };
-    let mut lengths: Vec<_> = counts.flat_map(rounded).collect();
-    lengths.sort_unstable_by(|a, b| b.cmp(a));
-    lengths.dedup();
-    lengths
-}
-
-fn available_memory(builder: &Builder) -> f64 {
-    builder.choice.available_memory.unwrap_or(AVAILABLE_MEMORY)
+    estimate: Estimate,
 }
 
 struct Search<'a> {
@@ -85,74 +63,38 @@ impl Search<'_> {
         }
     }
 
-    /// The room for temporaries. Nothing is gained by saving any if the operands alone do not fit.
-    fn bound(&self) -> u64 {
-        let ([g, m, k, n], tile) =
-            (self.sizes.map(|size| size as u64), self.builder.target().chip().bytes_per_tile);
-        let operands = g * (m * k + k * n + m * n) * self.dtype.size() as u64
-            / self.builder.tiles.len() as u64;
-        match (tile - tile / 32).checked_sub(operands) {
-            Some(room @ 1..) => {
-                room.min((tile as f64 * available_memory(self.builder)) as u64).max(1)
-            }
-            _ => u64::MAX,
-        }
-    }
-
-    /// Every candidate with the cheapest first, and the least doubling of the bound that one meets.
-    fn ranked(builder: &Builder, sizes: [usize; 4], dtype: DType) -> (Vec<Partition>, u64) {
-        let mut search = Search { builder, sizes, dtype, found: Vec::new() };
-        let mut bound = search.bound();
-        search.try_passes(K, 1);
-        if search
-            .found
-            .iter()
-            .min_by_key(|found| found.cycles)
-            .is_some_and(|best| best.bytes > bound)
-        {
+    fn ranking(mut self) -> Ranking<Partition> {
+        let [g, m, k, n] = self.sizes.map(|size| size as u64);
+        let room =
+            room_beside(self.builder, g * (m * k + k * n + m * n) * self.dtype.size() as u64);
+        self.try_passes(K, 1);
+        let fastest = self.found.iter().min_by_key(|found| found.estimate.cycles);
+        if fastest.is_some_and(|fastest| fastest.estimate.bytes > room) {
             for axis in [N, K, M] {
-                SERIAL_PASSES.into_iter().for_each(|passes| search.try_passes(axis, passes));
+                SERIAL_PASSES.into_iter().for_each(|passes| self.try_passes(axis, passes));
             }
         }
-        while search.found.iter().all(|found| found.bytes > bound) {
-            bound = bound.saturating_mul(2);
-        }
-        search.found.sort_by_key(|found| found.cycles);
-        (search.found, bound)
+        Ranking::new(self.found, room)
     }
 }
 
 impl Partition {
     /// The left operand is taken to lie anywhere, and the right one where the product wants it.
     fn costed(chip: &Chip, grid: Grid, serial_axis: usize, length: usize) -> Self {
-        let ([g, m, k, n], parts) =
-            (grid.block.map(|size| size as u64), grid.parts.map(|parts| parts as u64));
-        let [size, partial_size] =
-            [grid.dtype, grid.dtype.partials()].map(|dtype| dtype.size() as u64);
+        let [g, m, k, n] = grid.block.map(|size| size as u64);
+        let parts = grid.parts.map(|parts| parts as u64);
         let left = if parts == [1; 4] { 0 } else { g * m * k };
-        let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * size;
+        let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * grid.dtype.size() as u64;
         let multiplying = exchange_cycles(received)
             + MatMul::new(chip, grid.block, grid.dtype, false).cycles(chip);
-
-        let partials =
-            if parts[K] > 1 || size != partial_size { g * m * n * partial_size } else { 0 };
-        let gathered = partials * (parts[K] - 1) / parts[K];
-        let finishing = match partials {
-            0 => 0,
-            _ => {
-                exchange_cycles(gathered)
-                    + SumPartials::cycles(parts[K], (g * m * n).div_ceil(parts[K]))
-            }
-        };
+        let finishing = partials::estimate(grid.dtype, g * m * n, parts[K]);
+        let kept =
+            if finishing.cycles > 0 { g * m * n * grid.dtype.partials().size() as u64 } else { 0 };
         let passes = length.div_ceil(grid.sizes[serial_axis]) as u64;
-        let cycles = passes * multiplying + finishing * if serial_axis == K { 1 } else { passes };
-        Self { grid, serial_axis, length, cycles, bytes: partials + received.max(gathered) }
-    }
-
-    fn split(&self) -> ProductSplit {
-        let [g, m, k, n] = self.grid.parts;
-        let passes = self.passes().count();
-        ProductSplit { g, m, k, n, passes, serial: (passes > 1).then_some(AXES[self.serial_axis]) }
+        let cycles =
+            passes * multiplying + finishing.cycles * if serial_axis == K { 1 } else { passes };
+        let estimate = Estimate { cycles, bytes: kept + received.max(finishing.bytes) };
+        Self { grid, serial_axis, length, estimate }
     }
 
     /// A split that the search did not come to, in blocks that are as even as they can be.
@@ -163,19 +105,7 @@ impl Partition {
         split: ProductSplit,
     ) -> Result<Self> {
         let parts = [split.g, split.m, split.k, split.n];
-        ensure!(
-            !parts.contains(&0) && split.passes > 0,
-            "its split has a 0, but each count must be 1 or more"
-        );
-        let tiles = builder.tiles.len();
-        let needed = parts.into_iter().fold(1, usize::saturating_mul);
-        ensure!(needed <= tiles, "its split takes {needed} tiles, but it has {tiles}");
-        let most = SERIAL_PASSES[SERIAL_PASSES.len() - 1];
-        ensure!(
-            split.passes <= most,
-            "its split's {} passes are past the limit of {most}",
-            split.passes
-        );
+
         let serial_axis = match (
             split.passes,
             [M, K, N].into_iter().find(|&axis| Some(AXES[axis]) == split.serial),
@@ -202,84 +132,23 @@ impl Partition {
         Ok(found)
     }
 
-    /// The split that was chosen, or else the cheapest that fits.
-    fn taken(
-        builder: &Builder,
-        sizes: [usize; 4],
-        dtype: DType,
-        ranked: &[Self],
-        bound: u64,
-    ) -> Result<Self> {
-        let fitting = ranked.iter().filter(|found| found.bytes <= bound);
-        let mut best_first = fitting.chain(ranked).copied();
-        match builder.choice.split {
-            Some(split) => best_first
-                .find(|found| found.split() == split)
-                .map_or_else(|| Self::cut_as(builder, sizes, dtype, split), Ok),
-            None => Ok(best_first.next().unwrap_or(ranked[0])),
-        }
-    }
-
     /// No size may be 0.
-    pub fn choose(builder: &Builder, sizes: [usize; 4], dtype: DType) -> Result<Self> {
-        let (ranked, bound) = Search::ranked(builder, sizes, dtype);
-        Self::taken(builder, sizes, dtype, &ranked, bound)
-    }
-
-    pub(super) fn choose_and_record(
+    pub fn choose(
         builder: &mut Builder,
         sizes: [usize; 4],
         dtype: DType,
-    ) -> Result<Self> {
-        let (ranked, bound) = Search::ranked(builder, sizes, dtype);
-        let best = Self::taken(builder, sizes, dtype, &ranked, bound)?;
-
-        let mut seen = hashbrown::HashSet::<_>::new();
-        let fitting = ranked.iter().filter(|found| found.bytes <= bound);
-        let is_cheapest =
-            fitting.clone().next().is_some_and(|cheapest| cheapest.split() == best.split());
-        let listed = [&best]
-            .into_iter()
-            .chain(fitting)
-            .filter(|found| seen.insert(found.split()))
-            .take(1 + RUNNERS_UP);
-        let fastest = &ranked[0];
-
-        let [g, m, k, n] = best.grid.block;
-        let tried = counted(ranked.len(), "split");
-        let cause = match fastest.bytes > bound {
-            _ if !is_cheapest => "This split was chosen over the planner's".into(),
-            true => format!(
-                "Of {tried} tried, this has the fewest estimated cycles that needs at most {} of temporaries on a tile",
-                byte_size(bound)
-            ),
-            false => format!("Of {tried} tried, this has the fewest estimated cycles"),
-        };
-        let tiles = counted(best.grid.parts.iter().product(), "tile");
-        let reason = format!("Each of {tiles} multiplies {g} × [{m}, {k}] by [{k}, {n}]. {cause}.");
-        let too_large = Some(fastest).filter(|fastest| fastest.bytes > bound);
-        let choices = listed.chain(too_large).map(|found| Choice {
-            label: found.label(),
-            cycles: found.cycles,
-            temporary_bytes: found.bytes,
-            fits: found.bytes <= bound,
-        });
-        let taken = NodeChoice {
-            partials: Some(dtype.partials().name().into()),
-            available_memory: Some(available_memory(builder)),
-            split: Some(best.split()),
-            ..NodeChoice::default()
-        };
-        builder.decide_strategy(taken, reason, choices.collect());
-        Ok(best)
+    ) -> Result<Rc<Chosen<Self>>> {
+        builder.choose_once(&sizes, dtype, |builder| {
+            check_choice(builder, dtype)?;
+            let ranking = Search { builder, sizes, dtype, found: Vec::new() }.ranking();
+            ranking.choose(builder, dtype, |split| Self::cut_as(builder, sizes, dtype, split))
+        })
     }
 
-    fn label(&self) -> String {
-        let ([g, m, k, n], passes) = (self.grid.parts, self.passes().count());
-        let groups = if self.grid.sizes[0] > 1 { format!("G/{g} ") } else { String::new() };
-        let serial =
-            format!(", in {passes} passes over {}", ["G", "M", "K", "N"][self.serial_axis]);
-        format!("{groups}M/{m} K/{k} N/{n}{}", if passes > 1 { &serial } else { "" })
+    pub fn work(&self) -> String {
+        let [g, m, k, n] = self.grid.block;
+        let tiles = counted(self.grid.parts.iter().product(), "tile");
+        format!("Each of {tiles} multiplies {g} × [{m}, {k}] by [{k}, {n}]")
     }
 
     /// Each pass's part of the serial axis, and its grid.
@@ -290,5 +159,25 @@ impl Partition {
             grid.sizes[serial_axis] = each.min(length - start);
             (start..start + grid.sizes[serial_axis], grid)
         })
+    }
+}
+
+impl Candidate for Partition {
+    fn estimate(&self) -> Estimate {
+        self.estimate
+    }
+
+    fn split(&self) -> ProductSplit {
+        let [g, m, k, n] = self.grid.parts;
+        let passes = self.passes().count();
+        ProductSplit { g, m, k, n, passes, serial: (passes > 1).then_some(AXES[self.serial_axis]) }
+    }
+
+    fn label(&self) -> String {
+        let ProductSplit { g, m, k, n, passes, .. } = self.split();
+        let groups = if self.grid.sizes[0] > 1 { format!("G/{g} ") } else { String::new() };
+        let serial =
+            format!(", in {passes} passes over {}", AXES[self.serial_axis].to_ascii_uppercase());
+        format!("{groups}M/{m} K/{k} N/{n}{}", if passes > 1 { &serial } else { "" })
     }
 }

@@ -4,7 +4,10 @@ pub mod kernel;
 mod rearrange;
 mod row_per_tile;
 mod row_vertex;
+mod settings;
 mod small_batch;
+
+pub use settings::{Settings, Strategy};
 
 use super::norm;
 use super::rearrange::regroup_if_beneficial;
@@ -13,41 +16,6 @@ use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::NodeChoice;
 use crate::tiles::{Builder, View};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Strategy {
-    SmallBatch,
-    GroupNorm,
-    RowPerTile,
-}
-
-impl Strategy {
-    pub const ALL: [Self; 3] = [Self::RowPerTile, Self::SmallBatch, Self::GroupNorm];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| known.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::SmallBatch => "small_batch",
-            Self::GroupNorm => "group_norm",
-            Self::RowPerTile => "row_per_tile",
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub epsilon: f32,
-    /// Without one, it is chosen as upstream chooses.
-    pub strategy: Option<Strategy>,
-    pub after_matmul: bool,
-    /// What the released op takes `after_matmul` to be, having swapped it with the grain size.
-    pub upstream_after_matmul: bool,
-    /// Begins the names of variables and compute sets.
-    pub prefix: String,
-}
 
 /// All three views are float16. The last axis of `x` is a multiple of 4, and the others' length.
 pub fn normce(

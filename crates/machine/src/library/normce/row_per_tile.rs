@@ -6,7 +6,7 @@ use crate::diagnostic::{counted, joined};
 use crate::library::regions::deal_in_turn;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Builder, Codelet, ComputeSet, Mapping, Program, View, WORKERS};
+use crate::tiles::{Builder, Codelet, ComputeSet, Mapping, View, WORKERS};
 use alloc::collections::BTreeMap;
 
 /// The tiles that get rows, each with its count.
@@ -100,6 +100,8 @@ pub fn plan(
         builder.decide("vertices", format!("Round {number}: {}.", joined(kinds, "; ")));
         builder.execute(set);
     }
-    builder.add(Program::Sequence([rows, scale, bias].map(Program::WriteUndef).into()));
+    for spent in [rows, scale, bias] {
+        builder.write_undef(&spent);
+    }
     y
 }
