@@ -101,17 +101,13 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
     /// The regions of an output that a region of an input affects.
     #[doc(hidden)]
     fn forward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
-        let links = self.links(types, input, output).into_iter().enumerate();
-        let pairs = links.filter_map(|(from, to)| Some((from, to?)));
-        follow(region, pairs, &types.inputs[input], &types.outputs[output])
+        types.linked_forward(&self.links(types, input, output), input, output, region)
     }
 
     /// The regions of an input that a region of an output depends on.
     #[doc(hidden)]
     fn backward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
-        let links = self.links(types, input, output).into_iter().enumerate();
-        let pairs = links.filter_map(|(to, from)| Some((from?, to)));
-        follow(region, pairs, &types.outputs[output], &types.inputs[input])
+        types.linked_backward(&self.links(types, input, output), input, output, region)
     }
 
     /// Whether its attributes hold indices along this axis of its first input, which a shard would shift.
@@ -186,6 +182,30 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
     #[doc(hidden)]
     fn as_view(&self) -> Option<&dyn ViewOp> {
         None
+    }
+}
+
+impl Types {
+    pub(crate) fn linked_forward(
+        &self,
+        links: &Links,
+        input: usize,
+        output: usize,
+        region: &Region,
+    ) -> Vec<Region> {
+        let pairs = links.iter().enumerate().filter_map(|(from, &to)| Some((from, to?)));
+        follow(region, pairs, &self.inputs[input], &self.outputs[output])
+    }
+
+    pub(crate) fn linked_backward(
+        &self,
+        links: &Links,
+        input: usize,
+        output: usize,
+        region: &Region,
+    ) -> Vec<Region> {
+        let pairs = links.iter().enumerate().filter_map(|(to, &from)| Some((from?, to)));
+        follow(region, pairs, &self.outputs[output], &self.inputs[input])
     }
 }
 

@@ -78,10 +78,10 @@ fn rule(site: &mut Site, unbiased: bool) -> Rule {
 }
 
 #[derive(Debug)]
-struct BatchNorm {
-    epsilon: f32,
+pub struct BatchNorm {
+    pub epsilon: f32,
     momentum: f32,
-    training: bool,
+    pub training: bool,
     unbiased: bool,
 }
 

@@ -3,7 +3,7 @@
 
 use crate::graph::Arithmetic;
 use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
-use crate::graph::{Planner, Reference};
+use crate::graph::{Planner, Reference, Region};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -18,6 +18,16 @@ pub trait Composite: Debug + Send + Sync + 'static {
     ) -> Vec<ValueId>;
 
     fn links(&self, types: &Types, input: usize, output: usize) -> Links;
+
+    /// An op whose region maps serve for an output, if links would say too little.
+    fn regions(&self, _output: usize) -> Option<&dyn Op> {
+        None
+    }
+
+    /// See [`Op::pins_axis`].
+    fn pins_axis(&self, _axis: usize) -> bool {
+        false
+    }
 
     fn arithmetic(&self) -> Arithmetic;
 
@@ -175,6 +185,24 @@ impl<T: Composite> Op for Defined<T> {
 
     fn links(&self, types: &Types, input: usize, output: usize) -> Links {
         self.0.links(types, input, output)
+    }
+
+    fn forward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
+        match self.0.regions(output) {
+            Some(op) => op.forward(types, input, output, region),
+            None => types.linked_forward(&self.links(types, input, output), input, output, region),
+        }
+    }
+
+    fn backward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
+        match self.0.regions(output) {
+            Some(op) => op.backward(types, input, output, region),
+            None => types.linked_backward(&self.links(types, input, output), input, output, region),
+        }
+    }
+
+    fn pins_axis(&self, axis: usize) -> bool {
+        self.0.pins_axis(axis)
     }
 
     fn layout(&self, builder: &mut Builder, types: &Types, input: usize) -> Option<View> {

@@ -15,7 +15,7 @@ use crate::prelude::*;
 use crate::tiles::{Builder, View};
 
 /// A float holds every integer up to 2^24, and so any sum of this many products of 255 by 255.
-const LONGEST_EXACT_SUM: usize = 256;
+pub const LONGEST_EXACT_SUM: usize = 256;
 
 pub const OPS: &[OpDef] = &[OpDef::new(
     "MatMulInteger",

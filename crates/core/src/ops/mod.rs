@@ -1,7 +1,7 @@
 //! The built-in ops, one file to a family. A new family is one file, and one line in the table.
 
 mod algebra;
-mod batch_norm;
+pub(crate) mod batch_norm;
 mod cast;
 pub(crate) mod composite;
 mod concat;
@@ -27,6 +27,7 @@ mod softmax;
 mod split;
 mod trilu;
 mod view;
+pub(crate) mod window;
 
 use crate::graph::{OpDef, Registry};
 
@@ -58,6 +59,9 @@ const FAMILIES: &[&[OpDef]] = &[
     softmax::OPS,
     split::OPS,
     trilu::OPS,
+    window::convolution::OPS,
+    window::integer_convolution::OPS,
+    window::pool::OPS,
 ];
 
 /// A registry of all the built-in ops, to which more can be added.

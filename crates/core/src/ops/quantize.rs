@@ -174,7 +174,12 @@ struct Quantize {
 }
 
 /// Rounds before the zero point is added, since an odd one would change which way a tie goes.
-fn to_integers(e: &mut Emitter, steps: ValueId, zero: Option<ValueId>, dtype: DType) -> ValueId {
+pub fn to_integers(
+    e: &mut Emitter,
+    steps: ValueId,
+    zero: Option<ValueId>,
+    dtype: DType,
+) -> ValueId {
     let rounded = e.map(Round, &[steps]);
     let shifted = zero.map_or(rounded, |zero| e.map(Add, &[rounded, zero]));
     let (least, most) = dtype.integer_range();

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod autodiff;
+mod fold_norms;
 mod fuse;
 mod half;
 mod in_place;
@@ -12,6 +13,7 @@ mod tidy;
 mod verify;
 
 pub use autodiff::differentiate;
+pub use fold_norms::fold_norms;
 pub use fuse::fuse;
 pub use half::{HalfSettings, KeptInFloat, TWIN_SUFFIX, convert_to_half};
 pub use in_place::place_in_place;

@@ -206,6 +206,7 @@ impl Lowerer<'_> {
         }
         let Some(view_op) = node.op.as_view() else {
             self.builder.choice = choices::for_planner(self.choices, node);
+            self.builder.first_operand = self.views[node.inputs[0].index()].clone();
             // A split is for its own op's tiles, and the operand is being laid out on these.
             if self.places[consumer].tiles != self.builder.tiles {
                 self.builder.choice.split = None;

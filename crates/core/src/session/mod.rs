@@ -118,6 +118,7 @@ fn apply_passes(graph: Graph, options: &Options, batched: &[ValueId]) -> Result<
     graph.apply("bypassing casts", everywhere(passes::bypass_casts))?;
     graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
     graph.apply("fusion", everywhere(passes::fuse))?;
+    graph.apply("folding batch norms", everywhere(passes::fold_norms))?;
     graph.apply("finding layers", passes::find_layers)?;
     if options.half {
         graph.apply("marking fused floats", |graph| kept.mark(graph))?;

@@ -21,5 +21,6 @@ pub mod reduce;
 mod reduce_codelet;
 pub mod regions;
 pub mod scatter;
+pub mod window;
 
 pub use function::Function;

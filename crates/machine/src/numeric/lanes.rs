@@ -2,6 +2,7 @@
 
 use super::simd::{self, LANES};
 use super::{DType, Number, Overflow};
+use crate::prelude::*;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use wide::f32x8;
 
@@ -29,6 +30,14 @@ pub trait Lane: Pod + Default {
     fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]);
     /// Converts all of `lanes`.
     fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]);
+
+    fn loaded(dtype: DType, bytes: &[u8]) -> Vec<Self> {
+        let mut lanes = vec![Self::default(); bytes.len() / dtype.size()];
+        if !lanes.is_empty() {
+            Self::load(dtype, bytes, &mut lanes);
+        }
+        lanes
+    }
 }
 
 #[inline(always)]

@@ -1,5 +1,5 @@
 use super::pattern::Pattern;
-use super::{Action, ComputeSet, Mapping, Step, Target, VariableId, View};
+use super::{Action, ComputeSet, Mapping, Step, StepCost, Target, VariableId, View};
 use super::{Choice, Contents, Decision, NodeChoice, Variable};
 use crate::numeric::Weight;
 use crate::numeric::{Array, DType, TensorType};
@@ -10,7 +10,7 @@ use core::any::Any;
 use hashbrown::HashMap;
 
 /// A planner's sizes and type, with the tiles and the choice that it was given.
-type Problem = (Vec<usize>, DType, Range<u32>, NodeChoice);
+type Problem = (Vec<i64>, DType, Range<u32>, NodeChoice);
 
 /// Collects variables and the program over them, as Poplar's `Graph` does.
 pub struct Builder {
@@ -28,6 +28,9 @@ pub struct Builder {
     /// What has been chosen for the op that is being planned.
     #[doc(hidden)]
     pub choice: NodeChoice,
+    /// The first operand of the op that is asked for a layout, if that has its place already.
+    #[doc(hidden)]
+    pub first_operand: Option<View>,
     /// The tiles that planners may use.
     pub tiles: Range<u32>,
 }
@@ -43,6 +46,7 @@ impl Builder {
             aliases: BTreeMap::new(),
             chosen: HashMap::new(),
             choice: NodeChoice::default(),
+            first_operand: None,
             owner: 0,
             tiles: 0..target.tiles(),
         }
@@ -221,10 +225,27 @@ impl Builder {
         });
     }
 
+    /// The cycles of the steps that a planner adds, which are then taken back.
+    pub(crate) fn cycles_of(
+        &mut self,
+        planner: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<u64> {
+        let [variables, steps, decisions] =
+            [self.variables.len(), self.steps.len(), self.decisions.len()];
+        let outcome = planner(self);
+        let cycles = |step: Step| {
+            StepCost::derive(&step.action, &self.variables, &self.target).cycles.total()
+        };
+        let cycles = self.steps.split_off(steps).into_iter().map(cycles).sum();
+        self.variables.truncate(variables);
+        self.decisions.truncate(decisions);
+        outcome.map(|()| cycles)
+    }
+
     /// Calls `choose` only the first time that a planner meets these sizes.
     pub(crate) fn choose_once<T: Any>(
         &mut self,
-        sizes: &[usize],
+        sizes: &[i64],
         dtype: DType,
         choose: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Rc<T>> {

@@ -36,7 +36,7 @@ impl core::hash::Hash for NodeChoice {
 }
 
 /// How many parts each axis of `[g, m, k] × [g, k, n]` is cut in over tiles, and in how many passes
-/// one axis is taken in turn.
+/// one axis is taken in turn. For a convolution `m` is the batch, `k` the input channels and `n` the output channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -46,9 +46,17 @@ pub struct ProductSplit {
     pub m: usize,
     pub k: usize,
     pub n: usize,
+    /// A convolution's depth, height and width. One of fewer axes has the last.
+    #[serde(skip_serializing_if = "is_uncut")]
+    pub field: [usize; 3],
+    #[serde(skip_serializing_if = "is_uncut")]
+    pub kernel: [usize; 3],
+    /// Whether a convolution's taps count as input channels.
+    #[serde(skip_serializing_if = "core::ops::Not::not")]
+    pub expand: bool,
     #[serde(skip_serializing_if = "is_one")]
     pub passes: usize,
-    /// `m`, `k` or `n`.
+    /// `m`, `k` or `n`; or a convolution's `d`, `h` or `w`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serial: Option<char>,
 }
@@ -57,9 +65,23 @@ fn is_one(count: &usize) -> bool {
     *count == 1
 }
 
+fn is_uncut(parts: &[usize; 3]) -> bool {
+    *parts == [1; 3]
+}
+
 impl Default for ProductSplit {
     fn default() -> Self {
-        Self { g: 1, m: 1, k: 1, n: 1, passes: 1, serial: None }
+        Self {
+            g: 1,
+            m: 1,
+            k: 1,
+            n: 1,
+            field: [1; 3],
+            kernel: [1; 3],
+            expand: false,
+            passes: 1,
+            serial: None,
+        }
     }
 }
 

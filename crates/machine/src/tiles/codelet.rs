@@ -75,6 +75,8 @@ pub enum Cost {
 pub enum Walk {
     /// One contiguous run.
     Runs,
+    /// The same. No field repeats an element, though two fields may share some, which are then sent twice.
+    Halos,
     /// Also an operand that is broadcast.
     Repeats,
     /// Any strides, which its own cycles allow for.

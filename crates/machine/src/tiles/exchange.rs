@@ -2,7 +2,7 @@
 //!
 //! A tile receives an element of an operand once, however many of its vertices use it.
 
-use super::pattern::Block;
+use super::pattern::{Block, footprint};
 use super::{Access, Action, Variable, View, Walk};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -25,6 +25,8 @@ pub(super) struct Usage {
     pub outward: bool,
     /// Whether a tile must have each range as one run.
     pub is_gathered: bool,
+    /// Whether each group of users is sent its own copy of what it reads.
+    pub has_halos: bool,
     /// Tiles that use the same elements are next to each other, so that they share one look-up.
     pub users: Vec<(u32, Vec<Range<usize>>)>,
 }
@@ -37,7 +39,7 @@ impl Usage {
         mut users: Vec<(u32, Vec<Range<usize>>)>,
     ) -> Self {
         let is_gathered = match walk {
-            Walk::Runs => true,
+            Walk::Runs | Walk::Halos => true,
             Walk::Repeats => !view.blocks().iter().any(Block::repeats),
             Walk::Strides => false,
         };
@@ -48,15 +50,21 @@ impl Usage {
             }
         }
         users.sort_by_key(|(_, ranges)| (ranges[0].start, ranges[0].end));
-        Self { view, outward, is_gathered, users }
+        Self { view, outward, is_gathered, has_halos: walk == Walk::Halos, users }
     }
 
-    pub fn homes(&self, ranges: &[Range<usize>], variables: &[Variable]) -> Vec<(u32, u64)> {
+    /// `blocks` are those at some of the view's positions.
+    pub fn homes(&self, blocks: &[Block], variables: &[Variable]) -> Vec<(u32, u64)> {
         let size = self.view.dtype().size() as u64;
+        let parts = match self.has_halos {
+            true => blocks.iter().flat_map(Block::inverse).collect(),
+            false => footprint(blocks),
+        };
         let mut homes = Vec::new();
-        self.view.count_by_tile(ranges, variables, |home, count| {
-            homes.push((home, count as u64 * size))
-        });
+        for part in parts {
+            let mapping = &variables[part.variable.index()].mapping;
+            mapping.count_by_tile(&part, |home, count| homes.push((home, count as u64 * size)));
+        }
         homes
     }
 
@@ -130,7 +138,7 @@ pub(super) fn transfers(action: &Action, variables: &[Variable]) -> Vec<Transfer
     let mut pairs = BTreeMap::<(u32, u32), u64>::new();
     for usage in usages(action, variables) {
         for group in usage.groups() {
-            let homes = usage.homes(&group[0].1, variables);
+            let homes = usage.homes(&usage.view.blocks_at(&group[0].1), variables);
             for Transfer { from, to, bytes } in
                 group.iter().flat_map(|&(user, _)| usage.transfers(user, &homes))
             {

@@ -3,8 +3,7 @@
 //! The exchange puts runs from other tiles straight where they are wanted. The tile itself must
 //! copy what it holds, write out what repeats, and shuffle runs that are shorter than a vector.
 
-use super::View;
-use super::pattern::{Block, VariableId};
+use super::pattern::Block;
 use crate::prelude::*;
 
 /// A local copy moves one vector in a cycle.
@@ -19,16 +18,11 @@ pub(super) struct Gathering {
 }
 
 impl Gathering {
-    /// For the elements at some positions of a view, in that order.
-    pub fn of(view: &View, ranges: &[Range<usize>]) -> Self {
-        let mut blocks = Vec::new();
-        for range in ranges {
-            let wanted = Block::run(VariableId(0), range.start, range.start, range.len());
-            view.pattern().look_up(&wanted, &mut blocks);
-        }
+    /// For elements of `size` bytes that are wanted in the order of their positions.
+    pub fn of(mut blocks: Vec<Block>, size: u64) -> Self {
         let is_one_run = are_one_run(&mut blocks);
         let mut gathering = Self { bytes: 0, is_one_run, short_cycles: 0, long_cycles: 0 };
-        let size = view.dtype().size() as u64;
+
         for block in &blocks {
             let line =
                 block.strides.last().filter(|line| matches!((line.from, line.to), (1, 0 | 1)));

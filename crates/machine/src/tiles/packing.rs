@@ -78,6 +78,16 @@ impl View {
         merged
     }
 
+    /// Its blocks at some ranges of positions.
+    pub(super) fn blocks_at(&self, ranges: &[Range<usize>]) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        for range in ranges.iter().filter(|range| !range.is_empty()) {
+            let wanted = Block::run(VariableId(0), range.start, range.start, range.len());
+            self.pattern().look_up(&wanted, &mut blocks);
+        }
+        blocks
+    }
+
     /// Visits the tiles that hold the elements at some ranges of positions, with how many each
     /// holds. An element counts once, however often it occurs.
     #[doc(hidden)]
@@ -94,12 +104,7 @@ impl View {
                 .flat_map(|range| mapping.within(base + range.start..base + range.end));
             return homes.for_each(|home| visit(home.tile, home.end - home.begin));
         }
-        let mut blocks = Vec::new();
-        for range in ranges.iter().filter(|range| !range.is_empty()) {
-            let wanted = Block::run(VariableId(0), range.start, range.start, range.len());
-            self.pattern().look_up(&wanted, &mut blocks);
-        }
-        for part in footprint(&blocks) {
+        for part in footprint(&self.blocks_at(ranges)) {
             variables[part.variable.index()].mapping.count_by_tile(&part, &mut visit);
         }
     }

@@ -47,7 +47,7 @@ impl MatMul {
         )
     }
 
-    fn matrix_unit_cycles(&self, chip: &Chip) -> Option<u64> {
+    pub fn matrix_unit_cycles(&self, chip: &Chip) -> Option<u64> {
         let [_, m, k, n] = self.sizes.map(|size| size as u64);
         let (k_grain, n_grain) =
             ((K_GRAIN_BYTES / self.input.size()) as u64, Self::columns_a_pass(chip, self.input)?);

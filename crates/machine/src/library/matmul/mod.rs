@@ -5,6 +5,7 @@ mod grid;
 
 mod planner;
 
+pub(super) use codelet::{K_GRAIN_BYTES, MatMul};
 use planner::Partition;
 
 use super::elementwise::filled;

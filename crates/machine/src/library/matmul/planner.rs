@@ -104,6 +104,11 @@ impl Partition {
         dtype: DType,
         split: ProductSplit,
     ) -> Result<Self> {
+        let is_plain = split.field == [1; 3] && split.kernel == [1; 3] && !split.expand;
+        ensure!(
+            is_plain,
+            "it is no convolution, so its split has no `field`, `kernel` or `expand`"
+        );
         let parts = [split.g, split.m, split.k, split.n];
 
         let serial_axis = match (
@@ -138,10 +143,12 @@ impl Partition {
         sizes: [usize; 4],
         dtype: DType,
     ) -> Result<Rc<Chosen<Self>>> {
-        builder.choose_once(&sizes, dtype, |builder| {
+        builder.choose_once(&sizes.map(|size| size as i64), dtype, |builder| {
             check_choice(builder, dtype)?;
             let ranking = Search { builder, sizes, dtype, found: Vec::new() }.ranking();
-            ranking.choose(builder, dtype, |split| Self::cut_as(builder, sizes, dtype, split))
+            let asked =
+                ranking.asked(builder, |split| Self::cut_as(builder, sizes, dtype, split))?;
+            Ok(ranking.choose(builder, dtype, asked))
         })
     }
 
@@ -170,7 +177,8 @@ impl Candidate for Partition {
     fn split(&self) -> ProductSplit {
         let [g, m, k, n] = self.grid.parts;
         let passes = self.passes().count();
-        ProductSplit { g, m, k, n, passes, serial: (passes > 1).then_some(AXES[self.serial_axis]) }
+        let serial = (passes > 1).then_some(AXES[self.serial_axis]);
+        ProductSplit { g, m, k, n, passes, serial, ..ProductSplit::default() }
     }
 
     fn label(&self) -> String {

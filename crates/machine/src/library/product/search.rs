@@ -9,6 +9,7 @@ use crate::tiles::{Builder, Choice, NodeChoice, ProductSplit};
 const AVAILABLE_MEMORY: f64 = 0.6;
 pub const SERIAL_PASSES: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 64];
 const RUNNERS_UP: usize = 4;
+const FINALISTS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
@@ -56,7 +57,7 @@ pub fn check_choice(builder: &Builder, dtype: DType) -> Result<()> {
     let partials = builder.choice.partials.as_deref().unwrap_or(sums);
     ensure!(partials == sums, "its partials cannot be `{partials}`: it sums in {sums}");
     let Some(split) = builder.choice.split else { return Ok(()) };
-    let parts = [split.g, split.m, split.k, split.n];
+    let parts = [&[split.g, split.m, split.k, split.n][..], &split.field, &split.kernel].concat();
     let passes = split.passes;
     ensure!(
         !parts.contains(&0) && passes > 0,
@@ -72,9 +73,10 @@ pub fn check_choice(builder: &Builder, dtype: DType) -> Result<()> {
 
 /// Every candidate, with the cheapest first.
 pub struct Ranking<C> {
-    pub found: Vec<C>,
+    found: Vec<C>,
+    tried: usize,
     /// The room for temporaries, doubled until one fits.
-    pub bound: u64,
+    bound: u64,
 }
 
 /// The candidate that was taken, and why.
@@ -91,31 +93,57 @@ impl<C: Candidate> Ranking<C> {
             bound = bound.saturating_mul(2);
         }
         found.sort_by_key(|found| found.estimate().cycles);
-        Self { found, bound }
+        Self { tried: found.len(), found, bound }
     }
 
     fn fits(&self, candidate: &C) -> bool {
         candidate.estimate().bytes <= self.bound
     }
 
-    /// The split that was asked for, or else the cheapest that fits. `cut_as` makes one that the search did not come to.
-    pub fn choose(
+    /// Those that fit, each split once.
+    fn fitting(&self) -> impl Iterator<Item = &C> {
+        let mut seen = hashbrown::HashSet::<_>::new();
+        self.found.iter().filter(move |found| self.fits(found) && seen.insert(found.split()))
+    }
+
+    /// The split that was asked for, if one was. `cut_as` makes one that the search did not come to.
+    pub fn asked(
         &self,
         builder: &Builder,
-        dtype: DType,
         cut_as: impl FnOnce(ProductSplit) -> Result<C>,
-    ) -> Result<Chosen<C>> {
-        let fitting = self.found.iter().filter(|found| self.fits(found));
-        let mut best_first = fitting.clone().chain(&self.found).copied();
-        let cheapest = best_first.clone().next().ok_or_else(|| error!("it has no split"))?;
-        let best = match builder.choice.split {
-            Some(split) => {
-                best_first.find(|found| found.split() == split).map_or_else(|| cut_as(split), Ok)?
+    ) -> Result<Option<C>> {
+        let Some(split) = builder.choice.split else { return Ok(None) };
+        let found = self.fitting().chain(&self.found).find(|found| found.split() == split);
+        found.copied().map_or_else(|| cut_as(split), Ok).map(Some)
+    }
+
+    /// Keeps the few best, and ranks them again once `recost` has given them, and the one asked for, truer cycles.
+    pub fn finalists(
+        mut self,
+        mut asked: Option<C>,
+        mut recost: impl FnMut(&mut C) -> Result<()>,
+    ) -> Result<(Self, Option<C>)> {
+        let mut finalists: Vec<_> = self.fitting().take(FINALISTS).copied().collect();
+        finalists.iter_mut().try_for_each(&mut recost)?;
+        if let Some(asked) = &mut asked {
+            match finalists.iter().find(|finalist| finalist.split() == asked.split()) {
+                Some(&finalist) => *asked = finalist,
+                None => recost(asked)?,
             }
-            None => cheapest,
-        };
+        }
+        finalists.sort_by_key(|finalist| finalist.estimate().cycles);
+        self.found.truncate(usize::from(!self.fits(&self.found[0])));
+        self.found.extend(finalists);
+        Ok((self, asked))
+    }
+
+    /// Takes the one that was asked for, or else the cheapest that fits.
+    pub fn choose(&self, builder: &Builder, dtype: DType, asked: Option<C>) -> Chosen<C> {
+        let cheapest = *self.fitting().next().expect("the bound lets one fit");
+        let best = asked.unwrap_or(cheapest);
+
         let too_large = self.found.first().filter(|fastest| !self.fits(fastest));
-        let tried = counted(self.found.len(), "split");
+        let tried = counted(self.tried, "split");
         let fewest = format!("Of {tried} tried, this has the fewest estimated cycles");
         let cause = match too_large {
             _ if cheapest.split() != best.split() => {
@@ -127,9 +155,8 @@ impl<C: Candidate> Ranking<C> {
             ),
             None => fewest,
         };
-        let mut seen = hashbrown::HashSet::<_>::new();
-        let listed = [&best].into_iter().chain(fitting).filter(|found| seen.insert(found.split()));
-        let listed = listed.take(1 + RUNNERS_UP).chain(too_large).map(|found| Choice {
+        let others = self.fitting().filter(|found| found.split() != best.split()).take(RUNNERS_UP);
+        let listed = [&best].into_iter().chain(others).chain(too_large).map(|found| Choice {
             label: found.label(),
             cycles: found.estimate().cycles,
             temporary_bytes: found.estimate().bytes,
@@ -141,7 +168,7 @@ impl<C: Candidate> Ranking<C> {
             split: Some(best.split()),
             ..NodeChoice::default()
         };
-        Ok(Chosen { best, taken, cause, listed: listed.collect() })
+        Chosen { best, taken, cause, listed: listed.collect() }
     }
 }
 

@@ -1,0 +1,106 @@
+//! Spreads a convolution over tiles. It is a product, so it is cut and summed as a matrix product is.
+
+mod codelet;
+mod method;
+mod partition;
+mod search;
+mod steps;
+mod transform;
+
+pub use transform::Convolution;
+
+use super::shape::channels_second;
+use crate::library::layout::without_repeats;
+use crate::library::product::search::{Chosen, check_choice};
+use crate::numeric::{DType, TensorType};
+use crate::prelude::*;
+use crate::tiles::{Builder, View};
+use alloc::rc::Rc;
+use partition::Partition;
+use steps::Grid;
+
+/// Those of the input and the weights that have a place already are taken from where they lie.
+fn choose(
+    builder: &mut Builder,
+    convolution: &Convolution,
+    placed: [Option<&View>; 2],
+) -> Result<Rc<Chosen<Partition>>> {
+    let dtype = convolution.dtype;
+    let [x, w] = placed.map(|view| view.filter(|view| !view.pattern().repeats()));
+    builder.choose_once(&convolution.key(), dtype, |builder| {
+        check_choice(builder, dtype)?;
+        let ranking = search::ranking(builder, convolution);
+        let asked = ranking.asked(builder, |split| search::cut_as(builder, convolution, split))?;
+        let trial = |builder: &mut Builder, partition: &mut Partition| {
+            let grid = Grid::new(builder, *partition);
+            let expands = partition.pass.expands;
+            partition.estimate.cycles = builder.cycles_of(|builder| {
+                let x =
+                    x.map_or_else(|| grid.input(builder, dtype), |x| convolution.input(x, expands));
+                let w = w.map_or_else(
+                    || grid.weights(builder, dtype),
+                    |w| convolution.weights(w, expands),
+                );
+                grid.convolve(builder, "", [&x, &w], None, dtype).map(drop)
+            })?;
+            Ok(())
+        };
+        let (ranking, asked) = ranking.finalists(asked, |partition| trial(builder, partition))?;
+        Ok(ranking.choose(builder, dtype, asked))
+    })
+}
+
+/// The input is [batch, channels, field], and so is the result. `bias` has an element for each of its channels.
+pub fn convolve(
+    builder: &mut Builder,
+    name: &str,
+    convolution: &Convolution,
+    [x, w]: [&View; 2],
+    bias: Option<&View>,
+    dtype: DType,
+) -> Result<View> {
+    let x = without_repeats(builder, &format!("{name}/input"), x);
+    let w = without_repeats(builder, &format!("{name}/weights"), w);
+    let chosen = choose(builder, convolution, [Some(&x), Some(&w)])?;
+    let partition = chosen.best;
+    chosen.record(builder, &partition.work(builder.target().chip(), x.dtype(), convolution.rank));
+    if convolution.skips_inputs() {
+        builder.decide("transform", "Some of its inputs are in no window, so they are not sent.");
+    }
+    let expands = partition.pass.expands;
+    if expands {
+        builder.decide(
+            "transform",
+            "Its windows lie side by side, so their taps count as input channels.",
+        );
+    }
+    let factors = [&convolution.input(&x, expands), &convolution.weights(&w, expands)];
+    let bias =
+        bias.map(|bias| bias.reshape(&[partition.pass.shape.groups, partition.pass.shape.outputs]));
+    let result =
+        Grid::new(builder, partition).convolve(builder, name, factors, bias.as_ref(), dtype)?;
+    Ok(channels_second(&result, &convolution.result_shape()))
+}
+
+/// A variable laid out as the convolution wants its input or, as number 1, its weights.
+/// `x` is its input, if that has a place already.
+pub fn operand(
+    builder: &mut Builder,
+    convolution: &Convolution,
+    x: Option<&View>,
+    number: usize,
+    ty: &TensorType,
+) -> Option<View> {
+    let partition = choose(builder, convolution, [x, None]).ok()?.best;
+    let grid = Grid::new(builder, partition);
+    let positions = View::placeholders([ty]).remove(0);
+    let (variable, order) = match number {
+        0 if convolution.skips_inputs() => return None,
+        0 => (grid.input(builder, ty.dtype), convolution.input(&positions, partition.pass.expands)),
+        _ => (
+            grid.weights(builder, ty.dtype),
+            convolution.weights(&positions, partition.pass.expands),
+        ),
+    };
+    Some(variable.reorder(&order.pattern().inverse()).reshape(&ty.shape))
+}

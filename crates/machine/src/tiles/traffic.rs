@@ -1,0 +1,202 @@
+//! What a step's exchange costs each tile, and the cycles of its syncs and exchanges.
+
+use super::exchange::{Homes, Transfer, Usage, usages};
+use super::gathering::Gathering;
+use super::mapping::merge_ranges;
+use super::pattern::Block;
+use super::{Action, Cycles, Target, TileLoad, Variable};
+use crate::prelude::*;
+use alloc::collections::BTreeMap;
+
+const EXCHANGE_BYTES_PER_CYCLE: u64 = 4;
+
+const EXCHANGE_SETUP_CYCLES: u64 = 100;
+const SYNC_CYCLES: u64 = 90;
+const SYNC_ACROSS_IPUS_CYCLES: u64 = 600;
+const USABLE_LINK_SHARE: f64 = 0.85;
+
+/// For a planner: a sync and an exchange within an IPU, in which the busiest tile receives these bytes.
+pub(crate) fn exchange_cycles(bytes: u64) -> u64 {
+    if bytes == 0 {
+        0
+    } else {
+        SYNC_CYCLES + EXCHANGE_SETUP_CYCLES + bytes.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
+    }
+}
+
+/// A load for every tile. Its compute cycles are those of copying and gathering.
+pub(super) fn derive(
+    action: &Action,
+    variables: &[Variable],
+    target: &Target,
+) -> (Vec<TileLoad>, Cycles) {
+    let mut traffic = Traffic {
+        variables,
+        target,
+        is_copy: matches!(action, Action::Copy { .. }),
+        loads: (0..target.tiles()).map(|tile| TileLoad { tile, ..TileLoad::default() }).collect(),
+        phases: [Phase::new(target), Phase::new(target)],
+    };
+    usages(action, variables).iter().for_each(|usage| traffic.add(usage));
+    let Traffic { mut loads, phases, .. } = traffic;
+    for (tile, load) in loads.iter_mut().enumerate() {
+        load.sent = phases.iter().map(|phase| phase.sent[tile]).sum();
+        load.received = phases.iter().map(|phase| phase.received[tile]).sum();
+    }
+    (loads, phases[0].cycles(target) + phases[1].cycles(target))
+}
+
+/// The exchange before a compute set, or after it for results that live on other tiles.
+#[derive(Default)]
+struct Phase {
+    sent: Vec<u64>,
+    received: Vec<u64>,
+    /// Bytes into and out of each IPU.
+    linked: Vec<u64>,
+}
+
+impl Phase {
+    fn new(target: &Target) -> Self {
+        let zeros = vec![0; target.tiles() as usize];
+        Self { sent: zeros.clone(), received: zeros, linked: vec![0; target.ipus() as usize] }
+    }
+
+    fn cycles(&self, target: &Target) -> Cycles {
+        let busiest = self.sent.iter().chain(&self.received).copied().max().unwrap_or(0);
+        if busiest == 0 {
+            return Cycles::default();
+        }
+        let (chip, linked) = (target.chip(), self.linked.iter().copied().max().unwrap_or(0));
+        let on_links = linked as f64 * chip.clock_hertz / (chip.link_rate * USABLE_LINK_SHARE);
+        Cycles {
+            compute: 0,
+            sync: if linked > 0 { SYNC_ACROSS_IPUS_CYCLES } else { SYNC_CYCLES },
+            exchange: EXCHANGE_SETUP_CYCLES
+                + busiest.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
+                + on_links as u64,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sending {
+    bytes: u64,
+    messages: u32,
+}
+
+impl Sending {
+    fn add(&mut self, bytes: u64) {
+        self.bytes += bytes;
+        self.messages += 1;
+    }
+}
+
+/// What one operand asks of the tiles that hold it.
+struct Demand {
+    wanted: Vec<Sending>,
+    /// Bytes by the sending tile and the receiving IPU.
+    crossing: BTreeMap<(u32, u32), u64>,
+}
+
+/// A step's traffic, as its operands are gone through.
+struct Traffic<'a> {
+    variables: &'a [Variable],
+    target: &'a Target,
+    /// A copy needs no buffer, and moves even what lies in one run.
+    is_copy: bool,
+    loads: Vec<TileLoad>,
+    phases: [Phase; 2],
+}
+
+impl Traffic<'_> {
+    fn add(&mut self, usage: &Usage) {
+        let mut demand = Demand {
+            wanted: vec![Sending::default(); self.loads.len()],
+            crossing: BTreeMap::new(),
+        };
+        for group in usage.groups() {
+            let ranges = &group[0].1;
+            let blocks = usage.view.blocks_at(ranges);
+            let homes = usage.homes(&blocks, self.variables);
+            let users = group.iter().map(|&(user, _)| user);
+            users.clone().for_each(|user| self.receive(usage, user, &homes, &mut demand));
+            // One message serves the whole group.
+            for &(home, bytes) in
+                homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
+            {
+                demand.wanted[home as usize].add(bytes);
+            }
+            if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
+                self.gather(usage, blocks, &homes, users);
+            } else if usage.is_gathered {
+                for blocks in ranges.chunks(1).map(|range| usage.view.blocks_at(range)) {
+                    let homes = usage.homes(&blocks, self.variables);
+                    self.gather(usage, blocks, &homes, users.clone());
+                }
+            }
+        }
+        self.send(usage, demand);
+    }
+
+    /// The user's side of its transfers. For results, it is the one that sends.
+    fn receive(&mut self, usage: &Usage, user: u32, homes: &Homes, demand: &mut Demand) {
+        let phase = &mut self.phases[usize::from(usage.outward)];
+        let load = &mut self.loads[user as usize];
+        for Transfer { from, to, bytes } in usage.transfers(user, homes) {
+            phase.received[to as usize] += bytes;
+            phase.sent[from as usize] += if usage.outward { bytes } else { 0 };
+            load.messages += 1;
+            load.buffer_bytes += if self.is_copy { 0 } else { bytes };
+            if self.target.ipus() > 1 && self.target.ipu_of(from) != self.target.ipu_of(to) {
+                *demand.crossing.entry((from, self.target.ipu_of(to))).or_default() += bytes;
+            }
+        }
+    }
+
+    fn gather(
+        &mut self,
+        usage: &Usage,
+        blocks: Vec<Block>,
+        homes: &Homes,
+        users: impl Iterator<Item = u32>,
+    ) {
+        let gathering = Gathering::of(blocks, usage.view.dtype().size() as u64);
+        for user in users {
+            let exchanged = usage.transfers(user, homes).map(|transfer| transfer.bytes).sum();
+            if self.is_copy || !gathering.is_in_place(exchanged) {
+                let load = &mut self.loads[user as usize];
+                load.compute_cycles += gathering.cycles(exchanged);
+                load.buffer_bytes += if self.is_copy { 0 } else { gathering.bytes - exchanged };
+            }
+        }
+    }
+
+    /// Receivers listen to a sender, so a tile sends no more than it holds of a view, halos aside.
+    fn send(&mut self, usage: &Usage, Demand { mut wanted, crossing }: Demand) {
+        if !usage.outward && !usage.has_halos && wanted.iter().any(|load| load.bytes > 0) {
+            let mut ranges = usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
+            merge_ranges(&mut ranges);
+            let mut held = vec![Sending::default(); wanted.len()];
+            for (tile, bytes) in usage.homes(&usage.view.blocks_at(&ranges), self.variables) {
+                held[tile as usize].add(bytes);
+            }
+            for (wanted, held) in
+                wanted.iter_mut().zip(held).filter(|(wanted, held)| wanted.bytes > held.bytes)
+            {
+                *wanted = held;
+            }
+        }
+
+        let phase = &mut self.phases[usize::from(usage.outward)];
+        for ((sent, load), wanted) in phase.sent.iter_mut().zip(&mut self.loads).zip(&wanted) {
+            *sent += if usage.outward { 0 } else { wanted.bytes };
+            load.messages += wanted.messages;
+        }
+        for ((from, ipu), bytes) in crossing {
+            let bytes = if usage.outward { bytes } else { bytes.min(wanted[from as usize].bytes) };
+
+            phase.linked[self.target.ipu_of(from) as usize] += bytes;
+            phase.linked[ipu as usize] += bytes;
+        }
+    }
+}
