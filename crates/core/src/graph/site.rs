@@ -80,6 +80,10 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
+    pub(crate) fn op_type(&self) -> &'static str {
+        self.def.op_type
+    }
+
     pub fn input_count(&self) -> usize {
         self.inputs.len()
     }

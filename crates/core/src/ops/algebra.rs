@@ -32,7 +32,7 @@ impl Emitter<'_> {
     pub fn map_as(&mut self, function: Function, operands: &[ValueId], dtype: DType) -> ValueId {
         let types: Vec<_> = operands.iter().map(|&operand| self.ty(operand)).collect();
         let ty = TensorType::new(dtype, broadcast_shape(types.iter().map(|ty| &ty.shape[..])));
-        self.emit(&format!("{function:?}"), Elementwise(function), operands, &ty)
+        self.emit(&function.to_string(), Elementwise(function), operands, &ty)
     }
 
     /// The result has the type of the first operand that is not a condition.

@@ -14,7 +14,7 @@ use crate::prelude::*;
 use crate::tiles::View;
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-const X: &[Port] = &[Port::data("X")];
+pub const X: &[Port] = &[Port::data("X")];
 const A_B: &[Port] = &[Port::data("A"), Port::data("B")];
 const MANY: &[Port] = &[Port::data("data").repeated()];
 /// Before opset 7, the second operand broadcasts only if asked to, and from a given axis.
@@ -375,7 +375,7 @@ impl Op for Elementwise {
     }
 
     fn arithmetic(&self) -> Arithmetic {
-        Arithmetic::Map(self.0)
+        Arithmetic::Map(if let Curve(curve) = self.0 { curve.like() } else { self.0 })
     }
 }
 
@@ -385,7 +385,8 @@ impl Elementwise {
         let (seed, y, operands) = (e.seed(), e.node.outputs[0], &e.node.inputs);
         let used = [seed, y, operands[0], operands[operands.len().min(2) - 1]];
         // These slopes have terms that can pass float16's range when the gradient does not.
-        let needs_room = matches!(self.0, Erf | Gelu | GeluTanh | Reciprocal | Div | Pow);
+        let needs_room =
+            matches!(self.0, Erf | Gelu | GeluTanh | Reciprocal | Div | Pow | Curve(_));
         let [seed, y, a, b] = if needs_room { used.map(|value| e.widened(value)) } else { used };
         let negated = |e: &mut Backward, x| e.map(Neg, &[x]);
         let one_minus = |e: &mut Backward, x| {
@@ -415,6 +416,7 @@ impl Elementwise {
             }
             (Abs, _) => e.map(Sign, &[a]),
             (Exp, _) => y,
+            (Curve(curve), _) => e.map(Curve(curve.slope()), &[a]),
             (Mul, _) => operands[1 - input],
             (Sin, _) => e.map(Cos, &[a]),
             (Cos, _) => {

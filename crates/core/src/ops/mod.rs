@@ -7,6 +7,7 @@ pub(crate) mod composite;
 mod concat;
 mod constant;
 mod cumsum;
+mod curves;
 mod dynamic;
 pub(crate) mod elementwise;
 mod gather;
@@ -63,7 +64,8 @@ const FAMILIES: &[&[OpDef]] = &[
 /// A registry of all the built-in ops, to which more can be added.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
-    for def in FAMILIES.iter().copied().flatten() {
+    let curves = curves::CURVES.iter().map(|curve| &curve.def);
+    for def in FAMILIES.iter().copied().flatten().chain(curves) {
         registry.register(*def).expect("the built-in table lists each version once");
     }
     registry

@@ -102,7 +102,7 @@ pub(super) fn map_into(
     in_place: Option<usize>,
 ) {
     let packing = result.packing(builder.variables());
-    let mut set = ComputeSet::new(format!("{function:?}"));
+    let mut set = ComputeSet::new(function.to_string());
     let views = operands.iter().copied().chain(in_place.is_none().then_some(result));
     let edges: Vec<_> = views
         .map(|view| match view.len() {

@@ -3,6 +3,8 @@
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
 use core::f64::consts::FRAC_1_SQRT_2;
+use core::fmt;
+use core::hash::{Hash, Hasher};
 
 pub const GELU_TANH_SCALE: f64 = 0.797_884_560_802_865_4;
 pub const GELU_TANH_CUBIC: f64 = 0.044_715;
@@ -69,6 +71,86 @@ pub enum Function {
     Greater,
     GreaterOrEqual,
     Where,
+    /// One that an op's table supplies.
+    Curve(Curve),
+}
+
+/// A function of one number and two parameters.
+pub struct Formula {
+    pub name: &'static str,
+    pub value: fn(f64, [f64; 2]) -> f64,
+    pub slope: fn(f64, [f64; 2]) -> f64,
+    /// The function whose risks in float16 it shares. It is estimated to cost that and `more`.
+    pub like: Function,
+    pub more: &'static [Function],
+}
+
+/// A formula, or its slope, with the parameters filled in.
+#[derive(Clone, Copy)]
+pub struct Curve {
+    formula: &'static Formula,
+    parameters: [f32; 2],
+    is_slope: bool,
+}
+
+impl Curve {
+    pub fn new(formula: &'static Formula, parameters: [f32; 2]) -> Self {
+        Self { formula, parameters, is_slope: false }
+    }
+
+    pub fn slope(self) -> Self {
+        Self { is_slope: true, ..self }
+    }
+
+    pub fn like(self) -> Function {
+        self.formula.like
+    }
+
+    fn at(self, x: f64) -> f64 {
+        let shape = if self.is_slope { self.formula.slope } else { self.formula.value };
+        shape(x, self.parameters.map(f64::from))
+    }
+
+    /// Worker cycles for four elements.
+    fn cycles(self, dtype: DType) -> u64 {
+        let steps = self.formula.more.iter().chain([&self.formula.like]);
+        let rates = steps.map(|step| step.rate(dtype, true));
+        rates.map(|(cycles, elements)| 4 * cycles / elements).sum()
+    }
+
+    fn key(&self) -> (&str, [u32; 2], bool) {
+        (self.formula.name, self.parameters.map(f32::to_bits), self.is_slope)
+    }
+}
+
+impl PartialEq for Curve {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Curve {}
+
+impl Hash for Curve {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl fmt::Debug for Curve {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key().fmt(f)
+    }
+}
+
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Curve(curve) if curve.is_slope => write!(f, "{}Slope", curve.formula.name),
+            Self::Curve(curve) => f.write_str(curve.formula.name),
+            _ => fmt::Debug::fmt(self, f),
+        }
+    }
 }
 
 impl Function {
@@ -98,6 +180,7 @@ impl Function {
         let truth = |holds: bool| f64::from(u8::from(holds));
         match self {
             Self::Cast => a,
+            Self::Curve(curve) => curve.at(a),
             Self::Saturate => a.clamp(-b, b),
             Self::Neg => -a,
             Self::Abs => a.abs(),
@@ -262,6 +345,7 @@ impl Function {
     pub(super) fn rate(self, dtype: DType, by_scalar: bool) -> (u64, u64) {
         use Function::*;
         let (float, half) = match self {
+            Curve(curve) => return (curve.cycles(dtype), 4),
             Add | Sub | Mul if by_scalar => ((2, 2), (2, 4)),
             BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => ((3, 2), (3, 2)),
             Neg | Cast | Not | BitNot => ((2, 2), (2, 4)),

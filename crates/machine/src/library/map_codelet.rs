@@ -94,7 +94,7 @@ impl Map {
             operands.iter().zip(&self.operands).map(|(number, &dtype)| number.brief(dtype));
         let what = match self.function {
             Function::Cast => "a value".into(),
-            function => format!("{function:?}({})", joined(written, ", ")),
+            function => format!("{function}({})", joined(written, ", ")),
         };
         Some(Mishap::of_result(&what, exact, self.result, overflow).into())
     }
@@ -362,7 +362,7 @@ impl Codelet for Map {
             self.data_types().iter().chain([&self.result]).map(|t| t.codelet_name()).collect();
         types.dedup();
         let kind = if self.in_place.is_some() { "MapInPlace" } else { "Map" };
-        format!("{kind}<{:?},{}>", self.function, joined(types, ","))
+        format!("{kind}<{},{}>", self.function, joined(types, ","))
     }
 
     fn fields(&self) -> &[Field] {

@@ -21,4 +21,4 @@ mod reduce_codelet;
 pub mod regions;
 pub mod scatter;
 
-pub use function::Function;
+pub use function::{Curve, Formula, Function};
