@@ -1,7 +1,7 @@
 //! Adds ops to a graph whose shapes are known: for gradients, definitions and shards.
 
 use super::{Graph, Node, Op, ValueId};
-use crate::numeric::{Array, TensorType};
+use crate::numeric::{TensorType, Weight};
 use crate::prelude::*;
 use core::ops::{Deref, DerefMut};
 
@@ -32,7 +32,7 @@ impl<'a> Emitter<'a> {
         format!("{}{}", self.prefix, self.count)
     }
 
-    pub fn constant(&mut self, values: Array) -> ValueId {
+    pub fn constant(&mut self, values: impl Into<Weight>) -> ValueId {
         let name = self.fresh_name();
         self.graph.add_constant(name, values)
     }

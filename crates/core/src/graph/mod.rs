@@ -12,6 +12,7 @@ mod op;
 
 mod region;
 mod registry;
+mod repeat;
 mod site;
 
 pub use assembly::{Assembly, Handle, ImportSettings, OpenLoop, Place, ScopeId};
@@ -24,4 +25,6 @@ pub use ir::{Graph, Node, Note, Value, ValueId};
 pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};
+pub(crate) use repeat::Repeat;
+pub(crate) use site::Body;
 pub use site::{Built, Rule, Site, Stop};

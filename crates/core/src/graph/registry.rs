@@ -44,6 +44,7 @@ pub enum AttributeKind {
     Floats,
     /// With the values that are allowed, or none if any is.
     Text(&'static [&'static str]),
+    Texts,
     Tensor,
     /// The code of an ONNX element type.
     Type,

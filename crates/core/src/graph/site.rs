@@ -25,9 +25,19 @@ impl From<Diagnostic> for Stop {
 
 pub type Rule<T = Built> = core::result::Result<T, Stop>;
 
+/// What a node becomes.
+#[derive(Clone)]
+pub(crate) enum Body {
+    Op(Arc<dyn Op>),
+    /// Simpler ops, which take its place.
+    Parts(Graph),
+    /// It has parts, which cannot be spelled out until its shapes are known.
+    Awaited,
+}
+
 /// A shape rule's answer.
 pub struct Built {
-    pub(super) op: Arc<dyn Op>,
+    pub(super) body: Body,
     pub(super) outputs: Vec<Fact>,
     pub(super) op_type: Option<&'static str>,
     pub(super) symbolic: Option<Vec<Dim>>,
@@ -41,7 +51,11 @@ impl Built {
 
     /// Facts beyond the outputs that the node names are dropped.
     pub fn with_outputs(op: impl Op + 'static, outputs: Vec<Fact>) -> Self {
-        Self { op: Arc::new(op), outputs, op_type: None, symbolic: None, constant: None }
+        Self::of(Body::Op(Arc::new(op)), outputs)
+    }
+
+    pub(crate) fn of(body: Body, outputs: Vec<Fact>) -> Self {
+        Self { body, outputs, op_type: None, symbolic: None, constant: None }
     }
 
     /// Gives the output outright.
@@ -73,6 +87,7 @@ pub struct Site<'a> {
     pub(super) inputs: Vec<Option<ValueId>>,
     /// Ops to put between an input and the node, each with the input's number.
     pub(super) adapters: Vec<(usize, &'static str, Built)>,
+    pub(crate) unrolls_loops: bool,
     /// The version of the op that the model's opset selects.
     pub version: u32,
     /// The outputs' type if the rule stops short of their shapes. It starts as the first input's.
@@ -110,14 +125,17 @@ impl Site<'_> {
         self.inputs.get(input).is_some_and(Option::is_some)
     }
 
+    pub(crate) fn port_name(&self, input: usize) -> &'static str {
+        self.def.port(input).map_or("?", |port| port.name)
+    }
+
     fn value(&self, input: usize) -> Rule<&Value> {
-        let id = self.inputs.get(input).copied().flatten().ok_or_else(|| {
-            error!(
-                "input {input} ({}) is missing",
-                self.def.port(input).map_or("?", |port| port.name)
-            )
-        })?;
-        Ok(&self.graph[id])
+        let missing = || error!("input {input} ({}) is missing", self.port_name(input));
+        Ok(&self.graph[self.inputs.get(input).copied().flatten().ok_or_else(missing)?])
+    }
+
+    pub(crate) fn fact(&self, input: usize) -> Option<&Fact> {
+        Some(&self.value(input).ok()?.fact)
     }
 
     pub fn dtype(&self, input: usize) -> Rule<DType> {
@@ -312,6 +330,17 @@ impl Site<'_> {
         })
     }
 
+    /// Empty if the node does not give the attribute.
+    pub(crate) fn floats(&self, name: &str) -> Vec<f32> {
+        match self.attribute(name) {
+            Some(AttributeValue::Floats(values)) => values.clone(),
+            Some(AttributeValue::Ints(values)) => {
+                values.iter().map(|&value| value as f32).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Holds the node to its op's signature, so that shape rules need not.
     pub(super) fn check_signature(&self) -> Rule<()> {
         let (def, count) = (self.def, self.input_count());
@@ -433,6 +462,7 @@ fn check_kind(attribute: &model::Attribute, kind: AttributeKind) -> Result<()> {
         | (Kind::Float, Given::Float(_))
         | (Kind::Ints | Kind::Floats, Given::Ints(_))
         | (Kind::Floats, Given::Floats(_))
+        | (Kind::Texts, Given::Texts(_))
         | (Kind::Tensor, Given::Tensor(_))
         | (Kind::Type, Given::Text(_)) => return Ok(()),
         (Kind::Int | Kind::Type, _) => "an integer",
@@ -440,6 +470,7 @@ fn check_kind(attribute: &model::Attribute, kind: AttributeKind) -> Result<()> {
         (Kind::Ints, _) => "a list of integers",
         (Kind::Floats, _) => "a list of numbers",
         (Kind::Text(_), _) => "a string",
+        (Kind::Texts, _) => "a list of strings",
         (Kind::Tensor, _) => "a dense tensor",
     };
     Err(error!("the attribute `{name}` must be {wanted}"))

@@ -75,8 +75,8 @@ impl<'a> Bound<'a> {
         options: &Options,
         inputs: &Inputs,
     ) -> (Self, Graph) {
-        let Options { overflow, rounded_constants, gradients, .. } = *options;
-        let settings = ImportSettings { overflow, rounded_constants, gradients };
+        let Options { overflow, rounded_constants, gradients, shards, .. } = *options;
+        let settings = ImportSettings { overflow, rounded_constants, gradients, shards };
         let mut sizing = BTreeSet::new();
         loop {
             let mut bound = Self::new(model, options, inputs, sizing);

@@ -5,12 +5,13 @@
 
 mod control;
 mod fold;
+mod inline;
 mod linear;
 
 pub use control::OpenLoop;
 
 use super::model::{self, Attribute, AttributeValue};
-use super::{Built, Dim, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
+use super::{Body, Built, Dim, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
 use crate::diagnostic::Span;
 use crate::limits;
 use crate::numeric::{Array, DType, Overflow, TensorType, Weight};
@@ -70,6 +71,7 @@ pub struct ImportSettings {
     /// Whether a script's tensor constants may be taken as they were printed.
     pub rounded_constants: bool,
     pub gradients: bool,
+    pub shards: usize,
 }
 
 pub struct Assembly<'a> {
@@ -352,6 +354,7 @@ impl<'a> Assembly<'a> {
             adapters: Vec::new(),
             registry: self.registry,
             output_count: outputs.len(),
+            unrolls_loops: self.settings.gradients || self.settings.shards > 1,
             version,
             result_dtype,
         };
@@ -372,12 +375,24 @@ impl<'a> Assembly<'a> {
                 return Ok(());
             }
         };
+        let op = match &built.body {
+            Body::Op(op) => op.clone(),
+            Body::Parts(definition) => {
+                return self.inline(definition, def.op_type, &inputs, outputs);
+            }
+            Body::Awaited => {
+                for (output, fact) in outputs.iter().zip(built.outputs) {
+                    self.graph()[output.id].fact = fact;
+                }
+                return Ok(());
+            }
+        };
         for (input, op_type, adapter) in adapters {
+            let Body::Op(op) = adapter.body.clone() else { continue };
             let name = format!("{name}/input{input}");
             let adapted = self.graph().add_value(&name, Fact::default());
             let source = inputs[input].replace(adapted).into_iter().collect();
-            let node =
-                self.placed(Node::new(name, op_type, adapter.op.clone(), source, vec![adapted]))?;
+            let node = self.placed(Node::new(name, op_type, op, source, vec![adapted]))?;
             self.push(node, adapter);
         }
         let operands = inputs
@@ -387,13 +402,7 @@ impl<'a> Assembly<'a> {
             .filter_map(|(_, id)| id);
         let (op_type, ids) =
             (built.op_type.unwrap_or(def.op_type), outputs.iter().map(|output| output.id));
-        let node = self.placed(Node::new(
-            name,
-            op_type,
-            built.op.clone(),
-            operands.collect(),
-            ids.collect(),
-        ))?;
+        let node = self.placed(Node::new(name, op_type, op, operands.collect(), ids.collect()))?;
         let index = self.push(node, built);
         self.makings
             .extend(outputs.iter().map(|&output| (output, Making::Op(sources.clone(), index))));
