@@ -1,6 +1,7 @@
 use super::GRAPHCORE;
+use super::checks::require_shape;
 use super::composite::{Composite, Defined};
-use super::norm::{EPSILON, require_shape};
+use super::norm::EPSILON;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Types, ValueId,

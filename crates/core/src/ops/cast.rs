@@ -1,12 +1,17 @@
 //! Changes of element type, with Graphcore's scaled casts to and from FP8.
 
 use super::GRAPHCORE;
+use super::composite::{Composite, Defined};
 use super::elementwise::Elementwise;
 use crate::graph::model::{dtype_from_code, dtype_from_name};
-use crate::graph::{AttributeDef, AttributeKind, Built, OpDef, Port, Rule, Site};
+use crate::graph::{
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Emitter, Gradients, Links, OpDef,
+    Port, Rule, Site, Types, ValueId, trailing_links,
+};
 use crate::library::Function;
 use crate::numeric::rounding::Minifloat;
-use crate::numeric::{Array, DType};
+use crate::numeric::{Array, DType, TensorType};
+use crate::prelude::*;
 
 const INPUT: &[Port] = &[Port::data("input")];
 const SCALED: &[Port] = &[Port::data("input"), Port::data("log2_scale")];
@@ -35,6 +40,8 @@ pub const OPS: &[OpDef] = &[
     CAST_LIKE,
     CAST_LIKE.revised(&[19, 21, 23], CAST_LIKE.inputs).with(ATTRIBUTES.split_at(2).0.split_at(1).1),
     CAST_LIKE.revised(&[15], CAST_LIKE.inputs).with(&[]),
+    OpDef::new("BitCast", &[26], INPUT, bit_cast, "The same bits as another type of that size.")
+        .with(&[AttributeDef::required("to", AttributeKind::Type, "6")]),
     OpDef::new(
         "Pow2ScaleThenCast",
         &[1],
@@ -87,6 +94,42 @@ fn cast_to(site: &mut Site, dtype: DType) -> Rule {
     }
     let symbolic = site.symbolic(0).filter(|_| matches!(dtype, DType::I32 | DType::I64));
     Ok(Built::new(Elementwise(Function::Cast), dtype, site.dims(0)?).holding(symbolic))
+}
+
+fn bit_cast(site: &mut Site) -> Rule {
+    let to = dtype_from_code(site.int("to")?)?;
+    site.result_dtype = Some(to);
+    let from = site.dtype_among(0, &format!("as wide as {to}"), |from| from.size() == to.size())?;
+    Ok(Built::new(Defined(BitCast { from, to }), to, site.dims(0)?))
+}
+
+/// It keeps its types, since the reference holds every float as a double.
+#[derive(Debug)]
+struct BitCast {
+    from: DType,
+    to: DType,
+}
+
+impl Composite for BitCast {
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let x = e.cast(inputs[0], self.from);
+        // A bool holds only 0 or 1.
+        let to = if self.to == DType::Bool { DType::U8 } else { self.to };
+        let bits = e.map_as(Function::Bits, &[x], to);
+        vec![e.cast(bits, outputs[0].dtype)]
+    }
+
+    fn gradient(&self, _: &mut Backward) -> Option<Gradients> {
+        Some(Vec::new())
+    }
+
+    fn links(&self, types: &Types, _: usize, _: usize) -> Links {
+        trailing_links(&types.inputs[0], &types.outputs[0])
+    }
+
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Fixed
+    }
 }
 
 fn scaled(site: &mut Site, dtype: DType, kinds: &str, accepts: fn(DType) -> bool) -> Rule {

@@ -16,6 +16,9 @@ const VALUES: &[AttributeDef] = &[
     AttributeDef::optional("value_floats", Kind::Floats),
     AttributeDef::optional("value_int", Kind::Int),
     AttributeDef::optional("value_ints", Kind::Ints),
+    AttributeDef::optional("value_string", Kind::Text(&[])),
+    AttributeDef::optional("value_strings", Kind::Texts),
+    AttributeDef::optional("sparse_value", Kind::Tensor),
 ];
 const DATA: &[Port] = &[Port::data("data")];
 const SHAPE: OpDef = OpDef::new("Shape", &[1, 13], DATA, shape, "The lengths of a tensor's axes.");
@@ -81,6 +84,9 @@ fn constant(site: &mut Site) -> Rule {
             TensorType::new(dtype, [values.len()]),
             values.iter().map(|&x| f64::from(x)),
         ),
+        AttributeValue::Text(_) | AttributeValue::Texts(_) => {
+            return Err(error!("its value is text, but a tile cannot hold strings").into());
+        }
         _ => return Err(error!("its value must be a dense tensor or numbers").into()),
     };
     Ok(outright(values.into()))

@@ -74,9 +74,9 @@ fn raise_rule(site: &mut Site) -> Rule {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Along {
-    axis: usize,
-    is_slice: bool,
+pub struct Along {
+    pub axis: usize,
+    pub is_slice: bool,
 }
 
 impl Along {
@@ -119,7 +119,7 @@ impl Along {
 }
 
 #[derive(Debug)]
-struct DynamicSlice(Along);
+pub struct DynamicSlice(pub Along);
 
 impl Op for DynamicSlice {
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
@@ -159,7 +159,7 @@ impl Op for DynamicSlice {
 }
 
 #[derive(Debug)]
-struct DynamicUpdate(Along);
+pub struct DynamicUpdate(pub Along);
 
 impl Op for DynamicUpdate {
     fn reference(&self, inputs: &[Array], _: &[TensorType]) -> Result<Vec<Array>> {

@@ -15,8 +15,10 @@ use crate::tiles::View;
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 pub const X: &[Port] = &[Port::data("X")];
-const A_B: &[Port] = &[Port::data("A"), Port::data("B")];
-const MANY: &[Port] = &[Port::data("data").repeated()];
+pub const A_B: &[Port] = &[Port::data("A"), Port::data("B")];
+pub const MANY: &[Port] = &[Port::data("data").repeated()];
+pub const APPROXIMATE: &[AttributeDef] =
+    &[AttributeDef::text("approximate", &["none", "tanh"], "none")];
 /// Before opset 7, the second operand broadcasts only if asked to, and from a given axis.
 const LEGACY: &[AttributeDef] =
     &[AttributeDef::int("broadcast", "0"), AttributeDef::optional("axis", AttributeKind::Int)];
@@ -85,10 +87,10 @@ pub const OPS: &[OpDef] = &[
         "Gelu",
         &[20],
         X,
-        |site| floats(site, if site.text("approximate")? == "tanh" { GeluTanh } else { Gelu }),
+        |site| floats(site, gelu(site)?),
         "X times the normal distribution up to X.",
     )
-    .with(&[AttributeDef::text("approximate", &["none", "tanh"], "none")]),
+    .with(APPROXIMATE),
     OpDef::new("IsNaN", &[9, 13, 20], X, |site| test(site, IsNaN), "Whether X is NaN."),
     OpDef::new(
         "IsInf",
@@ -174,7 +176,7 @@ pub fn number_dtype(site: &Site, input: usize) -> Rule<DType> {
     })
 }
 
-fn broadcast_inputs(site: &mut Site) -> Rule<Vec<Dim>> {
+pub fn broadcast_inputs(site: &mut Site) -> Rule<Vec<Dim>> {
     let mut shape = site.dims(0)?;
     for input in (1..site.input_count()).filter(|&input| site.has(input)).collect::<Vec<_>>() {
         let mut dims = site.dims(input)?;
@@ -236,6 +238,10 @@ pub fn numbers(site: &mut Site, function: Function) -> Rule {
 
 fn floats(site: &mut Site, function: Function) -> Rule {
     build(site, function, site.float_dtype(0)?)
+}
+
+pub fn gelu(site: &Site) -> Rule<Function> {
+    Ok(if site.text("approximate")? == "tanh" { GeluTanh } else { Gelu })
 }
 
 fn test(site: &mut Site, function: Function) -> Rule {
@@ -322,6 +328,9 @@ pub struct Elementwise(pub Function);
 
 impl Op for Elementwise {
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
+        if self.0 == Bits {
+            return Ok(vec![inputs[0].reinterpret(outputs[0].clone())?]);
+        }
         let spread = |input| {
             View::of_arrays(core::slice::from_ref(input), |views| {
                 views[0].broadcast(&outputs[0].shape)

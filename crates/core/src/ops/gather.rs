@@ -1,9 +1,9 @@
 use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
-    ViewOp,
+    AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef, Port, Rule,
+    Site, Types, ValueId, ViewOp,
 };
-use crate::library::{Function, gather};
+use crate::library::gather;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -84,6 +84,14 @@ impl Gather {
     }
 }
 
+impl Emitter<'_> {
+    pub(crate) fn gather(&mut self, data: ValueId, indices: ValueId, axis: usize) -> ValueId {
+        let mut ty = self.ty(data);
+        ty.shape.splice(axis..=axis, self.shape(indices));
+        self.emit("Gather", Gather { axis }, &[data, indices], &ty)
+    }
+}
+
 /// Takes `[rows, before × after]` to `shape`, in which the rows' axis is in the middle.
 fn unfolded(table: &View, [before, _, after]: [usize; 3], shape: &[usize]) -> View {
     table.reshape(&[table.shape()[0], before, after]).transpose(&[1, 0, 2]).reshape(shape)
@@ -112,22 +120,18 @@ impl Op for Gather {
         Ok(vec![unfolded(&picked, folded, &outputs[0].shape)])
     }
 
-    /// A product with the indices' one-hot matrix adds up the slices that were picked more than once.
+    /// Slices that were picked more than once add up.
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
-        let (Types { inputs, .. }, seed) = (e.graph.types(e.node), e.seed());
-        let ([before, length, after], picks) =
-            (self.folded(&inputs[0].shape), inputs[1].elements());
-        TensorType::new(inputs[0].dtype, [length, picks]).checked().ok()?;
-        let indices = e.node.inputs[1];
-        let indices = e.conform(indices, &TensorType::new(DType::I32, [picks]));
-        let (indices, rows) = (
-            e.map_with(Function::Mod, indices, length as f64),
-            e.indices(DType::I32, length, 0, 2),
-        );
-        let one_hot = e.map_as(Function::Equal, &[rows, indices], inputs[0].dtype);
-        let seed = e.reshape(seed, &[before, picks, after]);
-        let sums = e.matmul(one_hot, seed);
-        Some(vec![Some(e.reshape(sums, &inputs[0].shape))])
+        let shape = e.shape(e.node.inputs[0]);
+        let [before, length, after] = self.folded(&shape);
+        let [indices, seed] = [e.node.inputs[1], e.seed()];
+        let picks = e.ty(indices).elements();
+        let rows = e.reshape(indices, &[1, picks]);
+        let terms = e.rearranged(seed, &[before, picks, after], &[1, 0, 2]);
+        let terms = e.reshape(terms, &[1, picks, before * after]);
+        let sums = e.sums_by_row(rows, terms, length);
+        let sums = e.rearranged(sums, &[length, before, after], &[1, 0, 2]);
+        Some(vec![Some(e.reshape(sums, &shape))])
     }
 
     fn links(&self, types: &Types, input: usize, _: usize) -> Links {

@@ -1,7 +1,6 @@
 //! Gathers whose indices name single elements, or points of several axes.
 
 use super::composite::{Composite, Defined};
-use super::gather::Gather;
 use crate::graph::{
     Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef,
     Port, Rule, Site, Stop, Types, ValueId,
@@ -31,7 +30,7 @@ pub const OPS: &[OpDef] = &[
     )
     .with(&[AttributeDef::int("axis", "0")]),
     GATHER_ND,
-    GATHER_ND.revised(&[12, 13], INPUTS).with(&[AttributeDef::int("batch_dims", "0")]),
+    GATHER_ND.revised(&[12, 13, 29], INPUTS).with(&[AttributeDef::int("batch_dims", "0")]),
 ];
 
 fn elements(site: &mut Site) -> Rule {
@@ -56,6 +55,26 @@ pub fn element_axis(site: &Site) -> Rule<usize> {
         site.describe(1)
     );
     Ok(axis)
+}
+
+impl Emitter<'_> {
+    pub(crate) fn gather_elements(
+        &mut self,
+        data: ValueId,
+        indices: ValueId,
+        axis: usize,
+    ) -> ValueId {
+        let ty = TensorType::new(self.dtype(data), self.shape(indices));
+        self.emit("GatherElements", GatherElements { axis }, &[data, indices], &ty)
+    }
+
+    /// `[tables, rows, width]` by `[tables, picks]` gives `[tables, picks, width]`.
+    pub(crate) fn gather_rows(&mut self, tables: ValueId, rows: ValueId) -> ValueId {
+        let mut ty = self.ty(tables);
+        ty.shape[1] = self.shape(rows)[1];
+        let points = self.unsqueeze(rows, 2);
+        self.emit("GatherND", Defined(GatherPoints { batch: 1 }), &[tables, points], &ty)
+    }
 }
 
 #[derive(Debug)]
@@ -107,25 +126,21 @@ impl Op for GatherElements {
 
     /// Each element of the data sums the seeds of the picks that name it.
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
-        let data = e.ty(e.node.inputs[0]);
-        let indices = e.node.inputs[1];
-        let length = data.shape[self.axis];
-        let mut spread = e.ty(indices).shape;
-        spread.insert(self.axis, length);
-        TensorType::new(data.dtype, spread.clone()).checked().ok()?;
-        spread[self.axis] = 1;
-        let indices = e.index_within(indices, length);
-        let [indices, seed] = [indices, e.seed()].map(|value| e.reshape(value, &spread));
-        let places = e.indices(DType::I32, length, self.axis, spread.len());
-        let is_picked = e.map(Function::Equal, &[places, indices]);
-        let picked = e.masked(is_picked, seed);
-        let sums = e.reduce(crate::library::reduce::Operation::Sum, picked, &[self.axis + 1]);
-        spread[self.axis] = length;
-        spread.remove(self.axis + 1);
-        let sums = e.reshape(sums, &spread);
-        let padded = (0..spread.len())
-            .fold(sums, |sums, axis| e.padded(sums, axis, [0, data.shape[axis] - spread[axis]]));
-        Some(vec![Some(padded)])
+        let shape = e.shape(e.node.inputs[0]);
+        let [indices, seed] = [e.node.inputs[1], e.seed()];
+        let mut reach = e.shape(indices);
+        let [rows, terms] = [indices, seed].map(|x| e.move_axis(x, self.axis, shape.len() - 1));
+        let picks = reach.remove(self.axis);
+        let lines = reach.iter().product();
+        let rows = e.reshape(rows, &[lines, picks]);
+        let terms = e.reshape(terms, &[lines, picks, 1]);
+        let sums = e.sums_by_row(rows, terms, shape[self.axis]);
+        reach.push(shape[self.axis]);
+        let sums = e.reshape(sums, &reach);
+        let sums = e.move_axis(sums, shape.len() - 1, self.axis);
+        Some(vec![Some(
+            (0..shape.len()).fold(sums, |sums, axis| e.fitted(sums, axis, shape[axis])),
+        )])
     }
 
     fn links(&self, types: &Types, input: usize, _: usize) -> Links {
@@ -165,9 +180,11 @@ pub fn picked_by_points(site: &Site) -> Rule<(usize, Vec<crate::graph::Dim>)> {
     let (depth, leading) = indices.split_last().ok_or(Stop::Unknown)?;
     let depth = depth.known().ok_or(Stop::Unknown)?;
     let axes = data.len() - batch;
+    // A scatter's point of no indices names the whole tensor.
+    let least = i64::from(site.input_count() == 2);
     ensure!(
-        (1..=axes as i64).contains(&depth),
-        "a point has {depth} indices, but must have 1 to {axes}: {operands}"
+        (least..=axes as i64).contains(&depth),
+        "a point has {depth} indices, but must have {least} to {axes}: {operands}"
     );
     Ok((batch, [leading, &data[batch + depth as usize..]].concat()))
 }
@@ -194,14 +211,14 @@ pub fn numbered(e: &mut Emitter, data: ValueId, indices: ValueId, batch: usize) 
     }
     let (indexed, kept) = lengths.split_at(batch + depth);
     let table = e.reshape(data, &[indexed.iter().product(), kept.iter().product()]);
-    [table, e.reshape(row.unwrap_or(points), &[samples * picks])]
+    let row = row.unwrap_or_else(|| e.zeros(&TensorType::new(DType::I32, [samples * picks])));
+    [table, e.reshape(row, &[samples * picks])]
 }
 
 impl Composite for GatherPoints {
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let [table, rows] = numbered(e, inputs[0], inputs[1], self.batch);
-        let ty = TensorType::new(e.ty(table).dtype, [e.ty(rows).shape[0], e.ty(table).shape[1]]);
-        let picked = e.emit("Gather", Gather { axis: 0 }, &[table, rows], &ty);
+        let picked = e.gather(table, rows, 0);
         vec![e.reshape(picked, &outputs[0].shape)]
     }
 

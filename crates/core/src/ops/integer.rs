@@ -1,12 +1,10 @@
 //! Elementwise ops on the bits of integers, and division that rounds down.
 
 use super::TILESCOPE;
-use super::elementwise::{build, numbers};
+use super::elementwise::{A_B, build, numbers};
 use crate::graph::{AttributeDef, AttributeKind, OpDef, Port, Rule, Site};
 use crate::library::Function::{self, *};
 use crate::numeric::DType;
-
-const A_B: &[Port] = &[Port::data("A"), Port::data("B")];
 
 const XOR: OpDef = OpDef::new("Xor", &[7], A_B, xor, "Whether just one holds.");
 
@@ -31,7 +29,7 @@ pub const OPS: &[OpDef] = &[
     super::elementwise::legacy(XOR, &[1]),
     OpDef::new(
         "BitShift",
-        &[11],
+        &[11, 28],
         A_B,
         shift,
         "A's bits, moved by B. A signed A keeps its sign when moved right.",

@@ -1,7 +1,10 @@
 //! The product of 8-bit integers, on a matrix unit that takes only floats.
 
+use super::checks::{require_broadcast, shared_float};
 use super::composite::{Composite, Defined};
+use super::inlined::inline;
 use super::matmul::{MatMul, product_dims};
+use super::quantize::to_integers;
 use crate::diagnostic::{byte_size, counted};
 use crate::graph::Planner;
 use crate::graph::{
@@ -17,41 +20,89 @@ use crate::tiles::{Builder, View};
 /// A float holds every integer up to 2^24, and so any sum of this many products of 255 by 255.
 const LONGEST_EXACT_SUM: usize = 256;
 
-pub const OPS: &[OpDef] = &[OpDef::new(
-    "MatMulInteger",
-    &[10],
-    &[
-        Port::data("A"),
-        Port::data("B"),
-        Port::data("a_zero_point").optional(),
-        Port::data("b_zero_point").optional(),
-    ],
-    rule,
-    "The exact int32 product of 8-bit integers, each less its zero point.",
-)];
+pub const OPS: &[OpDef] = &[
+    OpDef::new(
+        "MatMulInteger",
+        &[10],
+        &[
+            Port::data("A"),
+            Port::data("B"),
+            Port::data("a_zero_point").optional(),
+            Port::data("b_zero_point").optional(),
+        ],
+        rule,
+        "The exact int32 product of 8-bit integers, each less its zero point.",
+    ),
+    OpDef::new(
+        "QLinearMatMul",
+        &[10, 21],
+        &[
+            Port::data("a"),
+            Port::data("a_scale"),
+            Port::data("a_zero_point"),
+            Port::data("b"),
+            Port::data("b_scale"),
+            Port::data("b_zero_point"),
+            Port::data("y_scale"),
+            Port::data("y_zero_point"),
+        ],
+        requantized,
+        "The product of two quantised matrices, quantised again.",
+    ),
+];
+
+fn byte_dtype(site: &Site, input: usize) -> Rule<DType> {
+    site.dtype_among(input, "int8 or uint8", |dtype| matches!(dtype, DType::I8 | DType::U8))
+}
+
+/// Checks a zero point or a scale. There may be one for each row of the left factor or column of the
+/// right, but never one for each summed index.
+fn check_parameter(site: &Site, input: usize, side: usize, mut factor: Vec<Dim>) -> Rule<()> {
+    let summed = factor.len().saturating_sub(1 + side);
+    factor.iter_mut().skip(summed).take(1).for_each(|size| *size = Dim::Known(1));
+    let is_by_row = side == 0 && factor.len() > 1 && site.dims(input)?.len() == 1;
+    require_broadcast(site, input, if is_by_row { &factor[..summed] } else { &factor })
+        .or_else(|fault| site.require_scalar(input).map_err(|_| fault))
+}
 
 fn rule(site: &mut Site) -> Rule {
     site.result_dtype = Some(DType::I32);
     for factor in 0..2 {
-        let dtype = site
-            .dtype_among(factor, "int8 or uint8", |dtype| matches!(dtype, DType::I8 | DType::U8))?;
+        let dtype = byte_dtype(site, factor)?;
         let zero = factor + 2;
         site.default_input(zero, Array::scalar(dtype, 0_i64));
         site.dtype_among(zero, dtype.name(), |own| own == dtype)?;
-        // There may be one for each row of A or column of B, but never one for each summed index.
-        let mut shape = site.dims(factor)?;
-        let summed = shape.len().saturating_sub(1 + factor);
-        shape.iter_mut().skip(summed).take(1).for_each(|size| *size = Dim::Known(1));
-        let is_by_row = factor == 0 && shape.len() > 1 && site.dims(zero)?.len() == 1;
-        super::norm::require_broadcast(
-            site,
-            zero,
-            if is_by_row { &shape[..summed] } else { &shape },
-        )
-        .or_else(|fault| site.require_scalar(zero).map_err(|_| fault))?;
+        check_parameter(site, zero, factor, site.dims(factor)?)?;
     }
     let shape = product_dims(site, &site.dims(0)?, &site.dims(1)?)?;
     Ok(Built::new(Defined(MatMulInteger), DType::I32, shape))
+}
+
+fn requantized(site: &mut Site) -> Rule {
+    let dtype = byte_dtype(site, 7)?;
+    site.result_dtype = Some(dtype);
+    shared_float(site, &[1, 4, 6])?;
+    for (side, factor) in [(0, 0), (1, 3)] {
+        let dtype = byte_dtype(site, factor)?;
+        site.dtype_among(factor + 2, dtype.name(), |own| own == dtype)?;
+        (1..3).try_for_each(|at| check_parameter(site, factor + at, side, site.dims(factor)?))?;
+    }
+    (6..8).try_for_each(|input| site.require_scalar(input))?;
+    let shape = product_dims(site, &site.dims(0)?, &site.dims(3)?)?;
+    inline(site, dtype, &shape, &|e, x| {
+        // A vector is seen as a matrix, so that the scales line up with the product.
+        let a = if e.shape(x[0]).len() == 1 { e.unsqueeze(x[0], 0) } else { x[0] };
+        let b = if e.shape(x[3]).len() == 1 { e.unsqueeze(x[3], 1) } else { x[3] };
+        let ty = TensorType::new(DType::I32, MatMul::result_shape(&e.shape(a), &e.shape(b)));
+        let sums = e.emit("MatMulInteger", Defined(MatMulInteger), &[a, b, x[2], x[5]], &ty);
+        let sums = e.cast(sums, DType::F32);
+        let [left, right, own, zero] =
+            [(0, x[1]), (1, x[4]), (1, x[6]), (1, x[7])].map(|(side, x)| {
+                e.conform(x, &TensorType::new(DType::F32, zero_shape(side, &e.ty(x))))
+            });
+        let steps = e.eval(sums * (left * right / own));
+        Ok(to_integers(e, steps, Some(zero), dtype))
+    })
 }
 
 #[derive(Debug)]

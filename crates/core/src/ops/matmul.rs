@@ -96,7 +96,7 @@ fn gemm(site: &mut Site) -> Rule {
         Gemm { alpha: site.float("alpha")?, beta: site.float("beta")? },
     );
     if site.has(2) {
-        super::norm::require_broadcast(site, 2, &shape)?;
+        super::checks::require_broadcast(site, 2, &shape)?;
     }
     if op.beta == 0.0 {
         site.drop_input(2);

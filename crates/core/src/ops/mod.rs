@@ -1,31 +1,57 @@
 //! The built-in ops, one file to a family. A new family is one file, and one line in the table.
 
 mod algebra;
+mod attention;
 mod batch_norm;
+mod blocks;
+mod by_lines;
 mod cast;
+mod checks;
 pub(crate) mod composite;
 mod concat;
 mod constant;
 mod cumsum;
 mod curves;
+mod determinant;
 mod dynamic;
+mod einsum;
 pub(crate) mod elementwise;
+mod filters;
+mod fourier;
+mod gates;
 mod gather;
 mod gather_points;
+mod gguf;
+mod indexed;
+mod inlined;
 mod integer;
 mod integer_matmul;
+mod linear_attention;
+mod loss;
 mod matmul;
 pub(crate) mod norm;
+mod normalise;
 pub(crate) mod normce;
+mod one_hot;
+mod pack;
 mod pad;
+mod patches;
 mod quantize;
+mod recurrent;
 pub(crate) mod reduce;
 mod remap;
 mod reshape;
+mod resize;
+mod roi_align;
+mod rotary;
+mod sample;
+mod scan;
 mod scatter;
 mod slice;
 mod softmax;
 mod split;
+mod term;
+mod top_k;
 mod trilu;
 mod view;
 
@@ -35,29 +61,50 @@ const GRAPHCORE: &str = "ai.graphcore";
 const TILESCOPE: &str = "tilescope";
 
 const FAMILIES: &[&[OpDef]] = &[
+    attention::OPS,
     batch_norm::OPS,
+    blocks::OPS,
     cast::OPS,
     concat::OPS,
     constant::OPS,
+    cumsum::OPS,
+    determinant::OPS,
     dynamic::OPS,
+    einsum::OPS,
     elementwise::OPS,
-    integer::OPS,
+    filters::OPS,
+    fourier::OPS,
+    gates::OPS,
     gather::OPS,
     gather_points::OPS,
+    gguf::OPS,
+    indexed::OPS,
+    integer::OPS,
     integer_matmul::OPS,
-    quantize::OPS,
-    cumsum::OPS,
+    linear_attention::OPS,
+    loss::OPS,
     matmul::OPS,
     norm::OPS,
+    normalise::OPS,
     normce::OPS,
+    one_hot::OPS,
+    pack::OPS,
     pad::OPS,
+    patches::OPS,
+    quantize::OPS,
+    recurrent::OPS,
     reduce::OPS,
     remap::OPS,
     reshape::OPS,
+    resize::OPS,
+    roi_align::OPS,
+    rotary::OPS,
+    sample::OPS,
     scatter::OPS,
     slice::OPS,
     softmax::OPS,
     split::OPS,
+    top_k::OPS,
     trilu::OPS,
 ];
 

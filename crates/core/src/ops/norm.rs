@@ -1,8 +1,8 @@
-//! Layer, RMS and group norm. Statistics are kept in float, and the mean is removed before squaring.
+//! Layer, RMS, group and instance norm. Statistics are kept in float, and the mean is removed before squaring.
 
 use super::GRAPHCORE;
+use super::checks::{known, of_least_rank, require_broadcast, require_shape};
 use super::composite::{Composite, Defined, without_axes};
-use crate::diagnostic::joined;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Port, Rule,
@@ -47,37 +47,18 @@ pub const OPS: &[OpDef] = &[
         "Divides by the root mean square over the axes from `axis` on.",
     )
     .with(FROM_AXIS),
+    OpDef::new(
+        "InstanceNormalization",
+        &[1, 6, 22],
+        X_SCALE_BIAS,
+        |site| in_groups(site, known(&of_least_rank(site, 0, 2)?[1])?.max(1) as i64),
+        "Normalises each channel of each sample.",
+    )
+    .with(&[EPSILON]),
     GROUP_NORM,
     GROUP_NORM.revised(&[21], X_SCALE_BIAS).with(&[GROUPS, EPSILON, STASH]),
     GROUP_NORM.revised(&[1], X_SCALE_BIAS).in_domain(GRAPHCORE).with_outputs(3),
 ];
-
-/// Refuses an input that does not broadcast to `shape` without enlarging it.
-pub fn require_broadcast(site: &Site, input: usize, shape: &[Dim]) -> Rule<()> {
-    let dims = site.dims(input)?;
-    let clashes = |(own, other): (&Dim, &Dim)| *own != Dim::Known(1) && own.differs(other);
-    let fits = dims.len() <= shape.len() && !dims.iter().rev().zip(shape.iter().rev()).any(clashes);
-    ensure!(
-        fits,
-        "{}, which does not broadcast to [{}]",
-        site.describe(input),
-        joined(shape, ", ")
-    );
-    Ok(())
-}
-
-pub fn require_shape(site: &Site, input: usize, shape: &[Dim]) -> Rule<()> {
-    let differs =
-        Fact::new(DType::F32, site.dims(input)?).shape_differs(&Fact::new(DType::F32, shape));
-    ensure!(
-        !differs,
-        "{}, but must have the shape [{}], as {}",
-        site.describe(input),
-        joined(shape, ", "),
-        site.describe(0)
-    );
-    Ok(())
-}
 
 fn trailing_axes(site: &Site) -> Rule<(Vec<Dim>, usize)> {
     let shape = site.dims(0)?;
@@ -111,8 +92,12 @@ fn rms(site: &mut Site) -> Rule {
 }
 
 fn group(site: &mut Site) -> Rule {
-    let (dtype, shape, groups) = (site.float_dtype(0)?, site.dims(0)?, site.int("num_groups")?);
-    ensure!(shape.len() >= 2, "{}, but must have rank 2 or more", site.describe(0));
+    in_groups(site, site.int("num_groups")?)
+}
+
+fn in_groups(site: &Site, groups: i64) -> Rule {
+    let dtype = site.float_dtype(0)?;
+    let shape = of_least_rank(site, 0, 2)?;
     let divides = groups > 0 && shape[1].known().is_none_or(|channels| channels % groups == 0);
     ensure!(divides, "`num_groups` is {groups}, which does not divide the {} channels", shape[1]);
     for input in 1..3 {

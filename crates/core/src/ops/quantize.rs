@@ -1,7 +1,7 @@
 //! Between floats and the small integers, or FP8 values, that stand for them by a scale and a zero point.
 
+use super::checks::named_dtype;
 use super::composite::{Composite, Defined};
-use crate::graph::model::dtype_from_code;
 use crate::graph::{
     Arithmetic, AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Stop,
     Types, ValueId,
@@ -41,11 +41,11 @@ pub const OPS: &[OpDef] = &[
     QUANTIZE.revised(&[13], INPUTS).with(&[AXIS]),
     QUANTIZE.revised(&[19], INPUTS).with(QUANTIZING.split_at(2).0),
     QUANTIZE.revised(&[21], INPUTS).with(QUANTIZING.split_at(4).0),
-    QUANTIZE.revised(&[23, 24, 25], INPUTS).with(QUANTIZING),
+    QUANTIZE.revised(&[23, 24, 25, 28], INPUTS).with(QUANTIZING),
     DEQUANTIZE,
     DEQUANTIZE.revised(&[13, 19], INPUTS).with(&[AXIS]),
     DEQUANTIZE.revised(&[21], INPUTS).with(DEQUANTIZING.split_at(2).0),
-    DEQUANTIZE.revised(&[23, 24, 25], INPUTS).with(DEQUANTIZING),
+    DEQUANTIZE.revised(&[23, 24, 25, 28], INPUTS).with(DEQUANTIZING),
     OpDef::new(
         "DynamicQuantizeLinear",
         &[11],
@@ -74,7 +74,7 @@ impl Sharing {
         let scale = site.dims(1)?;
         let count = Dim::product(&scale);
         if site.has(2) && Dim::product(&site.dims(2)?).differs(&count) {
-            super::norm::require_shape(site, 2, &scale)?;
+            super::checks::require_shape(site, 2, &scale)?;
         }
         let size = site.int("block_size").unwrap_or(0);
         ensure!(size >= 0, "`block_size` is {size}, but must not be negative");
@@ -83,14 +83,14 @@ impl Sharing {
         }
         let axis = site.axis(site.int("axis")?, shape.len())?;
         if size == 0 {
-            return super::norm::require_shape(site, 1, &shape[axis..=axis])
+            return super::checks::require_shape(site, 1, &shape[axis..=axis])
                 .map(|()| Self::Index(axis));
         }
         let length = shape[axis].known().ok_or(Stop::Unknown)?;
         let mut blocks = shape;
         blocks[axis] = Dim::Known(num_integer::div_ceil(length, size));
         for input in (1..3).filter(|&input| site.has(input)) {
-            super::norm::require_shape(site, input, &blocks)?;
+            super::checks::require_shape(site, input, &blocks)?;
         }
         Ok(Self::Block { axis, size: size.min(length.max(1)) as usize })
     }
@@ -124,11 +124,6 @@ impl Sharing {
             _ => vec![None; rank],
         }
     }
-}
-
-/// The type that an attribute names, unless it is 0 or absent.
-fn named_dtype(site: &Site, attribute: &str) -> Result<Option<DType>> {
-    site.int(attribute).ok().filter(|&code| code != 0).map(dtype_from_code).transpose()
 }
 
 fn is_quantized(dtype: DType) -> bool {
@@ -174,7 +169,12 @@ struct Quantize {
 }
 
 /// Rounds before the zero point is added, since an odd one would change which way a tie goes.
-fn to_integers(e: &mut Emitter, steps: ValueId, zero: Option<ValueId>, dtype: DType) -> ValueId {
+pub fn to_integers(
+    e: &mut Emitter,
+    steps: ValueId,
+    zero: Option<ValueId>,
+    dtype: DType,
+) -> ValueId {
     let rounded = e.map(Round, &[steps]);
     let shifted = zero.map_or(rounded, |zero| e.map(Add, &[rounded, zero]));
     let (least, most) = dtype.integer_range();

@@ -2,6 +2,8 @@
 
 use super::composite::{Composite, Defined};
 use super::elementwise::number_dtype;
+use super::inlined::inline;
+use super::term::Operand;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op,
@@ -18,7 +20,7 @@ const DATA: &[Port] = &[Port::data("data")];
 const KEEP: AttributeDef = AttributeDef::int("keepdims", "1");
 
 /// A version that takes its axes as an input.
-const fn reduction(
+pub const fn reduction(
     op_type: &'static str,
     versions: &'static [u32],
     rule: fn(&mut Site) -> Rule,
@@ -67,9 +69,48 @@ const SQUARES: OpDef = reduction(
 );
 const LENGTH: OpDef =
     reduction("ReduceL2", &[18], length, "The root of the sum of squares over some axes.");
-const ARG_MAX: OpDef =
-    OpDef::new("ArgMax", &[1, 11], DATA, arg_max, "The index of the largest value along an axis.")
-        .with(&[AttributeDef::int("axis", "0"), KEEP]);
+const PRODUCT: OpDef = reduction(
+    "ReduceProd",
+    &[18],
+    |site| rule(site, Operation::Product, false),
+    "The product over some axes.",
+);
+const MAGNITUDES: OpDef = reduction(
+    "ReduceL1",
+    &[18],
+    |site| derived(site, sum_of_magnitudes),
+    "The sum of magnitudes over some axes.",
+);
+const LOG_SUM: OpDef = reduction(
+    "ReduceLogSum",
+    &[18, 28],
+    |site| derived(site, log_sum),
+    "The logarithm of the sum over some axes.",
+);
+const LOG_SUM_EXP: OpDef = reduction(
+    "ReduceLogSumExp",
+    &[18, 28],
+    |site| derived(site, log_sum_exp),
+    "The logarithm of the sum of exponentials over some axes.",
+);
+const ARG: &[AttributeDef] =
+    &[AttributeDef::int("axis", "0"), KEEP, AttributeDef::int("select_last_index", "0")];
+const ARG_MAX: OpDef = OpDef::new(
+    "ArgMax",
+    &[12, 13],
+    DATA,
+    |site| arg_extreme(site, Operation::Max),
+    "The index of the largest value along an axis.",
+)
+.with(ARG);
+const ARG_MIN: OpDef = OpDef::new(
+    "ArgMin",
+    &[12, 13],
+    DATA,
+    |site| arg_extreme(site, Operation::Min),
+    "The index of the smallest value along an axis.",
+)
+.with(ARG);
 
 pub const OPS: &[OpDef] = &[
     SUM,
@@ -78,21 +119,27 @@ pub const OPS: &[OpDef] = &[
     MIN,
     SQUARES,
     LENGTH,
+    PRODUCT,
+    MAGNITUDES,
+    LOG_SUM,
+    LOG_SUM_EXP,
     ARG_MAX,
+    ARG_MIN,
+    older(PRODUCT, &[1, 11, 13]),
+    older(MAGNITUDES, &[1, 11, 13]),
+    older(LOG_SUM, &[1, 11, 13]),
+    older(LOG_SUM_EXP, &[1, 11, 13]),
     older(LENGTH, &[1, 11, 13]),
     older(SUM, &[1, 11]),
     older(MEAN, &[1, 11, 13]),
     older(MAX, &[1, 11, 12, 13]),
     older(MIN, &[1, 11, 12, 13]),
     older(SQUARES, &[1, 11, 13]),
-    ARG_MAX.revised(&[12, 13], DATA).with(&[
-        AttributeDef::int("axis", "0"),
-        KEEP,
-        AttributeDef::int("select_last_index", "0"),
-    ]),
+    ARG_MAX.revised(&[1, 11], DATA).with(ARG.split_at(2).0),
+    ARG_MIN.revised(&[1, 11], DATA).with(ARG.split_at(2).0),
 ];
 
-fn result_dims(site: &Site, axes: &[usize]) -> Rule<Vec<Dim>> {
+pub fn result_dims(site: &Site, axes: &[usize]) -> Rule<Vec<Dim>> {
     let kept = |(axis, dim)| {
         if axes.contains(&axis) {
             site.flag("keepdims").then_some(Dim::Known(1))
@@ -112,7 +159,7 @@ fn rule(site: &mut Site, operation: Operation, is_mean: bool) -> Rule {
     Ok(Built::new(Reduce { operation, is_mean, axes }, dtype, shape))
 }
 
-fn reduced_axes(site: &Site) -> Rule<Vec<usize>> {
+pub fn reduced_axes(site: &Site) -> Rule<Vec<usize>> {
     let rank = site.dims(0)?.len();
     let mut axes = site.axes(&site.ints_from("axes", 1)?.unwrap_or_default(), rank)?;
     if axes.is_empty() && !site.flag("noop_with_empty_axes") {
@@ -129,14 +176,41 @@ fn length(site: &mut Site) -> Rule {
     Ok(Built::new(Defined(Length { axes }), dtype, shape))
 }
 
-fn arg_max(site: &mut Site) -> Rule {
+/// A reduction that is spelled out in others.
+fn derived(site: &Site, define: fn(&mut Emitter, ValueId, &[usize]) -> ValueId) -> Rule {
+    let dtype = number_dtype(site, 0)?;
+    let axes = reduced_axes(site)?;
+    inline(site, dtype, &result_dims(site, &axes)?, &|e, x| Ok(define(e, x[0], &axes)))
+}
+
+fn sum_of_magnitudes(e: &mut Emitter, x: ValueId, axes: &[usize]) -> ValueId {
+    let magnitudes = e.map(Function::Abs, &[x]);
+    e.sum(magnitudes, axes)
+}
+
+fn log_sum(e: &mut Emitter, x: ValueId, axes: &[usize]) -> ValueId {
+    let x = e.real(x);
+    let sum = e.sum(x, axes);
+    e.map(Function::Log, &[sum])
+}
+
+fn log_sum_exp(e: &mut Emitter, x: ValueId, axes: &[usize]) -> ValueId {
+    let x = e.real(x);
+    let largest = e.reduce(Operation::Max, x, axes);
+    let shift = e.exponent_shift(largest);
+    let powers = e.eval((x - shift).then(Function::Exp));
+    let log = log_sum(e, powers, axes);
+    e.eval(log + shift)
+}
+
+fn arg_extreme(site: &mut Site, operation: Operation) -> Rule {
     site.result_dtype = Some(DType::I64);
     number_dtype(site, 0)?;
     let shape = site.dims(0)?;
     let axis = site.axis(site.int("axis")?, shape.len())?;
     ensure!(shape[axis] != Dim::Known(0), "axis {axis} is empty: {}", site.describe(0));
     Ok(Built::new(
-        Defined(ArgMax { axis, last: site.flag("select_last_index") }),
+        Defined(ArgExtreme { operation, axis, last: site.flag("select_last_index") }),
         DType::I64,
         result_dims(site, &[axis])?,
     ))
@@ -217,6 +291,16 @@ impl Op for Reduce {
         Some(vec![Some(match self.operation {
             Operation::Sum => e.expand(seed, &shape),
             Operation::SumOfSquares => e.times(x, seed),
+            // The product of the others, found without dividing by zero.
+            Operation::Product => {
+                let x = e.widened(x);
+                let is_zero = e.map_with(Function::Equal, x, 0.0);
+                let factors = e.eval(is_zero.choose(1.0, x));
+                let product = e.reduce(Operation::Product, factors, &self.axes);
+                let own = e.cast(is_zero, DType::I32);
+                let zeros = e.sum(own, &self.axes);
+                e.eval(zeros.with(Function::Equal, own).choose(product / factors * seed, 0.0))
+            }
             // Elements that tie share the gradient.
             _ => {
                 let (y, dtype) = (e.reshape(y, &kept), e.ty(x).dtype);
@@ -242,20 +326,21 @@ impl Op for Reduce {
 }
 
 #[derive(Debug)]
-struct ArgMax {
-    axis: usize,
-    last: bool,
+pub struct ArgExtreme {
+    pub operation: Operation,
+    pub axis: usize,
+    pub last: bool,
 }
 
-impl Composite for ArgMax {
+impl Composite for ArgExtreme {
     fn arithmetic(&self) -> Arithmetic {
         Arithmetic::Selects
     }
-    /// Two reductions: the largest value, then the first or last index that holds it.
+    /// Two reductions: the extreme value, then the first or last index that holds it.
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let (x, shape) = (inputs[0], e.ty(inputs[0]).shape);
-        let largest = e.reduce(Operation::Max, x, &[self.axis]);
-        let wins = e.map(Function::Same, &[x, largest]);
+        let extreme = e.reduce(self.operation, x, &[self.axis]);
+        let wins = e.map(Function::Same, &[x, extreme]);
         let indices = e.indices(DType::I32, shape[self.axis], self.axis, shape.len());
         let (operation, loser) =
             if self.last { (Operation::Max, -1.0) } else { (Operation::Min, i32::MAX.into()) };
@@ -278,7 +363,7 @@ struct Length {
 impl Composite for Length {
     fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
         let dtype = outputs[0].dtype;
-        let x = e.cast(inputs[0], if dtype.is_float() { dtype.partials() } else { DType::F64 });
+        let x = e.real(inputs[0]);
         let squares = e.reduce(Operation::SumOfSquares, x, &self.axes);
         let length = e.map_as(Function::Sqrt, &[squares], dtype);
         vec![e.reshape(length, &outputs[0].shape)]

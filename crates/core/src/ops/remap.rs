@@ -30,7 +30,7 @@ fn rule(site: &mut Site) -> Rule {
         other => return Err(error!("`remap_type` is {other}, but must be 0, 1 or 2").into()),
     };
     if site.has(1) {
-        super::norm::require_shape(site, 1, &shape)?;
+        super::checks::require_shape(site, 1, &shape)?;
     }
     Ok(Built::new(Remap { gradient, has_reference: site.has(1) }, dtype, shape))
 }
@@ -43,9 +43,14 @@ enum GradientLayout {
 }
 
 #[derive(Debug)]
-struct Remap {
+pub struct Remap {
     gradient: GradientLayout,
     has_reference: bool,
+}
+
+impl Remap {
+    pub const FOR_CONSUMERS: Self =
+        Self { gradient: GradientLayout::Unchanged, has_reference: false };
 }
 
 impl Op for Remap {

@@ -263,7 +263,7 @@ impl ViewOp for Tile {
 }
 
 #[derive(Debug)]
-struct Detach;
+pub struct Detach;
 
 impl ViewOp for Detach {
     fn view(&self, inputs: &[View], _: &[usize]) -> View {

@@ -82,8 +82,8 @@ pub struct Slice {
 }
 
 impl Slice {
-    pub fn from(axis: usize, start: usize) -> Self {
-        Self { cuts: vec![(axis, start, 1)] }
+    pub fn along(axis: usize, start: usize, step: i64) -> Self {
+        Self { cuts: vec![(axis, start, step)] }
     }
 }
 

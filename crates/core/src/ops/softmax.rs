@@ -38,9 +38,9 @@ fn rule(site: &mut Site, is_log: bool) -> Rule {
 }
 
 #[derive(Debug)]
-struct Softmax {
-    axes: Vec<usize>,
-    is_log: bool,
+pub struct Softmax {
+    pub axes: Vec<usize>,
+    pub is_log: bool,
 }
 
 impl Composite for Softmax {

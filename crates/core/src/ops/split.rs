@@ -86,7 +86,7 @@ impl Split {
         outputs: &'a [TensorType],
     ) -> impl Iterator<Item = (Slice, &'a [TensorType])> {
         outputs.chunks(1).scan(0, |start, output| {
-            let slice = Slice::from(self.axis, *start);
+            let slice = Slice::along(self.axis, *start, 1);
             *start += output[0].shape[self.axis];
             Some((slice, output))
         })

@@ -13,6 +13,8 @@ pub const GELU_TANH_CUBIC: f64 = 0.044_715;
 #[non_exhaustive]
 pub enum Function {
     Cast,
+    /// The same bytes as another type of that size. It has no meaning on plain numbers.
+    Bits,
     /// Clamps to ± the second operand, but keeps NaN.
     Saturate,
     Neg,
@@ -203,6 +205,7 @@ impl Function {
                 quotient => quotient,
             },
             Self::Index
+            | Self::Bits
             | Self::BitNot
             | Self::BitAnd
             | Self::BitOr
@@ -348,7 +351,7 @@ impl Function {
             Curve(curve) => return (curve.cycles(dtype), 4),
             Add | Sub | Mul if by_scalar => ((2, 2), (2, 4)),
             BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => ((3, 2), (3, 2)),
-            Neg | Cast | Not | BitNot => ((2, 2), (2, 4)),
+            Neg | Cast | Bits | Not | BitNot => ((2, 2), (2, 4)),
             Add | Sub | Mul | Relu | And | Or | Pow2Scale => ((3, 2), (3, 4)),
             Div => ((10, 2), (21, 4)),
             Max | Min | Saturate => ((3, 2), (4, 4)),

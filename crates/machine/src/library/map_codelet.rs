@@ -349,6 +349,8 @@ fn integer_kernel(function: Function) -> Option<IntegerKernel> {
         Function::Mul => |a, b, _| pairs(a, b, i64::wrapping_mul),
         Function::Max | Function::Or => |a, b, _| pairs(a, b, i64::max),
         Function::Min | Function::And => |a, b, _| pairs(a, b, i64::min),
+        Function::BitAnd => |a, b, _| pairs(a, b, |a, b| a & b),
+        Function::LessOrEqual => |a, b, _| pairs(a, b, |a, b| (a <= b).into()),
         Function::Equal => |a, b, _| pairs(a, b, |a, b| (a == b).into()),
         Function::Less => |a, b, _| pairs(a, b, |a, b| (a < b).into()),
         Function::Greater => |a, b, _| pairs(a, b, |a, b| (a > b).into()),
@@ -399,6 +401,12 @@ impl Codelet for Map {
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {
+        if self.function == Function::Bits {
+            if self.in_place.is_none() {
+                io.outputs[0].copy_from_slice(io.inputs[0]);
+            }
+            return Ok(());
+        }
         if self.in_situ(io) {
             return Ok(());
         }

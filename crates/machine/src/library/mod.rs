@@ -9,6 +9,7 @@ pub mod gather;
 pub mod grouping;
 mod holdings;
 pub mod layout;
+pub mod lines;
 mod map_codelet;
 pub mod matmul;
 

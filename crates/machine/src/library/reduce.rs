@@ -19,6 +19,7 @@ const LAST_STAGE_FAN_IN: usize = 64;
 pub enum Operation {
     Sum,
     SumOfSquares,
+    Product,
     Max,
     Min,
 }

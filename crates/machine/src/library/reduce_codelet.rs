@@ -87,6 +87,7 @@ impl Reduce {
             Operation::SumOfSquares => {
                 self.fold_floats(input, results, 0.0, |x| x * x, |a, b| a + b)
             }
+            Operation::Product => self.fold_floats(input, results, 1.0, |x| x, |a, b| a * b),
             Operation::Max => self.fold_floats(input, results, f32::NEG_INFINITY, |x| x, simd::max),
             Operation::Min => self.fold_floats(input, results, f32::INFINITY, |x| x, simd::min),
         }
@@ -122,6 +123,7 @@ impl Reduce {
         let flip = if self.input == DType::U64 { i64::MIN } else { 0 };
         match self.operation {
             Operation::Sum => self.fold(&input, &mut results, i64::wrapping_add),
+            Operation::Product => self.fold(&input, &mut results, i64::wrapping_mul),
             Operation::SumOfSquares => {
                 self.fold(&input, &mut results, |a, b| a.wrapping_add(b.wrapping_mul(b)))
             }
@@ -142,6 +144,8 @@ impl Operation {
         match (self, dtype.is_float()) {
             (Self::Max, true) => Number::Real(f64::NEG_INFINITY),
             (Self::Min, true) => Number::Real(f64::INFINITY),
+            (Self::Product, true) => Number::Real(1.0),
+            (Self::Product, false) => Number::Integer(1),
             (_, true) => Number::Real(0.0),
             (Self::Max, false) => Number::Integer(dtype.integer_range().0),
             (Self::Min, false) => Number::Integer(dtype.integer_range().1),
@@ -155,6 +159,7 @@ impl Operation {
         match self {
             Self::Sum => apply(Function::Add, result, next),
             Self::SumOfSquares => apply(Function::Add, result, apply(Function::Mul, next, next)),
+            Self::Product => apply(Function::Mul, result, next),
             Self::Max => apply(Function::Max, result, next),
             Self::Min => apply(Function::Min, result, next),
         }

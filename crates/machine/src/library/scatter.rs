@@ -6,11 +6,13 @@
 use super::Function;
 use super::blocking::Blocking;
 use crate::diagnostic::counted;
+use crate::numeric::rounding::quiet;
 use crate::numeric::{DType, Number, Overflow};
 use crate::prelude::*;
 use crate::tiles::{
     Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
 };
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// A smaller block is not worth a tile.
 const LEAST_ELEMENTS: usize = 256;
@@ -98,6 +100,13 @@ impl Scatter {
                 target.copy_from_slice(update);
                 continue;
             };
+            // Every gradient of a gather comes this way.
+            if (function, self.dtype) == (Function::Add, DType::F32) {
+                let terms = cast_slice::<u8, f32>(update);
+                let sums = cast_slice_mut::<u8, f32>(target).iter_mut().zip(terms);
+                sums.for_each(|(sum, term)| *sum = quiet(*sum + term));
+                continue;
+            }
             for (old, new) in target.chunks_mut(size).zip(update.chunks(size)) {
                 let operands = [&*old, new].map(|bytes| Number::decode(self.dtype, bytes));
                 function.apply(&operands)?.encode(self.dtype, overflow, old);
