@@ -13,6 +13,7 @@ mod op;
 mod reference;
 mod region;
 mod registry;
+mod repeat;
 mod site;
 
 pub use assembly::{Assembly, Handle, ImportSettings, OpenLoop, Place, ScopeId};
@@ -26,4 +27,6 @@ pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_l
 pub use reference::Reference;
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};
+pub(crate) use repeat::Repeat;
+pub(crate) use site::Body;
 pub use site::{Built, Rule, Site, Stop};

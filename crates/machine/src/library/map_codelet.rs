@@ -95,7 +95,7 @@ impl Map {
             operands.iter().zip(&self.operands).map(|(number, &dtype)| number.brief(dtype));
         let what = match self.function {
             Function::Cast => "a value".into(),
-            function => format!("{function:?}({})", joined(written, ", ")),
+            function => format!("{function}({})", joined(written, ", ")),
         };
         Some(Mishap::of_result(&what, exact, self.result, overflow).into())
     }
@@ -350,6 +350,8 @@ fn integer_kernel(function: Function) -> Option<IntegerKernel> {
         Function::Mul => |a, b, _| pairs(a, b, i64::wrapping_mul),
         Function::Max | Function::Or => |a, b, _| pairs(a, b, i64::max),
         Function::Min | Function::And => |a, b, _| pairs(a, b, i64::min),
+        Function::BitAnd => |a, b, _| pairs(a, b, |a, b| a & b),
+        Function::LessOrEqual => |a, b, _| pairs(a, b, |a, b| (a <= b).into()),
         Function::Equal => |a, b, _| pairs(a, b, |a, b| (a == b).into()),
         Function::Less => |a, b, _| pairs(a, b, |a, b| (a < b).into()),
         Function::Greater => |a, b, _| pairs(a, b, |a, b| (a > b).into()),
@@ -363,7 +365,7 @@ impl Codelet for Map {
             self.data_types().iter().chain([&self.result]).map(|t| t.codelet_name()).collect();
         types.dedup();
         let kind = if self.in_place.is_some() { "MapInPlace" } else { "Map" };
-        format!("{kind}<{:?},{}>", self.function, joined(types, ","))
+        format!("{kind}<{},{}>", self.function, joined(types, ","))
     }
 
     fn fields(&self) -> &[Field] {
@@ -404,6 +406,12 @@ impl Codelet for Map {
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {
+        if self.function == Function::Bits {
+            if self.in_place.is_none() {
+                io.outputs[0].copy_from_slice(io.inputs[0]);
+            }
+            return Ok(());
+        }
         if self.in_situ(io) {
             return Ok(());
         }

@@ -9,6 +9,7 @@ pub mod gather;
 pub mod grouping;
 mod holdings;
 pub mod layout;
+pub mod lines;
 mod map_codelet;
 pub mod matmul;
 
@@ -23,4 +24,4 @@ pub mod regions;
 pub mod scatter;
 pub mod window;
 
-pub use function::Function;
+pub use function::{Curve, Formula, Function};
