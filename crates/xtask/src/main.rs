@@ -1,5 +1,6 @@
 //! The project's chores. Each installs the tools that it lacks.
 
+mod circles;
 mod fuzz;
 mod install;
 mod records;
@@ -7,7 +8,7 @@ mod server;
 mod site;
 mod tools;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use std::path::{Path, PathBuf};
 use tools::Tools;
@@ -25,6 +26,20 @@ enum Task {
     Dist,
     /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium
     Test,
+    /// Run the property tests with many seeds, and many of the explorer's walks
+    Soak {
+        /// How many seeds to try, after the one that `test` uses
+        #[arg(long, default_value_t = 20)]
+        seeds: u32,
+        #[arg(long, default_value_t = 500)]
+        walks: u32,
+    },
+    /// Fail if a file imports itself through others. `test` does this too
+    Circles {
+        /// Also look at the crates that are left out
+        #[arg(long)]
+        all: bool,
+    },
     /// Install the command, the library, the package and the site as users do, and run each. It is slow
     TestInstall,
     /// Run fuzz targets, from the project's own examples
@@ -71,6 +86,8 @@ fn main() -> Result<()> {
             lint(&shell, &tools)?;
             test(&shell, &tools)
         }
+        Task::Soak { seeds, walks } => soak(&shell, seeds, walks),
+        Task::Circles { all } => circles::refuse(&shell.current_dir(), all),
         Task::TestInstall => install::test(&shell, &install()?),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Bench => {
@@ -105,6 +122,7 @@ fn with_site<T>(tools: &Tools, work: impl FnOnce(&Shell) -> T) -> Result<T> {
 
 fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
     cmd!(web, "cargo fmt --all --check").run()?;
+    circles::refuse(&native.current_dir(), false)?;
     cmd!(
         native,
         "cargo clippy --workspace --exclude tilescope-web --all-targets -- --deny warnings"
@@ -133,13 +151,24 @@ fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
     Ok(())
 }
 
+/// Always of the same packages, so that every use shares one build.
+fn native_tests(native: &Shell) -> xshell::Cmd<'_> {
+    let excluded = ["web", "wasm", "worker"].map(|name| format!("--exclude=tilescope-{name}"));
+    cmd!(native, "cargo test --workspace {excluded...}")
+}
+
+fn soak(native: &Shell, seeds: u32, walks: u32) -> Result<()> {
+    for seed in (2..).take(seeds as usize) {
+        let tests = native_tests(native).args(["--tests", "--quiet"]).env("SEED", seed.to_string());
+        tests.run().with_context(|| format!("SEED={seed} cargo test repeats this"))?;
+    }
+    let walk = native_tests(native).args(["--test", "playground", "walk"]);
+    Ok(walk.env("WALKS", walks.to_string()).run()?)
+}
+
 fn test(native: &Shell, tools: &Tools) -> Result<()> {
     let web = &tools.web;
-    cmd!(
-        native,
-        "cargo test --workspace --exclude tilescope-web --exclude tilescope-wasm --exclude tilescope-worker --exclude xtask"
-    )
-    .run()?;
+    native_tests(native).run()?;
     // The tests built these. `cargo run` would choose other features, and build everything again.
     let built = |name: &str| {
         tools.target.join("debug").join(format!("{name}{}", std::env::consts::EXE_SUFFIX))
