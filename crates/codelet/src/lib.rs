@@ -23,35 +23,12 @@ mod syntax;
 mod tile_map;
 mod vertex;
 
+pub use preprocess::{Includes, Settings};
 pub use tile_map::register;
 pub use vertex::{Member, Vertex, VertexKind};
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use tilescope_core::diagnostic::{Diagnostic, File};
-
-/// As `-D` and `-U` give them. Those that are undefined go last.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Settings {
-    pub define: Vec<String>,
-    pub undefine: Vec<String>,
-}
-
-/// Where a user's own headers come from.
-pub trait Includes {
-    /// A header's full name and its text. `from` is the file that asks, if it uses quotes.
-    fn find(&self, name: &str, from: Option<&str>) -> Option<(String, String)>;
-}
-
-/// Headers by name. One that is asked for in a folder is also found by its own name alone.
-impl Includes for BTreeMap<String, String> {
-    fn find(&self, name: &str, _: Option<&str>) -> Option<(String, String)> {
-        let (name, text) =
-            self.get_key_value(name).or_else(|| self.get_key_value(name.rsplit('/').next()?))?;
-        Some((name.clone(), text.clone()))
-    }
-}
 
 /// The vertices of some C++ files.
 #[derive(Clone, Debug, Default)]

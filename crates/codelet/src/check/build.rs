@@ -1,7 +1,8 @@
 //! Makes IR nodes, folding constants on the way.
 
+use super::Checker;
+use super::records::Operand;
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::arithmetic;
 use crate::ir::{Expr, Intrinsic, Local, Node, Operator, Scalar, Shape, Storage};
 use crate::source::Result;

@@ -1,7 +1,8 @@
 //! The few functions that the headers cannot write in C++.
 
+use super::Checker;
+use super::records::Operand;
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::ir::{Expr, Intrinsic, Node, Scalar, Shape};
 use crate::maths::FUNCTIONS;
 use crate::source::Result;

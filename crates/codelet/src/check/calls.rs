@@ -1,22 +1,12 @@
 //! Calls of functions, methods and objects.
 
+use super::Checker;
 use super::overloads::Call;
-use super::scopes::Entity;
-use super::templates::Value;
+use super::records::{Designator, Entity, InstanceId, Operand, OverloadId};
 use super::types::{Kind, Type};
-use super::{Checker, InstanceId, Operand, OverloadId};
 use crate::ir::{Expr, Node, Shape};
-use crate::lex::Word;
 use crate::source::Result;
 use crate::syntax::tree::{self, Form, Name};
-
-/// A function's name, before a call has picked among its overloads.
-#[derive(Clone, PartialEq)]
-pub struct Designator {
-    pub word: Word,
-    overloads: Vec<OverloadId>,
-    explicit: Option<Vec<Value>>,
-}
 
 /// The name that an expression starts from, for a message.
 pub fn first_word(value: &tree::Expr) -> Option<&str> {

@@ -1,52 +1,11 @@
 //! Structs and classes: their bases, members and layout.
 
-use super::fields::Field;
-use super::scopes::Entity;
-use super::templates::Value;
+use super::Checker;
+use super::records::{Class, ClassId, Entity, Member, Operand, OverloadId, ScopeId, State, Value};
 use super::types::{Kind, Type};
-use super::{Checker, ClassId, Operand, OverloadId, ScopeId, TemplateId};
-use crate::ir::GlobalId;
-use crate::source::{Fault, Place, Result};
+use crate::source::Result;
 use crate::syntax::tree::{self, CONSTRUCTOR, Declaration, Variable};
 use crate::vertex::VertexKind;
-use std::rc::Rc;
-
-#[derive(Clone, Default, PartialEq)]
-pub enum State {
-    #[default]
-    Declared,
-    Open,
-    Complete,
-    Failed(Box<Fault>),
-}
-
-#[derive(Clone)]
-pub struct Member<'a> {
-    /// Absent for a base, an anonymous struct or union, or a capture.
-    pub written: Option<&'a Variable>,
-    pub ty: Type,
-    pub offset: u32,
-}
-
-#[derive(Default)]
-pub struct Class<'a> {
-    pub name: String,
-    pub place: Place,
-    pub scope: ScopeId,
-    pub state: State,
-    pub template: Option<(TemplateId, Vec<Value>)>,
-    /// Its bases come first.
-    pub members: Vec<Member<'a>>,
-    pub bases: usize,
-    pub is_union: bool,
-    pub size: u32,
-    pub alignment: u32,
-    pub field: Option<Rc<Field>>,
-    /// A vertex has one instance at a time, so its data members are globals.
-    pub vertex: Option<(VertexKind, Vec<GlobalId>)>,
-    /// For a lambda: the frame number of its captures.
-    pub closure: Option<usize>,
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn new_class(&mut self, name: String, parent: ScopeId) -> ClassId {

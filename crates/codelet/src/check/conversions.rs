@@ -1,25 +1,13 @@
 //! Conversions: how good an implicit one is, and what each one does.
 
-use super::initialisers::Start;
+use super::Checker;
 use super::overloads::Call;
+use super::overloads::Rank;
+use super::records::{InstanceId, Operand, Start};
 use super::types::{Kind, Type};
-use super::{Checker, InstanceId, Operand};
 use crate::ir::{Expr, Scalar};
 use crate::source::{Fault, Result};
 use crate::syntax::tree::{self, Arithmetic, CONVERSION, CastKind};
-
-/// Best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
-    Exact,
-    /// It only adds `const`.
-    Qualified,
-    Promotion,
-    Conversion,
-    /// By a constructor or a conversion function, and then exactly or not.
-    User(bool),
-    Anything,
-}
 
 impl<'a> Checker<'a> {
     /// Where the base is, if a class is or derives from another.

@@ -1,20 +1,12 @@
 //! Brings each declaration's name into its scope.
 
-use super::scopes::Entity;
+use super::Checker;
+use super::records::{Entity, Enum, ScopeId};
 use super::types::{Kind, Type};
-use super::{Checker, ScopeId};
 use crate::ir::Statement;
 use crate::lex::Word;
 use crate::source::Result;
 use crate::syntax::tree::{self, Arithmetic, Declaration, Form};
-
-pub struct Enum {
-    pub name: String,
-    pub scope: ScopeId,
-    pub underlying: Arithmetic,
-    pub is_scoped: bool,
-    pub values: Vec<(Word, u64)>,
-}
 
 impl<'a> Checker<'a> {
     /// Outside any function.

@@ -2,10 +2,9 @@
 //!
 //! It only proposes. Whoever asks then substitutes what was found, and checks that it fits.
 
-use super::scopes::Entity;
-use super::templates::Value;
+use super::Checker;
+use super::records::{Entity, Operand, Value};
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::syntax::tree::{self, Argument, Arithmetic, Declaration, Name, TemplateParameter};
 
 pub struct Deduction<'p, 'a> {

@@ -1,9 +1,9 @@
 //! Gives each expression its type and its IR. Operators and calls have files of their own.
 
+use super::Checker;
 use super::calls::first_word;
-use super::scopes::Entity;
+use super::records::{Entity, Operand};
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::ir::{Expr, Node, Scalar, Shape};
 use crate::limits;
 use crate::source::{Fault, Result};

@@ -3,34 +3,13 @@
 //! The header declares them as templates, so they deduce and alias as usual. Their values are built
 //! in: each is a pointer to its first element, and memory knows how many there are.
 
-use super::scopes::Entity;
-use super::templates::Value;
+use super::Checker;
+use super::records::{Entity, Field, Operand, TemplateId, Value};
 use super::types::{Kind, Type};
-use super::{Checker, Operand, TemplateId};
 use crate::ir::{Expr, Intrinsic, Node, Operator, Scalar};
 use crate::source::Result;
 use crate::syntax::tree::Arithmetic;
 use tilescope_core::tiles::Access;
-
-#[derive(Clone)]
-pub struct Field {
-    /// Absent for a plain `Vector`, and for the outer level of a `Vector` of edges.
-    pub access: Option<Access>,
-    pub item: Type,
-    /// Absent for an edge to one element.
-    pub layout: Option<String>,
-    pub alignment: u32,
-    /// For a `VectorList`: each of its items is a run.
-    is_list: bool,
-}
-
-impl Field {
-    pub fn has_count(&self) -> bool {
-        self.layout
-            .as_ref()
-            .is_some_and(|layout| layout.contains("SPAN") || layout.contains("DELTAN"))
-    }
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn field(&self, ty: &Type) -> Option<&Field> {

@@ -1,49 +1,17 @@
 //! Functions: each declaration is an overload, and each set of arguments for one is an instance.
 
 use super::deduction::Deduction;
-use super::scopes::Entity;
-use super::templates::{Value, declared_name};
+use super::records::{
+    ClassId, Entity, Instance, InstanceId, Operand, Overload, OverloadId, Progress, ScopeId, Value,
+};
+use super::templates::declared_name;
 use super::types::{Kind, Type};
-use super::{Checker, ClassId, InstanceId, Operand, OverloadId, ScopeId, excused};
+use super::{Checker, excused};
 use crate::ir::{self, FunctionId, Statement};
 use crate::limits;
-use crate::source::{Fault, Place, Result};
+use crate::source::{Fault, Result};
 use crate::syntax::tree::{self, CONSTRUCTOR, Declaration, TemplateParameter};
 use std::collections::HashMap;
-use std::rc::Rc;
-
-pub struct Overload<'a> {
-    pub written: &'a tree::Function,
-    /// Empty unless it is a template.
-    pub parameters: Rc<[&'a TemplateParameter]>,
-    /// Where its own names are looked up, and where it is found.
-    pub scope: ScopeId,
-    home: ScopeId,
-    /// Present if it is called on an object.
-    pub class: Option<ClassId>,
-    /// It only defines what another overload declares, so no call picks it.
-    pub is_definition_only: bool,
-    instances: HashMap<Vec<Value>, InstanceId>,
-}
-
-#[derive(Clone, PartialEq)]
-enum Progress {
-    NotBegun,
-    Begun,
-    Done(Result<()>),
-}
-
-pub struct Instance {
-    pub overload: OverloadId,
-    pub scope: ScopeId,
-    arguments: Vec<Value>,
-    pub parameters: Vec<Type>,
-    /// Absent while it is an `auto` that is not yet deduced.
-    pub result: Option<Type>,
-    /// Its place in the program, and the place that first wanted it.
-    function: Option<(FunctionId, Place)>,
-    progress: Progress,
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn declare_function(

@@ -1,10 +1,9 @@
 //! Gives a new object its first value: by copy, by constructor, or member by member.
 
-use super::classes::Member;
+use super::Checker;
 use super::overloads::Call;
-use super::scopes::Entity;
+use super::records::{ClassId, Entity, Member, Operand, Start};
 use super::types::{Kind, Type};
-use super::{Checker, ClassId, Operand};
 use crate::ir::{Expr, Intrinsic, Node, Scalar};
 use crate::lex::Word;
 use crate::source::Result;
@@ -13,15 +12,6 @@ use std::collections::VecDeque;
 
 /// An array of classes that need constructing is done element by element, up to this many.
 const MOST_CONSTRUCTED: u32 = 4096;
-
-pub enum Start {
-    /// Only what has a constructor is set.
-    Default,
-    /// As `T()` does.
-    Zero,
-    Copy(Operand),
-    Direct(Vec<Operand>),
-}
 
 type Items = VecDeque<(Option<Word>, Operand)>;
 

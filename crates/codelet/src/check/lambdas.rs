@@ -1,10 +1,8 @@
 //! A lambda is an object of a class that holds its captures.
 
-use super::classes::State;
-use super::initialisers::Start;
-use super::scopes::Entity;
+use super::Checker;
+use super::records::{Entity, Operand, Start, State};
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::ir::{Node, Scalar};
 use crate::source::Result;
 use crate::syntax::tree::Lambda;

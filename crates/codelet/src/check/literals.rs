@@ -1,7 +1,8 @@
 //! The types and values of literals. `long` has 32 bits on a tile.
 
+use super::Checker;
+use super::records::Operand;
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::arithmetic;
 use crate::ir::{Global, Node, Origin, Scalar, Storage};
 use crate::lex;

@@ -19,81 +19,34 @@ mod lambdas;
 mod literals;
 mod operators;
 mod overloads;
+mod records;
 mod scopes;
 mod statements;
 mod templates;
 mod types;
+mod typing;
 mod variables;
 mod vertices;
 
-use crate::ir::{self, Expr, GlobalId};
-use crate::lex::Word;
+use crate::ir::{self, GlobalId};
 use crate::limits;
 use crate::source::{Fault, Place, Result};
 use crate::syntax::tree;
 use crate::vertex::Vertex;
+use records::{ClassId, Frame, InstanceId, ScopeId};
 use std::collections::HashMap;
-use std::rc::Rc;
-use types::Type;
-
-type ScopeId = usize;
-type ClassId = usize;
-type TemplateId = usize;
-type OverloadId = usize;
-type InstanceId = usize;
-
-/// A checked expression.
-#[derive(Clone, Debug)]
-struct Operand {
-    /// Never a reference.
-    ty: Type,
-    /// The address of an lvalue, a struct or an array, and otherwise the value.
-    expr: Expr,
-    is_lvalue: bool,
-    /// A braced list has no type until it initialises something.
-    items: Option<Rc<[Item]>>,
-}
-
-impl Operand {
-    fn value(ty: Type, expr: Expr) -> Self {
-        Self { ty, expr, is_lvalue: false, items: None }
-    }
-
-    fn at(ty: Type, address: Expr) -> Self {
-        Self { ty, expr: address, is_lvalue: true, items: None }
-    }
-}
-
-/// The function that is being checked.
-#[derive(Default)]
-struct Frame {
-    /// Tells its variables from those of the functions around it.
-    number: usize,
-    /// For a lambda: the number that its captures have.
-    closure: Option<usize>,
-    locals: Vec<ir::Local>,
-    /// The member of the vertex that each local pointer or reference starts out in.
-    roots: HashMap<usize, GlobalId>,
-    instance: Option<InstanceId>,
-    /// The local that holds the address for a struct result.
-    result_address: usize,
-    loops: usize,
-    switches: Vec<(Type, Vec<Option<u64>>)>,
-    /// Within `sizeof` or `decltype`.
-    is_unevaluated: bool,
-}
 
 #[derive(Default)]
 pub struct Checker<'a> {
-    scopes: Vec<scopes::Scope>,
-    classes: Vec<classes::Class<'a>>,
-    enums: Vec<declarations::Enum>,
-    templates: Vec<templates::Template<'a>>,
-    overloads: Vec<functions::Overload<'a>>,
-    instances: Vec<functions::Instance>,
-    statics: Vec<variables::Static<'a>>,
-    designators: Vec<calls::Designator>,
-    members: HashMap<GlobalId, vertices::Member<'a>>,
+    scopes: Vec<records::Scope>,
+    classes: Vec<records::Class<'a>>,
+    enums: Vec<records::Enum>,
+    templates: Vec<records::Template<'a>>,
+    overloads: Vec<records::Overload<'a>>,
+    instances: Vec<records::Instance>,
+    statics: Vec<records::Static<'a>>,
+    designators: Vec<records::Designator>,
+    members: HashMap<GlobalId, records::VertexMember<'a>>,
     /// The classes that may be vertices.
     candidates: Vec<ClassId>,
     program: ir::Program,
@@ -111,9 +64,6 @@ pub struct Checker<'a> {
     warnings: Vec<Fault>,
 }
 
-/// Of a braced list, with its designator.
-type Item = (Option<Word>, Operand);
-
 pub struct Checked {
     pub vertices: Vec<Vertex>,
     pub faults: Vec<Fault>,
@@ -122,7 +72,7 @@ pub struct Checked {
 
 pub fn check(declarations: &[tree::Declaration]) -> Checked {
     let mut checker = Checker::default();
-    checker.scopes.push(scopes::Scope { is_namespace: true, ..Default::default() });
+    checker.scopes.push(records::Scope { is_namespace: true, ..Default::default() });
     let vertices = checker
         .check_file(declarations)
         .map_err(|fault| checker.report(*fault))

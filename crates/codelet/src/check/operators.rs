@@ -1,9 +1,9 @@
 //! Operators: a class's own if it has one, and otherwise the language's.
 
+use super::Checker;
 use super::overloads::Call;
-use super::scopes::Entity;
+use super::records::{Entity, Operand};
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::arithmetic;
 use crate::ir::{Expr, Intrinsic, Node, Operator, Scalar, Shape};
 use crate::source::{Fault, Result};
@@ -427,7 +427,7 @@ impl Checker<'_> {
         let (setup, address) = self.stable(target.expr);
         effects.extend(setup);
         let new = match op {
-            "" => self.first_value(&ty, super::initialisers::Start::Copy(value))?,
+            "" => self.first_value(&ty, super::records::Start::Copy(value))?,
             _ => self
                 .infix(op, [Operand::at(ty.clone(), address.clone()), value], None)
                 .and_then(|new| self.cast(CastKind::Static, new, &ty))?,

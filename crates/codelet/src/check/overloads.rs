@@ -1,13 +1,24 @@
 //! Picks the overload that a call means.
 
-use super::conversions::Rank;
+use super::Checker;
 use super::deduction::specificity;
-use super::functions::Overload;
-use super::templates::Value;
-use super::{Checker, InstanceId, Operand, OverloadId};
+use super::records::{InstanceId, Operand, Overload, OverloadId, Value};
 use crate::source::{Fault, Result};
 use crate::syntax::tree::{self, Argument};
 use tilescope_core::diagnostic::joined;
+
+/// Best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Exact,
+    /// It only adds `const`.
+    Qualified,
+    Promotion,
+    Conversion,
+    /// By a constructor or a conversion function, and then exactly or not.
+    User(bool),
+    Anything,
+}
 
 pub struct Call<'c> {
     pub overloads: &'c [OverloadId],

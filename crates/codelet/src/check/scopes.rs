@@ -1,40 +1,11 @@
 //! What names stand for, and how they are looked up.
 
+use super::Checker;
+use super::records::{Entity, Scope, ScopeId};
 use super::types::{Kind, Type};
-use super::{Checker, ClassId, Operand, OverloadId, ScopeId, TemplateId};
 use crate::lex::Word;
 use crate::source::Result;
 use crate::syntax::tree::{Name, Part};
-use std::collections::HashMap;
-
-#[derive(Clone, Debug)]
-pub enum Entity {
-    Namespace(ScopeId),
-    Type(Type),
-    Template(TemplateId),
-    Constant(Type, u64),
-    /// With the number of its function's frame, if it is a local.
-    Variable(Operand, Option<usize>),
-    /// A class's static variable, which is checked when it is first used.
-    Static(usize),
-    /// A data member, by its number.
-    Member(ClassId, usize),
-    Functions(Vec<OverloadId>),
-}
-
-#[derive(Default)]
-pub struct Scope {
-    pub parent: Option<ScopeId>,
-    pub names: HashMap<Word, Entity>,
-    /// A class's bases, or the namespaces that are used here.
-    pub imports: Vec<ScopeId>,
-    pub class: Option<ClassId>,
-    pub is_namespace: bool,
-    /// A built-in header made it.
-    pub is_system: bool,
-    /// What goes before the names in it, such as `demo::ops::`.
-    pub prefix: String,
-}
 
 fn merged(first: Option<Entity>, second: Option<Entity>) -> Option<Entity> {
     match (first, second) {

@@ -1,9 +1,9 @@
 //! Statements.
 
+use super::Checker;
 use super::calls::first_word;
-use super::initialisers::Start;
+use super::records::{Operand, Start};
 use super::types::{Kind, Type};
-use super::{Checker, Operand};
 use crate::ir::{Expr, Node, Scalar, Statement};
 use crate::source::Result;
 use crate::syntax::tree::{self, Arithmetic, CastKind, Form, StatementKind as Written, Variable};

@@ -1,60 +1,13 @@
 //! Templates of classes, aliases and variables: their arguments, specialisations and instances.
 
 use super::deduction::{Deduction, specificity};
-use super::scopes::Entity;
+use super::records::{Entity, Generic, Operand, ScopeId, Template, TemplateId, Value};
 use super::types::{Kind, Type};
-use super::{Checker, Operand, ScopeId, TemplateId, excused};
+use super::{Checker, excused};
 use crate::limits;
 use crate::source::{Fault, Result};
 use crate::syntax::tree::{self, Argument, Arithmetic, Declaration, TemplateParameter};
-use std::collections::HashMap;
 use tilescope_core::diagnostic::joined;
-
-/// A template's argument.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
-    Type(Type),
-    Number(Type, u64),
-    Template(TemplateId),
-}
-
-impl Value {
-    pub fn is(&self, other: &Self) -> bool {
-        if let (Self::Number(_, a), Self::Number(_, b)) = (self, other) {
-            a == b
-        } else {
-            self == other
-        }
-    }
-
-    fn entity(&self) -> Entity {
-        match self.clone() {
-            Self::Type(ty) => Entity::Type(ty),
-            Self::Number(ty, bits) => Entity::Constant(ty, bits),
-            Self::Template(id) => Entity::Template(id),
-        }
-    }
-}
-
-/// Something that is declared under `template <...>`.
-#[derive(Clone, Copy)]
-pub struct Generic<'a> {
-    pub parameters: &'a [TemplateParameter],
-    pub declaration: &'a Declaration,
-    pub scope: ScopeId,
-}
-
-pub struct Template<'a> {
-    pub name: String,
-    pub scope: ScopeId,
-    pub primary: Generic<'a>,
-    /// As it was first declared, which may be where its defaults are.
-    first_parameters: &'a [TemplateParameter],
-    specialisations: Vec<Generic<'a>>,
-    /// Its members that are defined outside it.
-    pub outside: Vec<Generic<'a>>,
-    instances: HashMap<Vec<Value>, Entity>,
-}
 
 pub fn declared_name(declaration: &Declaration) -> Option<&tree::Name> {
     match declaration {

@@ -1,20 +1,11 @@
 //! Variables: locals, globals and static members, and which of them are constants.
 
-use super::initialisers::Start;
-use super::scopes::Entity;
+use super::records::{Entity, Operand, ScopeId, Start, Static};
 use super::types::{Kind, Type};
-use super::{Checker, Operand, ScopeId, excused};
+use super::{Checker, excused};
 use crate::ir::{self, Expr, Global, Node, Origin, Scalar, Shape, Statement};
 use crate::source::Result;
 use crate::syntax::tree::{Initialiser, Variable};
-
-/// A static member, or an instance of a variable's template.
-pub struct Static<'a> {
-    written: &'a Variable,
-    scope: ScopeId,
-    is_begun: bool,
-    settled: Option<Entity>,
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn new_static(&mut self, written: &'a Variable, scope: ScopeId) -> Entity {

@@ -1,22 +1,15 @@
 //! What makes a class a vertex: its members, and its `compute`.
 
+use super::Checker;
 use super::overloads::Call;
-use super::scopes::Entity;
-use super::templates::Value;
+use super::records::{ClassId, Entity, InstanceId, Operand, Value, VertexMember};
 use super::types::{Kind, Type};
-use super::{Checker, ClassId, InstanceId, Operand};
 use crate::code::{self, Op};
 use crate::ir::{Global, GlobalId, Node, Origin, Scalar};
 use crate::source::Result;
 use crate::syntax::tree::{Arithmetic, Initialiser, Variable};
 use crate::vertex::{self, Level, Vertex, VertexKind};
 use tilescope_core::tiles::Access;
-
-pub struct Member<'a> {
-    written: &'a Variable,
-    class: ClassId,
-    described: vertex::Member,
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn is_input(&self, member: GlobalId) -> bool {
@@ -98,7 +91,7 @@ impl<'a> Checker<'a> {
             is_const: false,
             origin: Origin::Member,
         });
-        self.members.insert(id, Member { written, class, described });
+        self.members.insert(id, VertexMember { written, class, described });
         self.classes[class].vertex.iter_mut().for_each(|(_, members)| members.push(id));
         let pointer = self.node(Node::Global(id), Scalar::Pointer);
         Ok(Entity::Variable(
@@ -239,7 +232,7 @@ impl<'a> Checker<'a> {
     }
 
     fn finish_member(&mut self, global: GlobalId) -> Result<vertex::Member> {
-        let Member { written, class, ref described } = self.members[&global];
+        let VertexMember { written, class, ref described } = self.members[&global];
         let mut described = described.clone();
         if described.access.is_none()
             && described.levels.is_empty()

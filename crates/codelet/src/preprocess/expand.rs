@@ -1,47 +1,10 @@
 //! Replaces macros by their bodies.
 
 use super::Preprocessor;
+use super::macros::{Macro, spelling};
 use crate::lex::{self, Kind, Token, Word};
 use crate::limits;
 use crate::source::{Fault, Result};
-
-pub struct Macro {
-    /// Absent if it is not written like a call.
-    parameters: Option<Vec<Word>>,
-    is_variadic: bool,
-    body: Vec<Token>,
-}
-
-impl Macro {
-    /// From what follows its name.
-    pub fn new(tokens: &[Token]) -> Result<Self> {
-        let Some(open) = tokens.first().filter(|open| open.is("(") && !open.follows_blank) else {
-            return Ok(Self { parameters: None, is_variadic: false, body: tokens.to_vec() });
-        };
-        let close = tokens
-            .iter()
-            .position(|token| token.is(")"))
-            .ok_or_else(|| fault!(open.place, "the macro's parameters have no `)`"))?;
-        let name = |item: &[Token]| {
-            item.first().map(|first| {
-                if first.is("...") { "__VA_ARGS__".into() } else { first.text.clone() }
-            })
-        };
-        let parameters = tokens[1..close].split(|token| token.is(",")).filter_map(name).collect();
-        Ok(Self {
-            parameters: Some(parameters),
-            is_variadic: tokens[close - 1].is("..."),
-            body: tokens[close + 1..].to_vec(),
-        })
-    }
-}
-
-pub fn spelling(tokens: &[Token]) -> String {
-    let spaced = tokens.iter().enumerate().flat_map(|(index, token)| {
-        [if index > 0 && token.follows_blank { " " } else { "" }, &token.text]
-    });
-    spaced.collect()
-}
 
 fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))

@@ -3,11 +3,15 @@
 mod condition;
 mod expand;
 mod headers;
+mod macros;
+mod settings;
+
+pub use settings::{Includes, Settings};
 
 use crate::lex::{self, Kind, Token, Word};
+use crate::limits;
 use crate::source::{Fault, File, Place, Result};
-use crate::{Includes, Settings, limits};
-use expand::Macro;
+use macros::Macro;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -207,8 +211,8 @@ impl<'a> Preprocessor<'a> {
                 return Err(fault!(place, "`#pragma pack` is not supported"));
             }
             "pragma" | "line" => {}
-            "error" => return Err(fault!(place, "#error {}", expand::spelling(rest))),
-            "warning" => self.warnings.push(*fault!(place, "#warning {}", expand::spelling(rest))),
+            "error" => return Err(fault!(place, "#error {}", macros::spelling(rest))),
+            "warning" => self.warnings.push(*fault!(place, "#warning {}", macros::spelling(rest))),
             other => return Err(fault!(place, "`#{other}` is not a directive")),
         }
         Ok(())
@@ -216,7 +220,7 @@ impl<'a> Preprocessor<'a> {
 
     /// Nothing, for a built-in header: they have all been read already.
     fn find_include(&self, wanted: &[Token], place: Place) -> Result<Option<File>> {
-        let written = expand::spelling(wanted);
+        let written = macros::spelling(wanted);
         let name = written.strip_prefix(['<', '"']).and_then(|name| name.split(['>', '"']).next());
         let name = name.ok_or_else(|| fault!(place, "`#include` needs \"a name\" or <a name>"))?;
         let from = self

@@ -5,6 +5,9 @@ mod intrinsics;
 pub mod memory;
 mod printf;
 mod sprint;
+mod trouble;
+
+pub use trouble::Trouble;
 
 use crate::arithmetic::{self, Mishap};
 use crate::code::{Code, Instruction, Op};
@@ -13,21 +16,7 @@ use crate::limits;
 use crate::source::{Fault, Place};
 use memory::{Kind, Memory, moved};
 use tilescope_core::numeric::Overflow;
-
-/// Why a run stopped.
-#[derive(Debug)]
-pub struct Trouble {
-    pub message: String,
-    /// A member of the vertex, and the element of it that is nearest to the fault.
-    pub element: Option<(usize, usize)>,
-}
-
-impl Trouble {
-    #[cold]
-    pub fn new(message: String) -> Box<Self> {
-        Box::new(Self { message, element: None })
-    }
-}
+use trouble::Checked;
 
 /// A call that has not returned.
 struct Frame {
@@ -69,8 +58,6 @@ pub struct Interpreter<'a> {
     pub warnings: Vec<Fault>,
     warned: Vec<usize>,
 }
-
-type Checked<T> = Result<T, Box<Trouble>>;
 
 impl<'a> Interpreter<'a> {
     pub fn new(code: &'a Code, memory: &'a mut Memory, steps: u64) -> Self {

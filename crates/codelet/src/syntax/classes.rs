@@ -1,20 +1,10 @@
 //! Definitions of classes and enums. Each is hoisted out of the declaration whose type it is.
 
-use super::cursor::{Names, Parser, Role};
+use super::cursor::{Deferred, Parser, Role};
 use super::names::Context;
-use super::tree::{Body, Class, Declaration, Enum, Name, Type};
+use super::tree::{Class, Declaration, Enum, Name, Type};
 use super::types::Attributes;
 use crate::source::Result;
-use std::cell::OnceCell;
-use std::rc::Rc;
-
-/// A member function's body, which is read once its class's names are all known.
-pub struct Deferred {
-    pub body: Rc<OnceCell<Body>>,
-    pub start: usize,
-    /// Its parameters, and any of its template's.
-    pub scopes: Vec<Names>,
-}
 
 impl Parser {
     fn tag(&mut self) -> Result<Name> {

@@ -1,11 +1,12 @@
 //! The parser's state: where it is, and what kind of thing each name is.
 
-use super::classes::Deferred;
-use super::tree::Declaration;
+use super::tree::{Body, Declaration};
 use crate::lex::{Kind, Token, Word};
 use crate::limits;
 use crate::source::{Fault, Place, Result};
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 /// Keywords that start something outside the subset, and what to call it.
 const REFUSED: [(&str, &str); 12] = [
@@ -54,6 +55,14 @@ impl Role {
 }
 
 pub type Names = HashMap<Word, Role>;
+
+/// A member function's body, which is read once its class's names are all known.
+pub struct Deferred {
+    pub body: Rc<OnceCell<Body>>,
+    pub start: usize,
+    /// Its parameters, and any of its template's.
+    pub scopes: Vec<Names>,
+}
 
 pub struct Parser {
     pub tokens: Vec<Token>,

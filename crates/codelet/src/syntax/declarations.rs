@@ -1,6 +1,6 @@
 //! Declarations of namespaces, templates, aliases, variables and functions.
 
-use super::classes::Deferred;
+use super::cursor::Deferred;
 use super::cursor::{Parser, Role};
 use super::names::Context;
 use super::tree::{

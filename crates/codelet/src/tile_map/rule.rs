@@ -1,7 +1,7 @@
 //! Binds a node's operands and attributes to a vertex's members.
 
+use super::op::{Backing, Edge, TileMap};
 use super::placement::TilePut;
-use super::{Backing, Edge, TileMap};
 use crate::vertex::{Binding, Vertex};
 use crate::{Library, Member};
 use std::collections::BTreeSet;

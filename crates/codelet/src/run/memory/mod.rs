@@ -8,7 +8,7 @@ mod words;
 
 pub use words::Words;
 
-use super::Trouble;
+use super::trouble::{Checked, Trouble};
 use crate::ir::Storage;
 use std::sync::Arc;
 use tilescope_core::tiles::Trace;
@@ -64,8 +64,6 @@ pub struct Memory {
     /// Accesses that were aligned only by luck, each with its region's promise and its own need.
     pub lucky: Vec<(Label, u32, u32)>,
 }
-
-type Checked<T> = Result<T, Box<Trouble>>;
 
 #[inline(always)]
 pub fn moved(pointer: u64, bytes: u32) -> u64 {
