@@ -1,10 +1,12 @@
 use super::choices::{self, Choices};
 use super::lower::{Lowered, lower};
+use super::options::Options;
+use crate::numeric::Array;
 use crate::numeric::mishap::{Mishap, MishapKind};
 
 use crate::graph::{Graph, Node, ValueId};
 use crate::prelude::*;
-use crate::tiles::{Plan, Run, Tally, Target, View};
+use crate::tiles::{Plan, Prepared, Run, Tally, Target, View};
 
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
 /// A step's or variable's owner is a node's number.
@@ -19,6 +21,8 @@ pub struct Compiled {
     ready: Vec<usize>,
     /// Those that each node was given.
     tiles: Vec<Range<u32>>,
+    /// Made by the first run.
+    prepared: Option<Prepared>,
 }
 
 impl Compiled {
@@ -38,7 +42,8 @@ impl Compiled {
             Plan::new(builder, outputs).into(),
             nodes.into_iter().map(|(steps, _)| steps).collect(),
         );
-        let mut compiled = Self { graph, plan, steps, warnings: Vec::new(), views, ready, tiles };
+        let mut compiled =
+            Self { graph, plan, steps, warnings: Vec::new(), views, ready, tiles, prepared: None };
         compiled.warnings.extend((!target.exists()).then(|| no_such_chip(target)));
         compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
         Ok(compiled)
@@ -61,6 +66,17 @@ impl Compiled {
 
     pub fn node_of_step(&self, step: usize) -> Option<&Node> {
         self.graph.nodes.get(self.plan.steps.get(step)?.owner)
+    }
+
+    /// Begins a run, on a value for each of the graph's inputs. Every run of a graph begins here.
+    pub fn start(&mut self, values: &[Array], options: &Options) -> Result<Run> {
+        let prepared = match &self.prepared {
+            Some(prepared) => prepared,
+            None => self.prepared.insert(Prepared::new(&self.plan)?),
+        };
+        let mut run = Run::new(self.plan.clone(), prepared, values, options.overflow);
+        run.limit_trips(options.max_iterations);
+        Ok(run)
     }
 
     /// [`Run::advance`], with any fault placed at its op.

@@ -7,74 +7,29 @@ mod compiled;
 mod fitting;
 mod lower;
 mod lower_control;
+mod options;
 mod placement;
 mod reference;
 
 pub use bind::input_values;
 pub use choices::Choices;
 pub use compiled::Compiled;
+pub use options::Options;
 pub use passes::TWIN_SUFFIX;
 pub use reference::Reference;
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
 use crate::graph::{Graph, Registry, ValueId};
-use crate::numeric::{Array, Overflow};
+use crate::numeric::Array;
 use crate::passes;
 use crate::prelude::*;
-use crate::tiles::{Prepared, Run, Spare, Tally, Target};
+use crate::tiles::{Spare, Tally};
 use alloc::collections::{BTreeMap, BTreeSet};
 use bind::Bound;
 
 /// Values by name.
 pub type Inputs = BTreeMap<String, Array>;
-
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Options {
-    pub target: Target,
-    pub overflow: Overflow,
-    /// Sizes of symbolic dimensions. The shape of a supplied value counts for more.
-    pub dims: BTreeMap<String, usize>,
-    pub in_place: bool,
-    /// Converts float weights and activations to float16.
-    pub half: bool,
-    /// With `half`, a layer norm that NormCE accepts becomes NormCE.
-    pub normce: bool,
-    /// With `half`, the nodes to leave in float: each a node's name, or a type of op.
-    pub keep_float: Vec<String>,
-    /// An input with no value gets seeded random data, although others have values.
-    pub random_inputs: bool,
-    /// Accepts TorchScript's tensor constants as they were printed, which may be rounded.
-    pub rounded_constants: bool,
-    /// What is chosen for some nodes. The planners choose the rest.
-    pub choices: Choices,
-    pub gradients: bool,
-    pub shards: usize,
-    /// The most trips of a loop. With none, a run stops after a few seconds' work in one.
-    pub max_iterations: Option<u64>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (target, overflow, dims) = Default::default();
-        Self {
-            target,
-            overflow,
-            dims,
-            in_place: true,
-            half: false,
-            normce: false,
-            keep_float: Vec::new(),
-            random_inputs: false,
-            rounded_constants: false,
-            choices: Choices::new(),
-            gradients: false,
-            shards: 1,
-            max_iterations: None,
-        }
-    }
-}
 
 /// Every shape that can be known, and every fault. Dimensions may stay symbolic.
 pub fn infer_shapes(
@@ -159,7 +114,6 @@ pub struct Session {
     /// The inputs whose values, and not only shapes, the plan depends on.
     sizing: Vec<String>,
     compiled: Compiled,
-    prepared: Option<Prepared>,
     spare: Spare,
     last_run: Option<Tally>,
 }
@@ -186,7 +140,6 @@ impl Session {
             planned_for: inputs.clone(),
             sizing,
             compiled,
-            prepared: None,
             spare: Spare::default(),
             last_run: None,
         })
@@ -251,19 +204,6 @@ impl Session {
         Ok(input_values(&self.compiled.graph, &all, self.options.overflow)?)
     }
 
-    /// A run that can be advanced piece by piece, on values from [`Self::bind`].
-    #[doc(hidden)]
-    pub fn start(&mut self, values: &[Array]) -> Result<Run> {
-        let plan = &self.compiled.plan;
-        let prepared = match &self.prepared {
-            Some(prepared) => prepared,
-            None => self.prepared.insert(Prepared::new(plan)?),
-        };
-        let mut run = Run::new(plan.clone(), prepared, values, self.options.overflow);
-        run.limit_trips(self.options.max_iterations);
-        Ok(run)
-    }
-
     /// The graph's outputs, by name and in order.
     pub fn run(&mut self, inputs: &Inputs) -> Result<Vec<(String, Array)>, Refusal> {
         self.run_watched(inputs, &mut |_| {})
@@ -276,7 +216,7 @@ impl Session {
         watch: &mut dyn FnMut(usize),
     ) -> Result<Vec<(String, Array)>, Refusal> {
         let values = self.bind(inputs)?;
-        let mut run = self.start(&values)?;
+        let mut run = self.compiled.start(&values, &self.options)?;
         drop(values);
         core::mem::swap(run.spare(), &mut self.spare);
         while !run.is_done() {
