@@ -45,9 +45,9 @@ fn plan_and_run(
 pub fn onnx_text(bytes: &[u8]) {
     let text = decode_text(bytes);
     let source = Source::from_text(&text);
-    if let Some(source) = source.as_ref().ok().filter(|source| source.model.script.is_none()) {
-        onnx_text::print(&source.model);
-        onnx_bytes::write(&source.model);
+    if let Some(source) = source.as_ref().ok().filter(|source| source.model.0.script.is_none()) {
+        onnx_text::print(&source.model.0);
+        onnx_bytes::write(&source.model.0);
     }
     plan_and_run(source, &text, Library::default(), &Inputs::new(), bytes.len());
 }
@@ -72,7 +72,7 @@ pub fn torchscript(bytes: &[u8]) {
         &BTreeMap::new(),
     );
     let source = Source::from_torchscript(&project.text).map(|mut source| {
-        source.model = loaded.model;
+        source.model.0 = loaded.model;
         source
     });
     plan_and_run(source, &project.text, Library::default(), &loaded.inputs, 3 * bytes.len());

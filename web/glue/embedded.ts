@@ -30,8 +30,16 @@ async function fetchFile(address: string): Promise<File> {
   }
 }
 
-async function filesOf(host: HTMLElement): Promise<File[]> {
-  const [src, others, text] = [host.getAttribute("src"), host.getAttribute("files")?.match(/\S+/g) ?? [], host.textContent?.trim()];
+type Attributes = Record<string, string | undefined>;
+
+/** `embed.html` gives its query under a prefix, so that no address can set `onclick` or `style`. */
+function attributesOf(host: HTMLElement): Attributes {
+  return Object.fromEntries([...host.attributes].map(({ name, value }) => [name.replace(/^query-/, ""), value]));
+}
+
+async function filesOf(host: HTMLElement, { src, files }: Attributes): Promise<File[]> {
+  const others = files?.match(/\S+/g) ?? [];
+  const text = host.textContent?.trim();
   if (!src && !text) throw new Error("there is no model: give this element a `src`, or a model as its text");
   return Promise.all([src ? (linkAsFile(src) ?? fetchFile(src)) : new File([text ?? ""], "model.onnxtxt"), ...others.map(fetchFile)]);
 }
@@ -65,12 +73,13 @@ export async function mount(host: HTMLElement, root: HTMLElement, signal: AbortS
 
   let source: string | undefined;
   const update = (): void => {
-    shown.configure({ ...Object.fromEntries(host.getAttributeNames().map((name) => [name, host.getAttribute(name)])), "is-dark": isInDarkPage(host) });
-    const wanted = JSON.stringify([host.getAttribute("src") ?? host.textContent, host.getAttribute("files")]);
+    const attributes = attributesOf(host);
+    shown.configure(attributes, isInDarkPage(host));
+    const wanted = JSON.stringify([attributes.src ?? host.textContent, attributes.files]);
     if (wanted === source) return;
     source = wanted;
     const isWanted = (): boolean => source === wanted && !signal.aborted;
-    filesOf(host).then((files) => isWanted() && shown.open(files), (fault: Error) => isWanted() && shown.fail(fault.message));
+    filesOf(host, attributes).then((files) => isWanted() && shown.open(files), (fault: Error) => isWanted() && shown.fail(fault.message));
   };
   const observer = new MutationObserver(update);
   observer.observe(host, { attributes: true, childList: true, characterData: true, subtree: true });

@@ -1,10 +1,9 @@
 // `embed.html`: one figure, whose attributes are the address's query.
 const figure = document.createElement("tile-scope");
-for (const name of ["src", "files", "tiles", "ipus", "target", "panes", "tensor", "colour", "half", "normce", "keep-float", "random-inputs", "rounded-constants"]) {
-  const value = new URLSearchParams(location.search).get(name) ?? ((name === "src" && location.hash) || null);
-  if (value !== null) figure.setAttribute(name, value);
-}
-document.documentElement.style.colorScheme = new URLSearchParams(location.search).get("scheme") ?? "light dark";
+const query = new URLSearchParams(location.search);
+if (location.hash) figure.setAttribute("query-src", location.hash);
+for (const name of query.keys()) if (/^[a-z\d-]+$/.test(name)) figure.setAttribute(`query-${name}`, query.get(name) ?? "");
+document.documentElement.style.colorScheme = query.get("scheme") ?? "light dark";
 document.body.append(figure);
 
 export {};

@@ -8,8 +8,8 @@ use crate::glue::{Browser, EngineLink, Glue, from_js};
 use crate::header::{TileSlider, Verdict};
 use crate::store::{Shared, Store, use_provided};
 use crate::words::{listed_names, prose, whole_number};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use tilescope::Settings;
 use tilescope_explorer::ask::Colour;
@@ -20,41 +20,29 @@ use yew::prelude::*;
 
 const PANES: &str = "graph, text, cpp, inputs; tensor; chip; timeline, costs, precision, why, sweep, vertices, problems";
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Attributes {
-    tiles: Option<String>,
-    ipus: Option<String>,
-    target: Option<String>,
-    panes: Option<String>,
-    tensor: Option<String>,
-    colour: Option<String>,
-    half: Option<String>,
-    normce: Option<String>,
-    keep_float: Option<String>,
-    random_inputs: Option<String>,
-    rounded_constants: Option<String>,
-    is_dark: bool,
-}
+#[derive(Clone, Default, PartialEq)]
+struct Attributes(BTreeMap<String, String>);
 
 impl Attributes {
-    /// An attribute that is taken away gives way to what the model came with.
-    fn settings(&self, given: &Settings) -> Settings {
-        // Anything that is not a count is sent on as 0, which the engine refuses in words.
-        let count =
-            |text: &Option<String>| text.as_deref().map(|text| whole_number(text).unwrap_or(0));
-        let is_on =
-            |text: &Option<String>, usual| text.as_ref().map_or(usual, |text| text != "false");
+    /// With what is wrong with them. One that is taken away gives way to what the model came with.
+    fn settings(&self, given: &Settings) -> (Settings, Vec<String>) {
         let mut settings = given.clone();
-        settings.tiles = count(&self.tiles).or(given.tiles);
-        settings.ipus = count(&self.ipus).unwrap_or(given.ipus);
-        settings.target = self.target.clone().unwrap_or(settings.target);
-        settings.half = is_on(&self.half, given.half);
-        settings.normce = is_on(&self.normce, given.normce);
-        settings.keep_float = self.keep_float.as_deref().map_or(settings.keep_float, listed_names);
-        settings.random_inputs = is_on(&self.random_inputs, given.random_inputs);
-        settings.rounded_constants = is_on(&self.rounded_constants, given.rounded_constants);
-        settings
+        let mut faults = Vec::new();
+        for entry in settings.entries() {
+            let Some(text) = self.0.get(entry.flag) else { continue };
+            let value = entry.value;
+            let outcome = match entry.placeholder {
+                None => value.take(&(text != "false").to_string()),
+                Some(_) if value.clear_list() => {
+                    listed_names(text).iter().try_for_each(|word| value.take(word))
+                }
+                // Anything that is not a count is sent on as 0, which the engine refuses in words.
+                Some("N") => value.take(&whole_number(text).unwrap_or(0).to_string()),
+                Some(_) => value.take(text),
+            };
+            faults.extend(outcome.err().map(|fault| format!("in `{}`, {fault}", entry.flag)));
+        }
+        (settings, faults)
     }
 }
 
@@ -62,6 +50,7 @@ impl Attributes {
 struct Props {
     glue: Glue,
     attributes: Attributes,
+    is_dark: bool,
     /// The files to show, or why there are none.
     source: Result<Rc<[File]>, String>,
 }
@@ -79,13 +68,15 @@ impl Figure {
         let props = Props {
             glue: Glue { link, browser, root: root.clone() },
             attributes: Attributes::default(),
+            is_dark: false,
             source: Ok([].into()),
         };
         Self { app: yew::Renderer::with_root_and_props(root, props.clone()).render(), props }
     }
 
-    pub fn configure(&mut self, attributes: JsValue) {
-        self.props.attributes = from_js(attributes).unwrap_or_default();
+    pub fn configure(&mut self, attributes: JsValue, is_dark: bool) {
+        self.props.attributes = Attributes(from_js(attributes).unwrap_or_default());
+        self.props.is_dark = is_dark;
         self.app.update(self.props.clone());
     }
 
@@ -110,7 +101,7 @@ fn named<T: DeserializeOwned>(name: &str) -> Option<T> {
 }
 
 #[component]
-fn Panes(Props { glue, attributes, source }: &Props) -> Html {
+fn Panes(Props { glue, attributes, is_dark, source }: &Props) -> Html {
     let store = Store::from(use_reducer(|| Shared(Rc::default())));
     let opener = glue.clone();
     let own = store.clone();
@@ -121,14 +112,22 @@ fn Panes(Props { glue, attributes, source }: &Props) -> Html {
             .for_each(|files| opener.open(&own, files.to_vec(), None));
     });
 
-    let given = use_memo(store.generation, |_| store.project.settings.clone());
-    let Attributes { panes, tensor, colour, is_dark, .. } = attributes.clone();
+    let given = use_memo(store.generation, |_| {
+        let mut given = store.project.settings.clone();
+        given.dims.clear();
+        given
+    });
+    let [panes, tensor, colour] =
+        ["panes", "tensor", "colour"].map(|name| attributes.0.get(name).cloned());
+    let (settings, faults) = attributes.settings(&given);
     let is_open = store.generation > 0;
     let set = store.on_change(None, |project, mut settings: Settings| {
+        // A size that the reader has typed stays, unless `dim` gives it.
+        project.settings.dims.append(&mut settings.dims);
         settings.dims = std::mem::take(&mut project.settings.dims);
         project.settings = settings;
     });
-    use_effect_with((store.generation, attributes.settings(&given)), move |(_, settings)| {
+    use_effect_with((store.generation, settings), move |(_, settings)| {
         if is_open {
             set.emit(settings.clone());
         }
@@ -166,8 +165,8 @@ fn Panes(Props { glue, attributes, source }: &Props) -> Html {
         .find(is_unknown)
         .map(|name| format!("there is no pane `{name}`; the panes are {PANES}"));
     html! {
-        <Frame store={store.clone()} glue={glue.clone()} {is_dark}>
-            for fault in source.as_ref().err().into_iter().chain(&unknown) {
+        <Frame store={store.clone()} glue={glue.clone()} is_dark={*is_dark}>
+            for fault in source.as_ref().err().into_iter().chain(&unknown).chain(&faults) {
                 <p class="banner fault" role="alert"><span>{"Tilescope: "}{prose(fault)}{"."}</span></p>
             }
             if source.is_ok() {

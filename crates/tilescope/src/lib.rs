@@ -14,11 +14,13 @@
 //! Values, mappings and data bytes are exact under the documented rules. Cycles are estimates, and
 //! nothing has been compared with a real chip.
 //!
-//! What is documented here is kept in later releases. The crates that this one is made of may change.
+//! The names that this example and those in `examples/` use are kept in later releases. Any other may
+//! change, and so may the crates that this one is made of.
 
 #[doc(hidden)]
 pub mod project;
 pub mod report;
+mod setting;
 mod settings;
 mod source;
 
@@ -26,7 +28,7 @@ pub use report::Report;
 pub use settings::Settings;
 #[doc(hidden)]
 pub use source::Lines;
-pub use source::Source;
+pub use source::{Model, Source};
 pub use tilescope_core::diagnostic::{Diagnostic, File, Refusal, Result, Severity, Span};
 pub use tilescope_core::graph::Registry;
 pub use tilescope_core::session::{Choices, Inputs, Options, Session};

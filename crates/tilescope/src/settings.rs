@@ -1,63 +1,68 @@
-use crate::Choices;
-use crate::{Options, error};
+//! The options as a user gives them, made from the compiler's table of them.
+
+use crate::setting::Entry;
+use crate::{Choices, Options, error};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::{Result, joined};
 use tilescope_core::numeric::Overflow;
 use tilescope_core::tiles::Target;
+use tilescope_core::with_options;
 
-/// The options as a user gives them, on the command line or from JavaScript: not yet checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Settings {
-    pub target: String,
-    /// For each IPU. Without it, the target's own count.
-    pub tiles: Option<u32>,
-    pub ipus: u32,
-    pub overflow: String,
-    pub dims: BTreeMap<String, usize>,
-    pub no_inplace: bool,
-    pub half: bool,
-    /// With `half`, a layer norm that NormCE accepts becomes NormCE.
-    pub normce: bool,
-    /// With `half`, the nodes to leave in float: each a node's name, or a type of op.
-    pub keep_float: Vec<String>,
-    /// An input with no value gets seeded random data, although others have values.
-    pub random_inputs: bool,
-    /// Accepts TorchScript's tensor constants as they were printed.
-    pub rounded_constants: bool,
-    /// What is chosen for some nodes, as in a report. The planners choose the rest.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub choices: Choices,
-    pub grad: bool,
-    pub shards: usize,
-    pub max_iterations: Option<u64>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let (target, overflow) =
-            (Target::default().chip().name.into(), Overflow::default().name().into());
-        Self {
-            target,
-            tiles: None,
-            ipus: 1,
-            overflow,
-            dims: BTreeMap::new(),
-            no_inplace: false,
-            half: false,
-            normce: false,
-            keep_float: Vec::new(),
-            random_inputs: false,
-            rounded_constants: false,
-            choices: Choices::new(),
-            grad: false,
-            shards: 1,
-            max_iterations: None,
+macro_rules! settings {
+    ($(#[doc = $help:literal] $name:ident: $ty:ty = $usual:expr, $flag:literal;)*) => {
+        /// The options as a user gives them, on the command line or from JavaScript: not yet checked.
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        #[non_exhaustive]
+        pub struct Settings {
+            $(#[doc = $help] pub $name: $ty,)*
+            /// What is chosen for some nodes, as in a report. The planners choose the rest.
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub choices: Choices,
         }
-    }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($name: $usual,)* choices: Choices::new() }
+            }
+        }
+
+        impl Settings {
+            /// Each that can be said in words, as a flag or an attribute says it.
+            #[doc(hidden)]
+            pub fn entries(&mut self) -> Vec<Entry<'_>> {
+                vec![$(Entry::new(stringify!($name), $flag, $help, &mut self.$name),)*]
+            }
+        }
+    };
 }
+
+// These rows are checked or turned round on their way to the compiler. The rest go as they are.
+with_options!(settings {
+    /// mk1, mk2, bow or c600
+    target: String = Target::default().chip().name.into(), "target NAME";
+    /// Tiles on each IPU [default: the target's]
+    tiles: Option<u32> = None, "tiles N";
+    /// Number of IPUs
+    ipus: u32 = 1, "ipus N";
+    /// What float16 and FP8 overflow gives: nan, saturate or inf
+    overflow: String = Overflow::default().name().into(), "overflow MODE";
+    /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
+    grad: bool = false, "grad";
+    /// Leave every op out of place
+    no_inplace: bool = false, "no-inplace";
+});
+
+macro_rules! pass_on {
+    ($(#[doc = $help:literal] $name:ident: $ty:ty = $usual:expr, $flag:literal;)*) => {
+        fn pass_on(settings: &Settings, options: &mut Options) {
+            $(options.$name.clone_from(&settings.$name);)*
+        }
+    };
+}
+
+with_options!(pass_on {});
 
 impl Settings {
     pub fn options(&self) -> Result<Options> {
@@ -71,18 +76,10 @@ impl Settings {
                 error!("unknown overflow mode `{}`", self.overflow)
                     .with_hint(format!("the modes are {modes}"))
             })?;
-        options.dims = self.dims.clone();
-        options.max_iterations = self.max_iterations;
         options.in_place = !self.no_inplace;
         options.gradients = self.grad;
-        options.shards = self.shards;
-        options.half = self.half;
         options.choices = self.choices.clone();
-        options.normce = self.normce;
-        options.keep_float = self.keep_float.clone();
-        options.random_inputs = self.random_inputs;
-        options.rounded_constants = self.rounded_constants;
-
+        pass_on(self, &mut options);
         Ok(options)
     }
 }

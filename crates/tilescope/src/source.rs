@@ -1,6 +1,18 @@
 use crate::{Diagnostic, Refusal};
-use tilescope_core::graph::model::Model;
+use std::sync::Arc;
+use tilescope_core::graph::model;
 use tilescope_formats::{Bytes, Files, NoFiles, onnx_bytes, onnx_text, torchscript};
+
+/// What a [`Session`](crate::Session) plans. What is inside it may change in any release.
+#[derive(Clone, Debug)]
+pub struct Model(#[doc(hidden)] pub model::Model);
+
+#[doc(hidden)]
+impl From<Model> for Arc<model::Model> {
+    fn from(model: Model) -> Self {
+        model.0.into()
+    }
+}
 
 /// A model that has been read without errors.
 #[derive(Clone, Debug)]
@@ -12,8 +24,8 @@ pub struct Source {
 
 impl Source {
     #[doc(hidden)]
-    pub fn of(model: Model) -> Self {
-        Self { model, warnings: Vec::new() }
+    pub fn of(model: model::Model) -> Self {
+        Self { model: Model(model), warnings: Vec::new() }
     }
     /// Reads ONNX's text syntax or TorchScript, whichever it is.
     pub fn from_text(text: &str) -> Result<Self, Refusal> {
@@ -26,7 +38,7 @@ impl Source {
         }
         match onnx_text::read(text, files) {
             parsed if parsed.has_errors() => Err(Refusal(parsed.diagnostics)),
-            parsed => Ok(Self { model: parsed.model, warnings: parsed.diagnostics }),
+            parsed => Ok(Self { model: Model(parsed.model), warnings: parsed.diagnostics }),
         }
     }
 

@@ -9,29 +9,9 @@ use tilescope_core::diagnostic::joined;
 use tilescope_formats::Bytes;
 use wasm_bindgen::prelude::*;
 
-const OPTIONS: &[&str] = &[
-    "maxIterations",
-    "target",
-    "tiles",
-    "ipus",
-    "overflow",
-    "dims",
-    "noInplace",
-    "half",
-    "normce",
-    "keepFloat",
-    "choices",
-    "randomInputs",
-    "roundedConstants",
-    "grad",
-    "shards",
-    "mapping",
-    "vertices",
-    "inputs",
-    "files",
-    "codelets",
-    "define",
-    "undefine",
+/// Those that are not among the settings' entries.
+const OTHER_OPTIONS: [&str; 9] = [
+    "choices", "mapping", "vertices", "inputs", "files", "codelets", "define", "undefine",
     "includes",
 ];
 
@@ -133,10 +113,13 @@ fn thrown(Refusal(diagnostics): Refusal, text: &str) -> JsValue {
 fn read_options<T: DeserializeOwned>(options: &JsValue) -> Result<T, Diagnostic> {
     let given: Vec<_> =
         entries(options).into_iter().filter(|(_, value)| !value.is_undefined()).collect();
+    let mut known =
+        Vec::from_iter(Settings::default().entries().iter().map(|own| own.camel_name()));
+    known.extend(OTHER_OPTIONS.map(String::from));
     for (name, value) in &given {
-        if !OPTIONS.contains(&name.as_str()) {
+        if !known.contains(name) {
             return Err(error!("unknown option `{name}`")
-                .with_hint(format!("the options are {}", OPTIONS.join(", "))));
+                .with_hint(format!("the options are {}", known.join(", "))));
         }
         serde_wasm_bindgen::from_value::<T>(object([(name.clone(), value.clone())]))
             .map_err(|fault| error!("the option `{name}`: {fault}"))?;

@@ -1,6 +1,6 @@
 //! Where each tile is drawn. The arrangement is for reading; it is not the chip's floor plan.
 
-use super::Measure;
+use super::measure::Measure;
 use crate::colours::{self, Rgb, css, ink_on};
 use crate::paint::{Painter, Size, Theme};
 use tilescope_explorer::answer::ChipView;

@@ -1,6 +1,7 @@
 //! The chip pane: a cell for each tile, and one tile opened.
 
 mod grid;
+mod measure;
 mod tile;
 
 use crate::colours;
@@ -10,39 +11,9 @@ use crate::widgets::Sift;
 use crate::widgets::{Field, ramp, segments, stale_mark, swatch};
 use crate::words::{byte_size, counted, grouped, whole_number};
 use grid::{Grid, Marks};
-use tilescope_explorer::answer::ChipView;
+use measure::Measure;
 use tilescope_explorer::ask::Colour;
 use yew::prelude::*;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Measure {
-    Memory,
-    Cycles,
-    Traffic,
-}
-
-impl Measure {
-    fn amounts(self, chip: &ChipView) -> &[u64] {
-        match self {
-            Self::Memory => &chip.memory,
-            Self::Cycles => &chip.cycles,
-            Self::Traffic => &chip.traffic,
-        }
-    }
-
-    fn text(self, amount: u64) -> String {
-        if self == Self::Cycles { grouped(amount) } else { byte_size(amount) }
-    }
-
-    fn meaning(self, chip: &ChipView) -> &'static str {
-        match self {
-            Self::Memory if chip.counts_overhead => "Peak, with estimated code",
-            Self::Memory => "Most data at once",
-            Self::Cycles => "Estimated compute cycles",
-            Self::Traffic => "Bytes received",
-        }
-    }
-}
 
 #[component]
 pub fn ChipPane() -> Html {

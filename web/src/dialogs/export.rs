@@ -1,6 +1,6 @@
 //! The files and pictures that can be saved, and the command that repeats the run.
 
-use super::{Snippet, outgoing};
+use super::parts::{Snippet, outgoing};
 use crate::glue::{Glue, cause};
 use crate::store::{Store, use_provided};
 use crate::widgets::{Select, checkbox};

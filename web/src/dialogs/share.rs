@@ -1,6 +1,6 @@
 //! The project as a link, and as the two snippets that embed it.
 
-use super::{Snippet, outgoing};
+use super::parts::{Snippet, outgoing};
 use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use yew::prelude::*;

@@ -16,8 +16,8 @@ use crate::ask::{Ask, Colour, Focus, Project};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tilescope::project::Attachments;
-use tilescope::{Diagnostic, Options, Result};
-use tilescope_core::session::{Compiled, Reference};
+use tilescope::{Diagnostic, Result};
+use tilescope_core::session::Reference;
 use tilescope_formats::{Bytes, onnx_bytes};
 
 /// In order of urgency.
@@ -285,18 +285,13 @@ impl Explorer {
         self.is_current = false;
         self.spoiled = None;
         self.faults.clear();
-        let options: Options =
-            project.settings.options().map_err(|fault| self.faults.push(fault)).ok()?;
-        let document = self.document.clone()?;
-        let compiled =
-            Compiled::new(document.rewritten.as_ref()?.0.clone(), options.target, &options.choices)
-                .map_err(|fault| self.faults.push(fault))
-                .ok()?;
-        let old = self.scene.take().filter(|old| Rc::ptr_eq(&old.document, &document));
+        let planned = Scene::plan(self.document.clone()?, &project.settings);
+        let scene = planned.map_err(|fault| self.faults.push(fault)).ok()??;
+        let old = self.scene.take().filter(|old| Rc::ptr_eq(&old.document, &scene.document));
         self.reference = self.reference.take().filter(|_| old.is_some());
         self.pane = TensorPane::default();
         self.is_current = true;
-        let scene = self.scene.insert(Scene::new(document, compiled, options));
+        let scene = self.scene.insert(scene);
         // On other tiles the same data most likely takes the same trips, so the figures need not jump.
         if let Some(old) = old.filter(|old| old.fault.is_none()) {
             scene.tally = scene.compiled.plan.tally_like(&old.compiled.plan, &old.tally);

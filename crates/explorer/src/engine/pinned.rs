@@ -5,22 +5,12 @@ use super::scene::Scene;
 use crate::ask::{Focus, Project};
 use std::rc::Rc;
 use tilescope_core::numeric::Array;
-use tilescope_core::session::Compiled;
 
 pub struct Pinned(Option<Scene>);
 
 impl Pinned {
     pub fn new(project: &Project, document: Rc<Document>) -> Self {
-        let plan = || {
-            let options = project.settings.options().ok()?;
-            let compiled = Compiled::new(
-                document.rewritten.as_ref()?.0.clone(),
-                options.target,
-                &options.choices,
-            );
-            Some(Scene::new(document.clone(), compiled.ok()?, options))
-        };
-        Self(plan())
+        Self(Scene::plan(document, &project.settings).ok().flatten())
     }
 
     /// Works towards having some tensors. Returns how far along it is, or nothing when no work is left.

@@ -14,7 +14,7 @@ use tilescope_core::graph::ValueId;
 use tilescope_core::limits;
 use tilescope_core::numeric::{Array, DType, to_half};
 use tilescope_core::session::{self, Compiled, TWIN_SUFFIX};
-use tilescope_core::tiles::{Prepared, Run};
+use tilescope_core::tiles::Run;
 
 const SLICE_OF_WORK: u64 = 16 << 20;
 const RUNS: usize = 3;
@@ -23,7 +23,6 @@ const MASK: f64 = 1e9;
 
 struct Pass {
     compiled: Compiled,
-    prepared: Prepared,
     run: Run,
     /// Results still to come, the next last: the step before which each is complete, and its node.
     awaited: Vec<(usize, usize, ValueId)>,
@@ -34,7 +33,7 @@ pub struct Comparison {
     runs_done: usize,
     pass: Option<Pass>,
     /// The float16 plan, between its two runs.
-    planned: Option<(Compiled, Prepared)>,
+    planned: Option<Compiled>,
     floats: BTreeMap<String, Array>,
     rows: BTreeMap<ValueId, PrecisionRow>,
     /// The first output in float, and then its name and its error in float16.
@@ -109,9 +108,9 @@ impl Comparison {
             let results = compiled.graph.nodes.iter().flat_map(|node| &node.outputs);
             let bytes = results.map(|&id| compiled.graph.ty(id).bytes() as u64).sum::<u64>();
             limits::require_host_room("it", bytes + 3 * compiled.plan.memory.peak_host_bytes)?;
-            Prepared::new(&compiled.plan).map(|prepared| (compiled, prepared))
+            Result::<_>::Ok(compiled)
         };
-        let (compiled, prepared) = self.planned.take().map_or_else(plan, Ok)?;
+        let mut compiled = self.planned.take().map_or_else(plan, Ok)?;
         let graph = &compiled.graph;
         let inputs = session::input_values(graph, &document.inputs, options.overflow)?;
         if self.runs_done == 0 {
@@ -133,9 +132,8 @@ impl Comparison {
             .map(|(index, id)| (compiled.ready(id), index, id))
             .rev()
             .collect();
-        let mut run = Run::new(compiled.plan.clone(), &prepared, &inputs, options.overflow);
-        run.limit_trips(options.max_iterations);
-        Ok(Pass { compiled, prepared, run, awaited })
+        let run = compiled.start(&inputs, &options)?;
+        Ok(Pass { compiled, run, awaited })
     }
 
     fn work(&mut self, document: &Document, options: &Options) -> Result<()> {
@@ -153,7 +151,7 @@ impl Comparison {
             if pass.run.is_done() {
                 self.measure_output(&mut pass);
                 self.runs_done += 1;
-                self.planned = (self.runs_done == 2).then_some((pass.compiled, pass.prepared));
+                self.planned = (self.runs_done == 2).then_some(pass.compiled);
                 return Ok(());
             }
             pass.compiled.advance(&mut pass.run, &mut budget)?;

@@ -4,12 +4,12 @@ use super::document::Document;
 use super::trips::{Trip, TripLog};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use tilescope::{Diagnostic, Options};
+use tilescope::{Diagnostic, Settings};
 use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
 use tilescope_core::numeric::Array;
 use tilescope_core::session::{Compiled, TWIN_SUFFIX};
-use tilescope_core::tiles::{Action, Loop, Prepared, Run, Tally, View};
+use tilescope_core::tiles::{Action, Loop, Run, Tally, View};
 
 /// If all a graph's tensors take more than this, only those that are looked at are kept.
 const MOST_KEPT_BYTES: u64 = 192 << 20;
@@ -61,8 +61,6 @@ pub struct Scene {
     /// What stopped that run.
     pub fault: Option<Diagnostic>,
     pub has_finished: bool,
-    options: Options,
-    prepared: Option<Prepared>,
     pass: Option<Pass>,
     captured: BTreeMap<Moment, Array>,
     /// Moments that a run has been through. One that is not captured was never reached.
@@ -70,7 +68,15 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn new(document: Rc<Document>, compiled: Compiled, options: Options) -> Self {
+    /// Plans a document for the target of some settings. Nothing, if the document has an error.
+    pub fn plan(document: Rc<Document>, settings: &Settings) -> Result<Option<Self>> {
+        let options = settings.options()?;
+        let Some((graph, _)) = &document.rewritten else { return Ok(None) };
+        let compiled = Compiled::new(graph.clone(), options.target, &options.choices)?;
+        Ok(Some(Self::new(document, compiled)))
+    }
+
+    fn new(document: Rc<Document>, compiled: Compiled) -> Self {
         let graph = &compiled.graph;
         let bytes: u64 = graph
             .nodes
@@ -89,8 +95,6 @@ impl Scene {
             compiled,
             fault: None,
             has_finished: false,
-            options,
-            prepared: None,
             pass: None,
             captured: BTreeMap::new(),
             settled: BTreeSet::new(),
@@ -285,12 +289,8 @@ impl Scene {
             self.captured.remove(&moment);
             self.settled.remove(&moment);
         }
-        let prepared =
-            self.prepared.take().map_or_else(|| Prepared::new(&self.compiled.plan), Ok)?;
-        let mut run =
-            Run::new(self.compiled.plan.clone(), &prepared, self.inputs(), self.options.overflow);
-        run.limit_trips(self.options.max_iterations);
-        self.prepared = Some(prepared);
+        let values = self.document.rewritten.as_ref().map_or(&[][..], |(_, values)| values);
+        let run = self.compiled.start(values, &self.document.options)?;
         Ok(Pass { run, awaited: sought.clone(), sought, seen: None })
     }
 }

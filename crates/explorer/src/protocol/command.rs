@@ -15,9 +15,29 @@ pub fn has_inputs(project: &Project) -> bool {
     !declared_inputs(&project.text).is_empty()
 }
 
+/// The flags of the settings that are not as usual, with the switches last.
+fn changed_flags(mut settings: Settings) -> Vec<String> {
+    // The file of inputs fixes them.
+    settings.dims.clear();
+    if !settings.half {
+        settings.normce = false;
+        settings.keep_float.clear();
+    }
+    let mut usual = Settings::default();
+    let mut flags = Vec::new();
+    let mut switches = Vec::new();
+    for (own, usual) in settings.entries().into_iter().zip(usual.entries()) {
+        let flag = format!("--{}", own.flag);
+        match own.value.words() {
+            words if words == usual.value.words() => {}
+            _ if own.placeholder.is_none() => switches.push(flag),
+            words => flags.extend(words.into_iter().flat_map(|word| [flag.clone(), word])),
+        }
+    }
+    [flags, switches].concat()
+}
+
 pub fn command_line(project: &Project) -> String {
-    let settings = &project.settings;
-    let usual = Settings::default();
     let files = project.uses();
     let mut words: Vec<String> = ["tilescope", "run", model_name(project)].map(String::from).into();
     let mut option = |name: &str, value: Option<String>| {
@@ -29,24 +49,7 @@ pub fn command_line(project: &Project) -> String {
         option("--codelets", Some(format!("./{name}")));
     }
     option("-I", files.keys().any(|name| is_header(name)).then(|| ".".into()));
-    option("--target", (settings.target != usual.target).then(|| settings.target.clone()));
-    option("--tiles", settings.tiles.map(|tiles| tiles.to_string()));
-    option("--ipus", (settings.ipus != usual.ipus).then(|| settings.ipus.to_string()));
-    option("--overflow", (settings.overflow != usual.overflow).then(|| settings.overflow.clone()));
-    option("--shards", (settings.shards != usual.shards).then(|| settings.shards.to_string()));
-    option("--max-iterations", settings.max_iterations.map(|most| most.to_string()));
-    for node in settings.keep_float.iter().filter(|_| settings.half) {
-        option("--keep-float", Some(node.clone()));
-    }
-    let switches = [
-        (settings.half, "--half"),
-        (settings.half && settings.normce, "--normce"),
-        (settings.grad, "--grad"),
-        (settings.no_inplace, "--no-inplace"),
-        (settings.random_inputs, "--random-inputs"),
-        (settings.rounded_constants, "--rounded-constants"),
-    ];
-    words.extend(switches.into_iter().filter(|switch| switch.0).map(|switch| switch.1.into()));
+    words.extend(changed_flags(project.settings.clone()));
     words.extend(project.flags());
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

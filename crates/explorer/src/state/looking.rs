@@ -1,17 +1,9 @@
 //! The one selection, and the tensor that is shown.
 
-use super::State;
+use super::{Picked, State};
 use crate::answer::{NodeForm, Owner, Problem, is_within};
 use crate::ask::{Drawer, Sight};
 use tilescope_formats::onnx_text::edit::Edit;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Picked {
-    /// An input or a constant.
-    Source(String),
-    /// It brings this tensor to this input of this node.
-    Wire { tensor: String, node: String, input: usize },
-}
 
 impl State {
     pub fn show_tensor(&mut self, name: &str) {

@@ -7,26 +7,56 @@ mod editing;
 mod examples;
 mod feeds;
 mod history;
+mod latest;
 mod looking;
 mod saving;
 mod work;
 
-pub use answers::Latest;
 pub use editing::{fresh_name, new_op};
 pub use examples::{EXAMPLES, Example};
-pub use looking::Picked;
+pub use latest::Latest;
 pub use saving::Record;
 
 use crate::answer::{
     ChipView, Headline, Opened, Outline, Picture, Precision, Problem, Reply, Summary, Sweep,
     TensorView, Window,
 };
-use crate::ask::{Ask, Colour, Drawer, Editor, Focus, Project, Saved};
+use crate::ask::{Ask, Colour, Drawer, Editor, Focus, Project, Saved, View};
 use history::History;
 use std::rc::Rc;
+use tilescope::project::Interface;
 use tilescope_formats::onnx_text::edit::Edit;
 use tilescope_formats::torchscript::is_torchscript;
-use work::{Snapshot, Work};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Picked {
+    /// An input or a constant.
+    Source(String),
+    /// It brings this tensor to this input of this node.
+    Wire { tensor: String, node: String, input: usize },
+}
+
+/// What belongs to a project and not to the page, so that undo brings it back with the project.
+#[derive(Clone, Debug, Default)]
+struct Work {
+    /// Says which saved record it goes to.
+    id: String,
+    /// The generation in which it was opened.
+    opening: u32,
+    /// The revision of the user's last change, or 0 if there is none.
+    edition: u32,
+    /// The example whose guide is shown.
+    example: Option<usize>,
+    /// Of the last text that could be read.
+    interface: Option<Rc<Interface>>,
+}
+
+#[derive(Debug)]
+struct Snapshot {
+    project: Rc<Project>,
+    work: Work,
+    view: View,
+}
 
 /// A result that others are compared with.
 #[derive(Clone, Debug, PartialEq)]

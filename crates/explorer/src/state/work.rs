@@ -1,32 +1,10 @@
 //! The piece of work that is open: changing it, opening another, and going back to either.
 
 use super::history::History;
-use super::{EXAMPLES, Example, State, feeds};
+use super::{EXAMPLES, Example, Snapshot, State, Work, feeds};
 use crate::ask::{Drawer, Editor, Project, View};
 use std::rc::Rc;
 use tilescope::project::Interface;
-
-/// What belongs to a project and not to the page, so that undo brings it back with the project.
-#[derive(Clone, Debug, Default)]
-pub struct Work {
-    /// Says which saved record it goes to.
-    pub id: String,
-    /// The generation in which it was opened.
-    opening: u32,
-    /// The revision of the user's last change, or 0 if there is none.
-    pub edition: u32,
-    /// The example whose guide is shown.
-    pub example: Option<usize>,
-    /// Of the last text that could be read.
-    pub interface: Option<Rc<Interface>>,
-}
-
-#[derive(Debug)]
-pub struct Snapshot {
-    project: Rc<Project>,
-    work: Work,
-    view: View,
-}
 
 type Travel = fn(&mut History<Rc<Snapshot>>, Rc<Snapshot>) -> Option<Rc<Snapshot>>;
 

@@ -1,7 +1,6 @@
+use crate::flags::Flags;
 use clap::{Args, Parser, Subcommand};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use tilescope::Settings;
 use tilescope::report::Detail;
 
 /// An emulated Graphcore IPU: values, tile mappings, exchange, memory and estimated cycles.
@@ -56,55 +55,15 @@ pub struct Job {
     #[arg(long, value_name = "F.npz")]
     pub inputs: Vec<PathBuf>,
     /// The value of one input; repeatable
-    #[arg(long, value_name = "NAME=F.npy", value_parser = named::<PathBuf>)]
+    #[arg(long, value_name = "NAME=F.npy", value_parser = named)]
     pub input: Vec<(String, PathBuf)>,
     /// C++ source of the vertices that TileMap ops name; repeatable
     #[arg(long, value_name = "F.cpp")]
     pub codelets: Vec<PathBuf>,
     #[command(flatten)]
     pub preprocessing: Preprocessing,
-    /// The size of a symbolic dimension; repeatable
-    #[arg(long, value_name = "NAME=N", value_parser = named::<usize>)]
-    dim: Vec<(String, usize)>,
-    /// mk1, mk2, bow or c600 [default: mk2]
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
-    /// Tiles on each IPU [default: the target's]
-    #[arg(long, value_name = "N")]
-    tiles: Option<u32>,
-    /// Number of IPUs [default: 1]
-    #[arg(long, value_name = "N")]
-    ipus: Option<u32>,
-    /// Convert float weights and activations to float16. Inputs and outputs keep their types
-    #[arg(long)]
-    half: bool,
-    /// With --half, make NormCE of each layer norm that it accepts: faster, but wrong where a row's mean dwarfs its deviation
-    #[arg(long)]
-    normce: bool,
-    /// With --half, leave this node, or all nodes of this type, in float; repeatable
-    #[arg(long, value_name = "NODE")]
-    keep_float: Vec<String>,
-    /// Give seeded random data to the inputs that have no value, although others have one
-    #[arg(long)]
-    random_inputs: bool,
-    /// Accept TorchScript's tensor constants as they were printed, which may be rounded
-    #[arg(long)]
-    rounded_constants: bool,
-    /// What float16 and FP8 overflow gives: nan, saturate or inf [default: nan]
-    #[arg(long, value_name = "MODE")]
-    overflow: Option<String>,
-    /// Run the batch in this many equal pieces, in turn [default: 1]
-    #[arg(long, value_name = "N")]
-    shards: Option<usize>,
-    /// Stop a loop that would make more trips than this [default: stop after a few seconds' work]
-    #[arg(long, value_name = "N")]
-    max_iterations: Option<u64>,
-    /// Leave every op out of place
-    #[arg(long)]
-    no_inplace: bool,
-    /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
-    #[arg(long)]
-    grad: bool,
+    #[command(flatten)]
+    pub flags: Flags,
     /// Plan with these choices: all or part of a report's `choices`
     #[arg(long, value_name = "F.json")]
     pub choices: Option<PathBuf>,
@@ -122,9 +81,9 @@ pub struct Job {
     pub verify: bool,
 }
 
-fn named<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("it needs a name, `=` and a value")?;
-    Ok((name.into(), value.parse().map_err(|fault| format!("`{value}`: {fault}"))?))
+fn named(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.split_once('=').ok_or("it needs a name, `=` and a value")?;
+    Ok((name.into(), path.into()))
 }
 
 impl Command {
@@ -149,32 +108,10 @@ impl Preprocessing {
 }
 
 impl Job {
-    /// Some settings, with those that were given in their place.
-    pub fn settings(&self, mut settings: Settings) -> Settings {
-        settings.target = self.target.clone().unwrap_or(settings.target);
-        settings.tiles = self.tiles.or(settings.tiles);
-        settings.ipus = self.ipus.unwrap_or(settings.ipus);
-        settings.overflow = self.overflow.clone().unwrap_or(settings.overflow);
-        settings.shards = self.shards.unwrap_or(settings.shards);
-        settings.max_iterations = self.max_iterations.or(settings.max_iterations);
-        settings.dims.extend(self.dim.iter().cloned());
-        settings.half |= self.half;
-        settings.normce |= self.normce;
-        settings.keep_float.extend(self.keep_float.iter().cloned());
-        settings.random_inputs |= self.random_inputs;
-        settings.rounded_constants |= self.rounded_constants;
-        settings.grad |= self.grad;
-        settings.no_inplace |= self.no_inplace;
-        settings
-    }
-
-    pub fn needs_half(&self) -> bool {
-        self.normce || !self.keep_float.is_empty()
-    }
-
     pub fn detail(&self) -> Detail {
         let mut detail = Detail::default();
-        (detail.mapping, detail.vertices) = (self.mapping.clone(), self.vertices);
+        detail.mapping = self.mapping.clone();
+        detail.vertices = self.vertices;
         detail
     }
 }

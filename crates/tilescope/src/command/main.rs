@@ -2,7 +2,9 @@
 
 mod arguments;
 mod codelets;
+mod context;
 mod files;
+mod flags;
 mod progress;
 mod terminal;
 mod work;
@@ -10,6 +12,7 @@ mod writing;
 
 use arguments::{Arguments, Command, Job, Preprocessing};
 use clap::Parser;
+use context::Context;
 use progress::Progress;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,17 +22,6 @@ use tilescope_core::numeric::Array;
 use tilescope_core::session;
 use tilescope_formats::npz;
 use work::Work;
-
-/// What is known so far that an error message may need.
-#[derive(Default)]
-struct Context {
-    path: String,
-    text: String,
-    warnings: Vec<Diagnostic>,
-    reader: files::Reader,
-    /// Why the standard output could not be written. The files are still written first.
-    unprinted: Option<Diagnostic>,
-}
 
 fn main() -> ExitCode {
     let command = match Arguments::try_parse() {
@@ -56,20 +48,6 @@ fn main() -> ExitCode {
         &context.text,
     );
     if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-impl Context {
-    fn print(&mut self, lines: &[String]) {
-        self.unprinted = self.unprinted.take().or_else(|| terminal::print(lines).err());
-    }
-    /// Keeps the warnings, unless there is an error.
-    fn accept(&mut self, diagnostics: &[Diagnostic]) -> Result<(), Refusal> {
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            return Err(Refusal(diagnostics.to_vec()));
-        }
-        self.warnings.extend_from_slice(diagnostics);
-        Ok(())
-    }
 }
 
 fn check(

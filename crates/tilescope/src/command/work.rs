@@ -1,7 +1,8 @@
 //! Gathers what a job's files and flags name: a model or a project, its C++ and its inputs.
 
 use crate::arguments::Job;
-use crate::{Context, codelets, files};
+use crate::context::Context;
+use crate::{codelets, files};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tilescope::project::{Loaded, Stored, extension};
@@ -67,7 +68,8 @@ pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
             })?;
         work.options.choices.extend(table);
     }
-    if !work.options.half && job.needs_half() {
+    let given = job.flags.over(Settings::default());
+    if !work.options.half && (given.normce || !given.keep_float.is_empty()) {
         context
             .warnings
             .push(Diagnostic::warning("--normce and --keep-float do nothing without --half"));
@@ -82,11 +84,11 @@ fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Regist
 }
 
 fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
-    let options = job.settings(Settings::default()).options()?;
+    let options = job.flags.over(Settings::default()).options()?;
     let source = files::read_model(&context.reader, &job.model, needs_values, &mut context.text)?;
     context.accept(&source.warnings)?;
     Ok(Work {
-        model: source.model,
+        model: source.model.0,
         registry: registry(job, Library::default(), context)?,
         options,
         inputs: Inputs::new(),
@@ -100,11 +102,11 @@ fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;
-    let options = job.settings(project.settings.clone()).options()?;
+    let options = job.flags.over(project.settings.clone()).options()?;
     let Loaded { model, mut options, inputs, diagnostics, .. } =
         project.load(&registry, options, &files);
     // A project may keep sizes that it no longer uses, but one that is typed here must exist.
-    options.dims.extend(job.settings(Settings::default()).dims);
+    options.dims.extend(job.flags.over(Settings::default()).dims);
     context.accept(&diagnostics)?;
     Ok(Work { model, registry, options, inputs })
 }

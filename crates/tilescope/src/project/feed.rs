@@ -1,5 +1,6 @@
 //! Where an input's values come from.
 
+use super::is_table;
 use crate::{ensure, error};
 use serde::{Deserialize, Serialize};
 use tilescope_core::diagnostic::{Result, counted};
@@ -79,10 +80,6 @@ pub fn read_arrays(name: &str, bytes: &[u8]) -> Result<Vec<(String, Array)>> {
         _ => npz::read(bytes),
     };
     arrays.map_err(|fault| fault.about(name))
-}
-
-pub fn is_table(name: &str) -> bool {
-    ["txt", "csv", "tsv"].contains(&super::extension(name).as_str())
 }
 
 impl Feed {

@@ -1,10 +1,12 @@
 //! What a user has made in the page, and how it becomes a model with inputs, for the page and the command alike.
 
 mod feed;
+mod names;
 mod stored;
 mod usage;
 
-pub use feed::{Feed, is_table, read_arrays};
+pub use feed::{Feed, read_arrays};
+pub use names::{extension, is_cpp, is_header, is_table};
 pub use stored::{LINK_MARK, Stored, VERSION, is_shipped, require_version};
 pub use usage::{Interface, Use};
 
@@ -51,18 +53,6 @@ pub struct Loaded {
     /// The symbolic dimensions that files fix, each with its size and the input that has it.
     pub file_sizes: BTreeMap<String, (usize, String)>,
     pub diagnostics: Vec<Diagnostic>,
-}
-
-pub fn extension(name: &str) -> String {
-    name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
-}
-
-pub fn is_cpp(name: &str) -> bool {
-    ["cpp", "cc", "cxx", "c"].contains(&extension(name).as_str())
-}
-
-pub fn is_header(name: &str) -> bool {
-    ["hpp", "hh", "hxx", "h"].contains(&extension(name).as_str())
 }
 
 /// The names of the symbolic dimensions of a model's inputs.

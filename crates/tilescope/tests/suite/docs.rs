@@ -73,3 +73,19 @@ fn the_manuals_commands_run() {
     }
     assert!(lines.len() >= 5);
 }
+
+#[test]
+fn each_setting_is_in_the_manual_and_the_types() {
+    for entry in tilescope::Settings::default().entries() {
+        let lines = [
+            ("docs/command.md", format!("`--{}", entry.flag)),
+            ("docs/embedding.md", format!("`{}`", entry.flag)),
+            ("docs/javascript.md", format!("`{}`", entry.camel_name())),
+            ("crates/wasm/src/types.d.ts", format!("  {}?: ", entry.camel_name())),
+        ];
+        for (path, line) in lines {
+            let text = std::fs::read_to_string(crate::repository().join(path)).unwrap();
+            assert!(text.contains(&line), "{path} lacks {line}");
+        }
+    }
+}

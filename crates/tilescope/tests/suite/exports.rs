@@ -71,7 +71,7 @@ const OPS: &[(&str, &str, &[f64])] = &[
 fn exporters_ops_give_the_same_folded_and_on_tiles() {
     for &(declared, nodes, want) in OPS {
         let text = format!("g ({declared}) => (y) {{ {nodes} }}");
-        let constants = Source::from_text(&text).unwrap().model.graph.constants;
+        let constants = Source::from_text(&text).unwrap().model.0.graph.constants;
         let given: Inputs = constants
             .into_iter()
             .map(|constant| (constant.name, constant.values.read().unwrap()))
@@ -153,7 +153,7 @@ Scale (a) => (b) { k = Constant <value_float = 0.5> () b = Mul (a, k) }"#;
 
 #[test]
 fn a_models_own_functions_run_as_text_and_as_bytes() {
-    let model = Source::from_text(FUNCTIONS).unwrap().model;
+    let model = Source::from_text(FUNCTIONS).unwrap().model.0;
     let bytes = onnx_bytes::write(&model);
     let printed = onnx_bytes::to_text(bytes.clone().into(), "m.onnx", &NoFiles).unwrap();
     assert_eq!(onnx_text::print(&model).lines().count(), printed.lines().count());
@@ -291,7 +291,7 @@ fn the_stated_limits_are_the_true_ones() {
             "}>".repeat(depth)
         )
     };
-    let bytes = onnx_bytes::write(&Source::from_text(&nested(32)).unwrap().model);
+    let bytes = onnx_bytes::write(&Source::from_text(&nested(32)).unwrap().model.0);
     let text = onnx_bytes::to_text(bytes.into(), "m.onnx", &NoFiles).unwrap();
     assert_eq!(
         run(&text, on_tiles(1), &inputs([("x0", array(DType::F32, &[], &[2.0]))]))[0].1.reals(),

@@ -70,8 +70,8 @@ fn text_in_utf16_reads_the_same() {
 fn printing_and_reading_again_changes_nothing() {
     let awkward = r#"<opset_import: ["" : 13]> "a b" (float["n m", ?] "x\"y", int64 "float") => ("1")
         <float16[2] h = {1.5, -inf}, float[2] f = {1e-40, nan}> { ["/op"] "1", "" = a.b.C <l: ints = [], t = int8[1] {-3}, s = "\\"> (, "x\"y") }"#;
-    let printed = onnx_text::print(&Source::from_text(awkward).unwrap().model);
-    assert_eq!(onnx_text::print(&Source::from_text(&printed).unwrap().model), printed);
+    let printed = onnx_text::print(&Source::from_text(awkward).unwrap().model.0);
+    assert_eq!(onnx_text::print(&Source::from_text(&printed).unwrap().model.0), printed);
     assert!(printed.contains(r#"("", "x\"y")"#) && printed.contains("{15872, 64512}"), "{printed}");
 }
 
@@ -83,7 +83,7 @@ fn a_binary_model_becomes_text_that_points_at_its_weights() {
     )]);
     let bytes = Bytes::from(case_file("input/external_data/model.onnx"));
     let text = onnx_bytes::to_text(bytes.clone(), "model.onnx", &files).unwrap();
-    let weights = |source: Source| source.model.graph.constants[0].values.read().unwrap();
+    let weights = |source: Source| source.model.0.graph.constants[0].values.read().unwrap();
     assert_eq!(
         weights(Source::from_text_with(&text, &files).unwrap()),
         weights(Source::from_bytes(bytes, &files).unwrap())

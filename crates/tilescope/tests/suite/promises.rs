@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use syn::{Attribute, ImplItem, Item, TraitItem, UseTree, Visibility};
+use tilescope::Settings;
 
 fn hold(name: &str, current: impl IntoIterator<Item = String>) {
     let (path, current) = (
@@ -197,12 +198,39 @@ fn exports(items: &[Item], module: &str) -> Vec<String> {
     items.iter().flat_map(of_item).collect()
 }
 
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|own| !own.is_empty())
+}
+
+/// The item that a line describes, and its member, if the line is of one.
+fn subject(line: &str) -> Vec<&str> {
+    let described =
+        line.split_once("  ").map_or(line.rsplit("::").next().unwrap(), |parts| parts.1);
+    let is_keyword = |word: &&str| ["struct", "enum", "type", "fn", "const"].contains(word);
+    let is_member = words(described).next().is_some_and(|first| !is_keyword(&first));
+    words(described).filter(|word| !is_keyword(word)).take(1 + usize::from(is_member)).collect()
+}
+
+/// Only the names that the manual's Rust uses are promised.
 #[test]
 fn rust() {
-    hold(
-        "rust",
-        exports(&syn::parse_file(&read("crates/tilescope/src/lib.rs")).unwrap().items, "tilescope"),
+    let library = read("crates/tilescope/src/lib.rs");
+    let examples =
+        ["normce", "custom_op"].map(|name| read(&format!("crates/tilescope/examples/{name}.rs")));
+    let manual = examples.concat() + library.split("```").nth(1).unwrap();
+    let code = manual.lines().filter(|line| !line.trim_start().starts_with("///"));
+    let shown: BTreeSet<_> = code.flat_map(words).collect();
+    let mut lines = exports(&syn::parse_file(&library).unwrap().items, "tilescope");
+    // A macro makes its fields.
+    lines.extend(
+        Settings::default()
+            .entries()
+            .iter()
+            .map(|entry| format!("tilescope::Settings  Settings.{}", entry.camel_name())),
     );
+    lines.retain(|line| subject(line).iter().all(|name| shown.contains(name)));
+    hold("rust", lines);
 }
 
 fn command(arguments: &[&str]) -> String {
@@ -289,21 +317,17 @@ fn typescript() {
     hold("typescript", lines);
 }
 
-/// The frame hands each of them on to the element, whose tests use each.
 #[test]
 fn element_attributes() {
-    let frame = read("web/glue/frame.ts");
-    let (names, reader) = (
-        frame.split(['[', ']']).nth(1).unwrap(),
-        read("web/src/figure.rs") + &read("web/glue/embedded.ts"),
-    );
+    let reader = read("web/src/figure.rs");
+    let script = read("web/glue/embedded.ts");
     let is_read = |name: &&str| {
-        reader.contains(&format!("    {}: Option<String>,", name.replace('-', "_")))
-            || reader.contains(&format!("getAttribute(\"{name}\")"))
+        reader.contains(&format!("\"{name}\"")) || script.contains(&format!("attributes.{name}"))
     };
     let panes =
         reader.split("const PANES").nth(1).unwrap().split('"').nth(1).unwrap().split([',', ';']);
-    let attributes =
-        names.split(", ").map(|name| name.trim_matches('"')).filter(is_read).map(String::from);
+    let mut attributes = Vec::from_iter(Settings::default().entries().iter().map(|own| own.flag));
+    attributes.extend(["src", "files", "panes", "tensor", "colour"].into_iter().filter(is_read));
+    let attributes = attributes.into_iter().map(String::from);
     hold("element", attributes.chain(panes.map(|pane| format!("panes={}", pane.trim()))));
 }

@@ -89,7 +89,7 @@ impl Draft {
     /// The graph's one output, if the graph is valid and that output's type holds it exactly.
     fn evaluate(&self, text: &str) -> Option<Array> {
         let model =
-            Source::from_text(text).unwrap_or_else(|fault| panic!("{fault} in {text}")).model;
+            Source::from_text(text).unwrap_or_else(|fault| panic!("{fault} in {text}")).model.0;
         let (graph, faults) =
             infer_shapes(&model, &ops::registry(), &Options::default(), &self.given());
         if faults.iter().any(Diagnostic::is_error) {

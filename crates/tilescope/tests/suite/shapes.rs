@@ -7,7 +7,7 @@ use tilescope_core::{ops, session};
 /// Each named value's fact, and the messages.
 fn infer(text: &str, names: &[&str]) -> (Vec<String>, Vec<String>) {
     let (graph, diagnostics) = session::infer_shapes(
-        &Source::from_text(text).unwrap().model,
+        &Source::from_text(text).unwrap().model.0,
         &ops::registry(),
         &Options::default(),
         &Inputs::new(),

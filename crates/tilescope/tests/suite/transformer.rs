@@ -26,7 +26,7 @@ fn count(session: &Session, op_type: &str) -> usize {
 /// Small inputs, and the first output of the model as it is written, in float64.
 fn unfused(text: &str, deviation: f64) -> (Inputs, Vec<f64>) {
     let (graph, _) = infer_shapes(
-        &Source::from_text(text).unwrap().model,
+        &Source::from_text(text).unwrap().model.0,
         &ops::registry(),
         &Options::default(),
         &Inputs::new(),

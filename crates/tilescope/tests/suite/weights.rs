@@ -54,7 +54,7 @@ fn only_a_run_needs_external_data() {
 #[test]
 fn weights_left_in_a_models_file_give_the_same_bits() {
     let text = "<opset_import: [\"\" : 18]> g (float[3, 300] x) => (y) <float w = {0}> { t = Transpose (w) y = MatMul (x, t) }";
-    let mut model = Source::from_text(text).unwrap().model;
+    let mut model = Source::from_text(text).unwrap().model.0;
     let weight = Generator::default_for(DType::F32).generate(
         TensorType::new(DType::F32, [301, 300]),
         "w",

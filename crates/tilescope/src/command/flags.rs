@@ -1,0 +1,65 @@
+//! The flags that change a setting, which are made from the list of settings.
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
+use tilescope::Settings;
+
+/// Each flag that was given, with its word.
+pub struct Flags(Vec<(&'static str, String)>);
+
+fn set(settings: &mut Settings, flag: &str, word: &str) -> Result<(), String> {
+    let mut entries = settings.entries().into_iter().filter(|entry| entry.flag == flag);
+    entries.try_for_each(|entry| entry.value.take(word))
+}
+
+impl Flags {
+    /// Some settings, with those that were given in their place.
+    pub fn over(&self, mut settings: Settings) -> Settings {
+        for (flag, word) in &self.0 {
+            set(&mut settings, flag, word).expect("each word was tried as it was parsed");
+        }
+        settings
+    }
+}
+
+impl Args for Flags {
+    fn augment_args(mut command: Command) -> Command {
+        for entry in Settings::default().entries() {
+            let flag = entry.flag;
+            let tried = move |word: &str| {
+                set(&mut Settings::default(), flag, word).map(|()| word.to_string())
+            };
+            let arg = Arg::new(flag).long(flag).help(entry.help).value_parser(tried);
+            let usual = entry.value.words().pop();
+            command = command.arg(match (entry.placeholder, usual) {
+                (None, _) => arg.num_args(0).default_missing_value("true"),
+                (Some(name), _) if entry.value.clear_list() => {
+                    arg.value_name(name).action(ArgAction::Append)
+                }
+                (Some(name), None) => arg.value_name(name),
+                (Some(name), Some(usual)) => {
+                    arg.value_name(name).help(format!("{} [default: {usual}]", entry.help))
+                }
+            });
+        }
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, Error> {
+        let mut flags = Self(Vec::new());
+        flags.update_from_arg_matches(matches).map(|()| flags)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {
+        for entry in Settings::default().entries() {
+            let words = matches.get_many::<String>(entry.flag).into_iter().flatten();
+            self.0.extend(words.map(|word| (entry.flag, word.clone())));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! What a file holds, going by its name.
+
+pub fn extension(name: &str) -> String {
+    name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
+}
+
+pub fn is_cpp(name: &str) -> bool {
+    ["cpp", "cc", "cxx", "c"].contains(&extension(name).as_str())
+}
+
+pub fn is_header(name: &str) -> bool {
+    ["hpp", "hh", "hxx", "h"].contains(&extension(name).as_str())
+}
+
+pub fn is_table(name: &str) -> bool {
+    ["txt", "csv", "tsv"].contains(&extension(name).as_str())
+}
