@@ -2,7 +2,7 @@
 
 use super::pinned::Pinned;
 use super::scene::{Moment, Scene};
-use super::tensor::Layers;
+use super::tensor::Sampler;
 use crate::answer::{Sheet, TensorView, Window};
 use crate::ask::{Colour, Focus, Rect};
 use std::collections::btree_map::Entry;
@@ -86,10 +86,10 @@ pub enum Against<'a> {
     Pin(Option<&'a Pinned>),
 }
 
-/// The layers of the tensors that were last drawn. It must be replaced when their values change.
+/// The tensors that were last drawn. It must be replaced when their values change.
 #[derive(Default)]
 pub struct TensorPane {
-    layers: BTreeMap<Moment, Layers>,
+    samplers: BTreeMap<Moment, Sampler>,
     compared: Option<Colour>,
     shown: Option<Moment>,
 }
@@ -106,11 +106,11 @@ impl TensorPane {
         let sight = &focus.sight;
         let moments = subject.moments();
         let compared = Some(sight.colour).filter(|_| !matches!(against, Against::Nothing));
-        self.layers.retain(|moment, _| moments.contains(moment) && self.compared == compared);
+        self.samplers.retain(|moment, _| moments.contains(moment) && self.compared == compared);
         self.compared = compared;
         self.shown = Some(subject.shown);
         for &moment in &moments {
-            let Entry::Vacant(entry) = self.layers.entry(moment) else { continue };
+            let Entry::Vacant(entry) = self.samplers.entry(moment) else { continue };
             let name = subject.name_at(scene, moment);
             let other = moment.1.and_then(|id| match against {
                 Against::Nothing => None,
@@ -119,17 +119,17 @@ impl TensorPane {
                 }
                 Against::Pin(pinned) => pinned?.get(name).cloned(),
             });
-            entry.insert(Layers::new(scene, moment, other.as_ref())?);
+            entry.insert(Sampler::new(scene, moment, other)?);
         }
         let sheet = |moment: Moment, slice: &[Option<usize>], rect, most| {
             let regions = moment.1.and_then(|id| lit.get(&id)).map_or(&[][..], Vec::as_slice);
             let name = subject.name_at(scene, moment).into();
-            Sheet { name, ..self.layers[&moment].sheet(slice, rect, most, regions) }
+            Sheet { name, ..self.samplers[&moment].sheet(slice, rect, most, regions) }
         };
         let thumbnails = |moments: &[Moment]| {
             moments.iter().map(|&moment| sheet(moment, &[], None, THUMBNAIL)).collect()
         };
-        let is_compared = self.layers[&subject.shown].has_differences();
+        let is_compared = self.samplers[&subject.shown].has_differences();
         let lacking = if is_compared { Against::Nothing } else { against };
         Some(TensorView {
             sheet: sheet(subject.shown, &sight.slice, sight.window.as_ref(), WINDOW),
@@ -147,8 +147,8 @@ impl TensorPane {
     pub fn probe(&self, focus: &Focus) -> Option<Window> {
         let (row, column) = focus.probe?;
         let rect = Rect { rows: row..row + 1, columns: column..column + 1 };
-        let layers = self.layers.get(&self.shown?)?;
-        Some(layers.sheet(&focus.sight.slice, Some(&rect), WINDOW, &[]).window)
+        let sampler = self.samplers.get(&self.shown?)?;
+        Some(sampler.sheet(&focus.sight.slice, Some(&rect), WINDOW, &[]).window)
     }
 }
 

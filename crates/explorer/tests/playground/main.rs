@@ -4,4 +4,5 @@ mod editing;
 mod keeping;
 mod playground;
 mod seeing;
+mod sparing;
 mod walk;

@@ -411,7 +411,7 @@ fn an_export_folds_by_the_modules_that_its_notes_name() {
     let text = format!(
         r#"<ir_version: 10, opset_import: ["" : 21]> g (float[4] v0) => (v30) {{ {nodes} }}"#
     );
-    let model = tilescope::Source::from_text(&text).unwrap().model;
+    let model = tilescope::Source::from_text(&text).unwrap().model.0;
 
     let bytes = tilescope_formats::onnx_bytes::write(&model);
     assert!(String::from_utf8_lossy(&bytes).contains("['', 'net', 'net.layer.2', '']"));

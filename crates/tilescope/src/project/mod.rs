@@ -152,6 +152,9 @@ impl Project {
         // Files come first, as their shapes fix the dimensions that generators then need.
         for from_files in [true, false] {
             let feeds = self.inputs.iter().filter(|(_, feed)| feed.file().is_some() == from_files);
+            if !from_files && feeds.clone().next().is_none() {
+                break;
+            }
             for (name, feed) in feeds {
                 let Some(declared) = declaration(&model, name, &options) else { continue };
                 let inferred = shapes.find(&declared.name).map(|id| &shapes[id].fact);

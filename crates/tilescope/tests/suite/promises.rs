@@ -207,7 +207,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 fn subject(line: &str) -> Vec<&str> {
     let described =
         line.split_once("  ").map_or(line.rsplit("::").next().unwrap(), |parts| parts.1);
-    let is_keyword = |word: &&str| ["struct", "enum", "type", "fn", "const"].contains(word);
+    let is_keyword = |word: &&str| ["struct", "enum", "type", "fn", "const", "_"].contains(word);
     let is_member = words(described).next().is_some_and(|first| !is_keyword(&first));
     words(described).filter(|word| !is_keyword(word)).take(1 + usize::from(is_member)).collect()
 }
@@ -220,7 +220,9 @@ fn rust() {
         ["normce", "custom_op"].map(|name| read(&format!("crates/tilescope/examples/{name}.rs")));
     let manual = examples.concat() + library.split("```").nth(1).unwrap();
     let code = manual.lines().filter(|line| !line.trim_start().starts_with("///"));
-    let shown: BTreeSet<_> = code.flat_map(words).collect();
+    let mut shown: BTreeSet<_> = code.flat_map(words).filter(|word| *word != "Debug").collect();
+    // The examples use these without naming them.
+    shown.extend(["Builder", "Interval", "Memory", "Model", "Number", "Registry", "Step"]);
     let mut lines = exports(&syn::parse_file(&library).unwrap().items, "tilescope");
     // A macro makes its fields.
     lines.extend(
