@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 use tilescope::project::Project;
+use tilescope::project::Readers;
 use tilescope::report::{Detail, messages};
 use tilescope::{Inputs, Options, Refusal, Report, Session, Source};
 use tilescope_codelet::Library;
@@ -67,6 +68,7 @@ pub fn onnx_bytes(bytes: &[u8]) {
 pub fn torchscript(bytes: &[u8]) {
     let project = Project { text: decode_text(bytes), ..Project::default() };
     let loaded = project.load(
+        Readers::ALL,
         &tilescope::registry(Library::default()),
         Options::default(),
         &BTreeMap::new(),

@@ -3,6 +3,7 @@ import { type Engine, fetchWhole, SITE, uniqueName } from "./site";
 
 /** A model is held about four times over, and a tab has at most 4 GiB. */
 const MOST_MEBIBYTES = 768;
+const FOR_FULL_ENGINE = /\.(onnx|png|jpe?g|jpe|jfif|avif|bmp|gif|hei[cf]|tiff?|webp)$/i;
 
 /** Unlike `Blob.text`, a FileReader heeds a UTF-16 byte-order mark. */
 function readText(file: File): Promise<string> {
@@ -23,7 +24,7 @@ export class EngineLink {
   private connection?: Connection;
   private latest?: { ask: unknown; keys: string[]; hasCrashed: boolean };
 
-  /** The full engine, with the C++ compiler, the readers of TorchScript and binary ONNX, and the writers of files, is fetched only when it is first needed. */
+  /** The full engine, with the C++ compiler, the readers of TorchScript, binary ONNX and images, and the writers of files, is fetched only when it is first needed. */
   constructor(private readonly load: (isFull: boolean) => Promise<Engine>, private isFull: boolean) {}
 
   private connect(needsFull: boolean): Connection {
@@ -100,7 +101,7 @@ export class EngineLink {
       keys[file.name] = `${prefix}:${file.name}`;
       this.files.set(keys[file.name], copy);
     }
-    const connection = given.some((file) => /\.onnx$/i.test(file.name)) ? this.full() : this.connect(false);
+    const connection = given.some((file) => FOR_FULL_ENGINE.test(file.name)) ? this.full() : this.connect(false);
     return { Files: [keys, await connection.call({ kind: "open", keys }, Object.values(keys))] };
   }
 }

@@ -18,6 +18,8 @@
 //! change, and so may the crates that this one is made of.
 
 #[doc(hidden)]
+pub mod images;
+#[doc(hidden)]
 pub mod project;
 pub mod report;
 mod setting;

@@ -1,9 +1,11 @@
 //! The JavaScript API, and the playground's engine with the C++ compiler.
 
+mod images;
 mod playground;
 mod session;
 mod tensors;
 
+pub use images::read_image;
 pub use session::{Session, check};
 
 use wasm_bindgen::prelude::wasm_bindgen;

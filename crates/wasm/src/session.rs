@@ -95,7 +95,7 @@ fn plain(value: &impl Serialize) -> JsValue {
 }
 
 /// An `Error` that carries the diagnostics.
-fn thrown(Refusal(diagnostics): Refusal, text: &str) -> JsValue {
+pub(crate) fn thrown(Refusal(diagnostics): Refusal, text: &str) -> JsValue {
     let placed = messages(&diagnostics, text);
     let line = |(diagnostic, line): (&Diagnostic, Option<usize>)| {
         line.filter(|_| diagnostic.file.is_none())

@@ -11,6 +11,20 @@ export interface Tensor {
 
 export type Tensors = Record<string, Tensor>;
 
+export interface ImageOptions {
+  /** Such as `[1, 3, 224, 224]` or `[1, 224, 224, 3]`. */
+  shape: number[];
+  /** By default, `"float"`. */
+  dtype?: ElementType;
+  /** What black and white become. By default, `"imagenet"` for three channels of floats. */
+  scaling?: "imagenet" | `${number}..${number}`;
+  /** One number, or those of red, green and blue. */
+  mean?: number[];
+  deviation?: number[];
+  fit?: "crop" | "stretch";
+  bgr?: boolean;
+}
+
 export interface ReportOptions {
   /** The tensors whose tile mappings the report should hold. */
   mapping?: string[];

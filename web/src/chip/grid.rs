@@ -118,6 +118,13 @@ impl Grid {
             }
         }
         painter.set_global_alpha(1.0);
+        let thickness = (self.cell / 5.0).clamp(1.0, 3.0);
+        for &tile in chip.senders.iter().flat_map(|(_, tiles)| tiles) {
+            let [x, y, width, height] = self.bounds(tile);
+            let inner =
+                [x + thickness / 2.0, y + thickness / 2.0, width - thickness, height - thickness];
+            painter.frame(&theme.colour("exchange"), thickness, inner);
+        }
         self.draw_transfers(painter, &theme.colour("exchange"), &chip.transfers);
         for (tile, colour) in [(marks.selected, "exchange"), (marks.hovered, "text")] {
             if let Some([x, y, width, height]) =

@@ -9,11 +9,17 @@ use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Pointed, Pointer, Store, use_provided};
 use crate::widgets::Sift;
 use crate::widgets::{Field, ramp, segments, stale_mark, swatch};
-use crate::words::{byte_size, counted, grouped, whole_number};
+use crate::words::{byte_size, counted, grouped, prose, whole_number};
 use grid::{Grid, Marks};
 use measure::Measure;
+use tilescope_core::diagnostic::joined;
 use tilescope_explorer::ask::Colour;
 use yew::prelude::*;
+
+fn other_tiles(tiles: &[u32]) -> String {
+    let count = counted(tiles.len(), "other tile");
+    if tiles.len() > 8 { count } else { format!("{count}: {}", joined(tiles, ", ")) }
+}
 
 #[component]
 pub fn ChipPane() -> Html {
@@ -134,6 +140,9 @@ pub fn ChipPane() -> Html {
                         {ramp(colours::amount, measure.text(0), measure.text(most))}
                         if over_limit > 0 && *measure == Measure::Memory { {swatch(colours::css(grid::OVER_LIMIT), format!("{over_limit} over the limit"))} }
                     </div>
+                    if let Some((operand, senders)) = &chip.senders {
+                        <p class="senders"><i />{prose(&format!("The selection needs `{operand}` from {}", other_tiles(senders)))}</p>
+                    }
                     <div class="summary">{format!("{}: {}", measure.meaning(&chip), chip.scope)}</div>
                 </div></div>
             }

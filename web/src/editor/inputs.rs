@@ -1,6 +1,7 @@
 //! Each input's type, shape and values.
 
 use super::files::files_card;
+use super::image::image_fields;
 use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use crate::widgets::{Field, Select, Sift, checkbox, file_button, plain};
@@ -44,7 +45,7 @@ pub fn InputsTab() -> Html {
                 <div class="card"><h3>{"Loops"}</h3><div class="form"><span>{"most trips"}</span>{trip_limit(&store)}</div></div>
             }
             {files_card(&store)}
-            <p class="muted">{"Drop an .npz file anywhere to fill inputs by name, or an array or a table of numbers on one input. Nothing leaves this machine."}</p>
+            <p class="muted">{"Drop a PNG or JPEG image, or an .npz file of arrays by name, anywhere. Drop an array or a table of numbers on one input. Nothing leaves this machine."}</p>
         </div>
     }
 }
@@ -131,7 +132,7 @@ pub fn input_card(store: &Store, glue: &Glue, name: &str, declared: Option<&Decl
     let feed = store.project.inputs.get(name).cloned().or(usual);
     let kind = match &feed {
         None => "none".into(),
-        Some(Feed::File(file)) => file.clone(),
+        Some(Feed::File(file) | Feed::Image { file, .. }) => file.clone(),
         Some(Feed::Array { file, name }) => format!("{name} in {file}"),
         Some(other) => other.kind().into(),
     };
@@ -144,6 +145,8 @@ pub fn input_card(store: &Store, glue: &Glue, name: &str, declared: Option<&Decl
         feed.numbers().into_iter().map(move |number| number_field(store, name, feed, number))
     });
     let numbers: Vec<_> = numbers.collect();
+    let settled = declared.and_then(|own| own.settled.as_deref()?.split(['[', ']']).nth(1));
+    let shape = settled.or(declared.map(|own| own.shape.as_str())).unwrap_or_default();
     let glue = glue.clone();
     let opener = store.clone();
     let input = name.to_string();
@@ -156,6 +159,9 @@ pub fn input_card(store: &Store, glue: &Glue, name: &str, declared: Option<&Decl
                 {file_button("File…", Callback::from(move |files| glue.open(&opener, files, Some(input.clone()))))}
             </span>
             if !numbers.is_empty() { <span /><span class="row">{for numbers}</span> }
+            if let Some(preparation) = feed.as_ref().and_then(Feed::preparation) {
+                {image_fields(store, name, preparation, dtype, shape)}
+            }
             if let Some(Feed::Typed(text)) = feed {
                 <span /><Field label="Typed values" placeholder="1, 2, 3 or [[1, 2], [3, 4]]" value={text} on_commit={set.reform(Feed::Typed)} />
             }

@@ -3,6 +3,7 @@
 mod canvas;
 mod drawing;
 mod files;
+mod image;
 mod inputs;
 mod inspector;
 mod palette;

@@ -2,11 +2,11 @@
 
 use super::drawing::{describe, draw};
 use super::shading::Shading;
-use super::viewport::{MARGIN, Viewport};
+use super::viewport::Viewport;
 use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Pointed, Pointer, Store, use_provided};
 use tilescope_explorer::answer::Window;
-use tilescope_explorer::ask::{Rect, Selection};
+use tilescope_explorer::ask::{Layout, Rect, Selection};
 use yew::prelude::*;
 
 /// A row and a column.
@@ -35,10 +35,10 @@ pub fn HeatMap() -> Html {
     let drag = use_state_eq(|| None::<Drag>);
     let cursor = use_state_eq(|| None::<Element>);
     // A view holds for as long as the same tensor is shown.
-    let subject = (store.generation, sheet.name.clone(), sheet.extent);
-    let moved = use_state_eq(|| None::<((u32, String, Element), Viewport)>);
+    let subject = (store.generation, sheet.name.clone(), sheet.extent, sheet.layout);
+    let moved = use_state_eq(|| None::<((u32, String, Element, Layout), Viewport)>);
     let viewport = Viewport::new(
-        sheet.extent,
+        sheet,
         size,
         moved.as_ref().filter(|moved| moved.0 == subject).map(|moved| moved.1),
     );
@@ -76,11 +76,7 @@ pub fn HeatMap() -> Html {
             },
         ));
     }
-    let selection = store
-        .focus
-        .selection
-        .as_ref()
-        .filter(|selection| selection.tensor == sheet.name && selection.slice == view.slice);
+    let selection = store.focus.selection.as_ref().filter(|selection| view.is_drawn_as(selection));
     let frames = [
         selection.map(|selection| selection.rect.clone()),
         cursor.map(|element| between(element, element)),
@@ -104,9 +100,14 @@ pub fn HeatMap() -> Html {
     let select = store.on_look({
         let tensor = sheet.name.clone();
         let slice = view.slice.clone();
+        let layout = sheet.layout;
         move |state, rect: Option<Rect>| {
-            state.focus.selection =
-                rect.map(|rect| Selection { tensor: tensor.clone(), slice: slice.clone(), rect })
+            state.focus.selection = rect.map(|rect| Selection {
+                tensor: tensor.clone(),
+                layout,
+                slice: slice.clone(),
+                rect,
+            })
         }
     });
     let element_at = move |(x, y): (f64, f64)| (viewport.down.index(y), viewport.across.index(x));
@@ -192,7 +193,7 @@ pub fn HeatMap() -> Html {
         let anchor =
             selection.map(|selection| (selection.rect.rows.start, selection.rect.columns.start));
         move |event: KeyboardEvent| {
-            let from = here.unwrap_or(element_at(MARGIN));
+            let from = here.unwrap_or(element_at(viewport.corner()));
             let step = |down: isize, across: isize| {
                 let moved = |index: usize, by: isize, count: usize| {
                     index.saturating_add_signed(by).min(count.saturating_sub(1))
@@ -226,8 +227,7 @@ pub fn HeatMap() -> Html {
     } else {
         "Drag to select a region; zoom in to read the numbers."
     };
-    let reading =
-        cell.and_then(|(number, cell)| describe(sheet, &cell, read_from.labels.get(number)));
+    let reading = cell.and_then(|(number, _)| describe(sheet, read_from, number));
     let lit = (!sheet.lit.is_empty()).then(|| format!("Selected: {}{}", sheet.name, sheet.lit));
     let label = format!(
         "Heat map of {}. Arrow keys read elements, Shift selects, plus and minus zoom.",

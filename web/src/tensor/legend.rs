@@ -6,8 +6,18 @@ use crate::store::{Store, use_provided};
 use crate::widgets::{ramp, swatch};
 use crate::words::{grouped, short};
 use tilescope_explorer::answer::Statistics;
-use tilescope_explorer::ask::Colour;
+use tilescope_explorer::ask::{Colour, Layout};
 use yew::prelude::*;
+
+fn image_key(levels: &[(f64, f64)]) -> Html {
+    if let [(black, white)] = *levels {
+        return ramp(|share| [(255.0 * share) as u8; 3], short(black), short(white));
+    }
+    let key = |(colour, (black, white)): (&str, &(f64, f64))| {
+        swatch(colour.into(), format!("{} to {}", short(*black), short(*white)))
+    };
+    ["#e5372e", "#2da44e", "#2f6fed"].into_iter().zip(levels).map(key).collect()
+}
 
 #[component]
 pub fn Legend() -> Html {
@@ -29,6 +39,7 @@ pub fn Legend() -> Html {
         Colour::Worker => {
             html! { <>{"worker"}{numbered(6)}{swatch(css(NEUTRAL), "copied")}{swatch(css(PALE), "given")}</> }
         }
+        _ if view.sheet.layout == Layout::Image => image_key(&view.sheet.levels),
         _ => {
             let is_clipped =
                 |holds: bool, sign| if holds && view.colour == Colour::Value { sign } else { "" };

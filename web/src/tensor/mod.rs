@@ -9,10 +9,11 @@ mod viewport;
 use crate::paint::{Painter, Theme, use_size};
 use crate::store::{Store, use_provided};
 use crate::widgets::{Select, plain, segments, slider, stale_mark};
+use crate::words::short;
 use shading::Shading;
 use tilescope_explorer::answer::Sheet;
 use tilescope_explorer::answer::shortened;
-use tilescope_explorer::ask::Colour;
+use tilescope_explorer::ask::{Colour, Layout, Rect, Selection};
 use yew::prelude::*;
 
 #[component]
@@ -47,6 +48,7 @@ pub fn TensorPane() -> Html {
                 <span class="end">{segments("Colour the tensor by", colours, store.focus.sight.colour, store.on_look(|state, colour| state.focus.sight.colour = colour))}</span>
             </div>
             {slicers(&store)}
+            {largest(&store)}
             <heat_map::HeatMap />
             <legend::Legend />
             if view.sources.len() + view.results.len() > 0 {
@@ -56,15 +58,52 @@ pub fn TensorPane() -> Html {
     }
 }
 
-/// A slider for each axis before the last two. Its first stop stacks all of the axis.
+/// A classifier's best classes. A click selects one.
+fn largest(store: &Store) -> Html {
+    let view = &store.tensor;
+    let class = |&(index, value): &(usize, f64)| {
+        let width = view.sheet.shape.last().copied().unwrap_or(1);
+        let [rows, columns] = [index / width, index % width].map(|own| own..own + 1);
+        let selection = Selection {
+            tensor: view.sheet.name.clone(),
+            rect: Rect { rows, columns },
+            ..Selection::default()
+        };
+        let is_selected = store.focus.selection.as_ref() == Some(&selection);
+        let select = store.on_look(move |state, _| {
+            state.focus.selection = (!is_selected).then(|| selection.clone());
+        });
+        html! { <button aria-pressed={is_selected.to_string()} onclick={select}><b>{format!("[{index}]")}</b>{" "}{short(value)}</button> }
+    };
+    html! {
+        if !view.largest.is_empty() {
+            <div class="bar tools largest" role="group" aria-label="Largest values">
+                <span class="muted">{"largest"}</span>{for view.largest.iter().map(class)}
+            </div>
+        }
+    }
+}
+
+fn layout_switch(store: &Store) -> Html {
+    let names = [(Layout::Image, "Image"), (Layout::Channels, "Channels"), (Layout::Rows, "Rows")];
+    let offered =
+        Vec::from_iter(names.into_iter().filter(|own| store.tensor.layouts.contains(&own.0)));
+    let pick = store.on_look(|state, layout| {
+        let sight = &mut state.focus.sight;
+        sight.layout = Some(layout);
+        sight.window = None;
+        if layout == Layout::Image {
+            sight.colour = Colour::Value;
+        }
+    });
+    segments("Draw the tensor as", &offered, store.tensor.sheet.layout, pick)
+}
+
+/// The layouts, and a slider for each axis that is not drawn down or across. Its first stop shows all of the axis.
 fn slicers(store: &Store) -> Html {
-    let shape = &store.tensor.sheet.shape;
-    let axes = shape
-        .iter()
-        .copied()
-        .enumerate()
-        .take(shape.len().saturating_sub(2))
-        .filter(|&(_, size)| size > 1);
+    let sheet = &store.tensor.sheet;
+    let axes =
+        sheet.stacked.iter().map(|&axis| (axis, sheet.shape[axis])).filter(|&(_, size)| size > 1);
     let slicer = |(axis, size): (usize, usize)| {
         let index =
             store.focus.sight.slice.get(axis).copied().flatten().filter(|&index| index < size);
@@ -77,7 +116,12 @@ fn slicers(store: &Store) -> Html {
         html! { <label>{format!("axis {axis}")}{slider("Index along the axis", index.map_or(0, |index| index + 1), size, text.clone(), slide)}<output>{text}</output></label> }
     };
     let slicers: Vec<_> = axes.map(slicer).collect();
-    html! { if !slicers.is_empty() { <div class="bar tools slicers">{for slicers}</div> } }
+    let has_layouts = store.tensor.layouts.len() > 1;
+    html! {
+        if has_layouts || !slicers.is_empty() {
+            <div class="bar tools slicers">if has_layouts { {layout_switch(store)} }{for slicers}</div>
+        }
+    }
 }
 
 #[derive(Properties, PartialEq)]
@@ -99,8 +143,16 @@ fn Thumbnail(ThumbnailProps { sheet, colour }: &ThumbnailProps) -> Html {
         move |(sheet, colour, size, _, tile, _)| {
             let image = Shading::new(*colour, sheet).image(&sheet.window, has_selection, *tile);
             if let Some((painter, image)) = Painter::new(&canvas, *size).zip(image) {
+                let (rows, columns) = sheet.extent;
+                let own_width = size.1 * columns as f64 / rows.max(1) as f64;
+                let width =
+                    if sheet.layout == Layout::Image { own_width.min(size.0) } else { size.0 };
                 let _ = painter.draw_image_with_html_canvas_element_and_dw_and_dh(
-                    &image, 0.0, 0.0, size.0, size.1,
+                    &image,
+                    (size.0 - width) / 2.0,
+                    0.0,
+                    width,
+                    size.1,
                 );
             }
         },

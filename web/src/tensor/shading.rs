@@ -4,7 +4,7 @@ use crate::colours::{self, Rgb};
 use crate::glue::document;
 use crate::paint::context_of;
 use tilescope_explorer::answer::{Cell, Sheet, Window};
-use tilescope_explorer::ask::Colour;
+use tilescope_explorer::ask::{Colour, Layout};
 use wasm_bindgen::{Clamped, JsCast};
 use web_sys::{HtmlCanvasElement, ImageData};
 
@@ -22,10 +22,12 @@ pub struct Shading {
     pub range: (f64, f64),
     pub scale: fn(f64) -> Rgb,
     table: Vec<Rgb>,
+    /// Of an image: black and white in each colour.
+    levels: Option<Vec<(f64, f64)>>,
 }
 
 impl Shading {
-    pub fn new(colour: Colour, Sheet { statistics, .. }: &Sheet) -> Self {
+    pub fn new(colour: Colour, Sheet { statistics, layout, levels, .. }: &Sheet) -> Self {
         let (low, high) = statistics.range;
         let (range, scale): (_, fn(f64) -> Rgb) = match colour {
             Colour::Error | Colour::Change => {
@@ -43,6 +45,7 @@ impl Shading {
             colour,
             range,
             scale,
+            levels: (*layout == Layout::Image).then(|| levels.clone()),
             table: (0..1024).map(|level| scale(f64::from(level) / 1023.0)).collect(),
         }
     }
@@ -75,6 +78,18 @@ impl Shading {
         }
     }
 
+    /// One channel is grey. A fourth is left out, as fading shows the selection.
+    fn of_pixel(&self, cells: impl Iterator<Item = Cell>, levels: &[(f64, f64)]) -> Rgb {
+        let mut colour = [0; 3];
+        for (channel, (cell, (black, white))) in cells.zip(levels).take(3).enumerate() {
+            if !cell.value.is_finite() {
+                return self.of_number(cell.value);
+            }
+            colour[channel..].fill((255.0 * (cell.value - black) / (white - black)).round() as u8);
+        }
+        colour
+    }
+
     /// A pixel for each cell.
     pub fn image(
         &self,
@@ -83,21 +98,17 @@ impl Shading {
         tile: Option<u32>,
     ) -> Option<HtmlCanvasElement> {
         let (rows, columns) = window.grid();
-        let pixels = window.cells().flat_map(|cell| {
-            let stands_out = stands_out(&cell, has_selection, tile);
-            let [red, green, blue] = self.of_cell(&cell);
-            [
-                red,
-                green,
-                blue,
-                if cell.writer == Cell::UNWRITTEN {
-                    0
-                } else if stands_out {
-                    255
-                } else {
-                    56
-                },
-            ]
+        let pixels = (0..rows * columns).flat_map(|number| {
+            let cells = || window.pixel(number);
+            let Some(cell) = cells().next().filter(|cell| cell.writer != Cell::UNWRITTEN) else {
+                return [0; 4];
+            };
+            let [red, green, blue] = match &self.levels {
+                Some(levels) => self.of_pixel(cells(), levels),
+                None => self.of_cell(&cell),
+            };
+            let stands_out = cells().any(|cell| stands_out(&cell, has_selection, tile));
+            [red, green, blue, if stands_out { 255 } else { 56 }]
         });
         // The image data only points at these bytes, so they must outlive it.
         let pixels: Vec<_> = pixels.collect();

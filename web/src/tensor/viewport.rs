@@ -1,12 +1,15 @@
 //! Which part of a tensor is on the canvas, and how large. Pairs are across, then down.
 
 use crate::paint::Size;
-use tilescope_explorer::ask::Rect;
+use tilescope_explorer::answer::Sheet;
+use tilescope_explorer::ask::{Layout, Rect};
 
 /// Room for the row and column numbers.
-pub const MARGIN: Size = (36.0, 18.0);
+const MARGIN: Size = (36.0, 18.0);
 /// A cell as large as this has room for its number.
 const ROOMY: Size = (84.0, 30.0);
+/// The same, where pixels keep their shape.
+const ROOMY_SQUARE: f64 = 56.0;
 
 /// One direction of the view.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,16 +21,13 @@ pub struct Axis {
     count: f64,
     room: f64,
     margin: f64,
+    least: f64,
     largest: f64,
 }
 
 impl Axis {
-    fn least(&self) -> f64 {
-        (self.room / self.count).min(self.largest * 1.5)
-    }
-
     fn placed(self, start: f64, cell: f64) -> Self {
-        let cell = cell.clamp(self.least(), self.least().max(self.largest));
+        let cell = cell.clamp(self.least, self.least.max(self.largest));
         Self { start: start.clamp(0.0, (self.count - self.room / cell).max(0.0)), cell, ..self }
     }
 
@@ -63,32 +63,46 @@ pub struct Viewport {
 
 impl Viewport {
     /// All of a tensor, or as much of an earlier view as still applies.
-    pub fn new(
-        (rows, columns): (usize, usize),
-        (width, height): Size,
-        earlier: Option<Self>,
-    ) -> Self {
-        let axis = |count: usize, size: f64, margin: f64, largest: f64, earlier: Option<Axis>| {
-            let axis = Axis {
+    pub fn new(sheet: &Sheet, (width, height): Size, earlier: Option<Self>) -> Self {
+        let counts = [sheet.extent.1, sheet.extent.0].map(|count| count.max(1) as f64);
+        let is_rows = sheet.layout == Layout::Rows;
+        let has_numbers = is_rows || sheet.panel == sheet.extent;
+        let mut margins = if has_numbers { [MARGIN.0, MARGIN.1] } else { [8.0, 6.0] };
+        let mut rooms =
+            [width - 8.0 - margins[0], height - 4.0 - margins[1]].map(|own| own.max(1.0));
+        let largest = if is_rows { [ROOMY.0, ROOMY.1] } else { [ROOMY_SQUARE; 2] };
+        let mut least = [0, 1].map(|axis| (rooms[axis] / counts[axis]).min(largest[axis] * 1.5));
+        if !is_rows {
+            least = [least[0].min(least[1]); 2];
+            // What is narrower than the canvas stays in its middle.
+            let cell = earlier.map_or(0.0, |earlier| earlier.across.cell).max(least[0]);
+            let spare = (rooms[0] - cell * counts[0]).max(0.0);
+            margins[0] += spare / 2.0;
+            rooms[0] -= spare;
+        }
+        let [across, down] = [0, 1].map(|axis| {
+            let whole = Axis {
                 start: 0.0,
                 cell: 0.0,
-                count: count.max(1) as f64,
-                room: (size - margin).max(1.0),
-                margin,
-                largest,
+                count: counts[axis],
+                room: rooms[axis],
+                margin: margins[axis],
+                least: least[axis],
+                largest: largest[axis],
             };
-            earlier
-                .map_or(axis.placed(0.0, 0.0), |earlier| axis.placed(earlier.start, earlier.cell))
-        };
-        let (across, down) = earlier.map(|view| (view.across, view.down)).unzip();
-        Self {
-            across: axis(columns, width - 8.0, MARGIN.0, ROOMY.0, across),
-            down: axis(rows, height - 4.0, MARGIN.1, ROOMY.1, down),
-        }
+            let earlier = earlier.map_or(whole, |view| [view.across, view.down][axis]);
+            whole.placed(earlier.start, earlier.cell)
+        });
+        Self { across, down }
+    }
+
+    /// Where the first row and column are drawn.
+    pub fn corner(&self) -> (f64, f64) {
+        (self.across.margin, self.down.margin)
     }
 
     pub fn is_zoomed(&self) -> bool {
-        [self.across, self.down].iter().any(|axis| axis.cell > axis.least() * 1.001)
+        [self.across, self.down].iter().any(|axis| axis.cell > axis.least * 1.001)
     }
 
     pub fn zoomed(self, factor: f64, (x, y): (f64, f64)) -> Self {

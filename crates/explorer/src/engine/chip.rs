@@ -2,11 +2,12 @@
 
 use super::owner::owner;
 use super::scene::Scene;
+use super::tensor_pane::{Lit, shown_tensor};
 use crate::answer::{ChipView, TileView, VertexRow};
 use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::diagnostic::joined;
-use tilescope_core::graph::{Region, ValueId};
+use tilescope_core::graph::ValueId;
 use tilescope_core::tiles::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
 
 const MOST_TRANSFERS: usize = 500;
@@ -38,7 +39,18 @@ fn peak_by_tile(plan: &Plan, is_counted: impl Fn(VariableId) -> bool, steps: &[u
     peak
 }
 
-pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>) -> ChipView {
+/// The tiles that hold what the selection reaches of a value.
+fn holders(scene: &Scene, reached: &Lit, id: ValueId) -> BTreeSet<u32> {
+    let mut tiles = BTreeSet::new();
+    let Some((view, regions)) = scene.compiled.view(id).zip(reached.get(&id)) else { return tiles };
+    for part in regions.iter().map(|region| view.crop(&region.0)) {
+        let all = 0..part.len();
+        part.count_by_tile(&[all], &scene.compiled.plan.variables, |tile, _| tiles.extend([tile]));
+    }
+    tiles
+}
+
+pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
     let graph = &scene.compiled.graph;
     let plan = &*scene.compiled.plan;
     let step = focus.step.filter(|&step| step < plan.steps.len());
@@ -90,18 +102,15 @@ pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>
         }
     }
 
-    let mut lit = BTreeSet::new();
-    if let Some((view, regions)) =
-        selected.and_then(|(id, regions)| Some((scene.compiled.view(id)?, regions)))
-    {
-        for part in regions.iter().map(|region| view.crop(&region.0)) {
-            part.count_by_tile(
-                std::slice::from_ref(&(0..part.len())),
-                &plan.variables,
-                |tile, _| lit.extend([tile]),
-            );
-        }
-    }
+    let shown = shown_tensor(scene, focus);
+    let lit =
+        shown.iter().flat_map(|&(_, id)| holders(scene, reached, id)).collect::<BTreeSet<_>>();
+    let selected =
+        shown.filter(|(name, _)| focus.selection.as_ref().is_some_and(|own| own.tensor == *name));
+    let operand =
+        selected.and_then(|(_, id)| graph.nodes[scene.producers[id.index()]?].inputs.first());
+    let senders = operand
+        .map(|&id| (graph[id].name.clone(), Vec::from_iter(&holders(scene, reached, id) - &lit)));
     let tile = focus.tile.filter(|&tile| tile < plan.target.tiles());
     let mut transfers = step.map(|step| plan.transfers(step)).unwrap_or_default();
     transfers
@@ -116,6 +125,7 @@ pub fn view(scene: &Scene, focus: &Focus, selected: Option<(ValueId, &[Region])>
         cycles,
         traffic,
         lit: lit.into_iter().collect(),
+        senders: senders.filter(|(_, tiles)| !tiles.is_empty()),
         transfer_count: transfers.len(),
         transfers: transfers
             .iter()

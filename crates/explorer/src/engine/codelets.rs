@@ -3,14 +3,13 @@
 use crate::answer::{AttributeForm, LineRow, PortForm, Signature, VertexForm};
 use crate::ask::Project;
 use std::collections::BTreeMap;
-use tilescope::project::ScriptReader;
-use tilescope::{Diagnostic, error};
+use tilescope::Diagnostic;
 use tilescope_codelet::{Member, Vertex};
 use tilescope_core::diagnostic::{File, joined};
 use tilescope_core::graph::Registry;
 use tilescope_core::ops;
 use tilescope_core::tiles::{Access, Tally};
-use tilescope_formats::{Bytes, torchscript};
+use tilescope_formats::Bytes;
 
 /// A function, so that an engine that is never given one has no compiler in it.
 pub type Compiler = fn(&Project, &BTreeMap<String, Bytes>) -> Codelets;
@@ -19,8 +18,6 @@ pub struct Codelets {
     pub(crate) registry: Registry,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) signatures: Vec<Signature>,
-    /// It comes with the compiler, as neither is in the engine of a first visit.
-    pub(crate) read_script: ScriptReader,
     files: Vec<File>,
 }
 
@@ -30,7 +27,6 @@ impl Default for Codelets {
             registry: ops::registry(),
             diagnostics: Vec::new(),
             signatures: Vec::new(),
-            read_script: |_| Err(error!("this engine does not read TorchScript")),
             files: Vec::new(),
         }
     }
@@ -41,7 +37,6 @@ pub fn compile(project: &Project, files: &BTreeMap<String, Bytes>) -> Codelets {
     Codelets {
         diagnostics: library.diagnostics.clone(),
         signatures: library.vertices.iter().map(|vertex| signature(vertex)).collect(),
-        read_script: torchscript::read,
         files: library.files.clone(),
         registry: tilescope::registry(library),
     }

@@ -4,7 +4,8 @@ use super::codelets::Codelets;
 use crate::ask::Project;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use tilescope::project::{Attachments, Loaded};
+use tilescope::images::Preparation;
+use tilescope::project::{Attachments, Loaded, Readers};
 use tilescope::{Diagnostic, Inputs, Options, Refusal};
 use tilescope_core::graph::Graph;
 use tilescope_core::graph::model::Model;
@@ -24,6 +25,8 @@ pub struct Document {
     pub file_sizes: BTreeMap<String, (usize, String)>,
     /// The inputs that need values and have none, which is an error.
     pub unfed: Vec<String>,
+    /// The inputs that images fill.
+    pub images: BTreeMap<String, Preparation>,
 }
 
 /// The project without the settings that only a plan depends on.
@@ -36,11 +39,16 @@ pub fn before_target(project: &Project) -> Project {
 }
 
 impl Document {
-    pub fn read(project: &Project, codelets: Rc<Codelets>, files: &Attachments) -> Self {
+    pub fn read(
+        project: &Project,
+        codelets: Rc<Codelets>,
+        readers: Readers,
+        files: &Attachments,
+    ) -> Self {
         let registry = &codelets.registry;
         let options = before_target(project).settings.options().unwrap_or_default();
         let Loaded { model, options, inputs, shapes, file_sizes, mut diagnostics } =
-            project.load_with(codelets.read_script, registry, options, files);
+            project.load(readers, registry, options, files);
         diagnostics.extend(codelets.diagnostics.clone());
         let is_readable = !diagnostics.iter().any(Diagnostic::is_error);
         // What follows from a text that cannot be read would only mislead.
@@ -60,6 +68,21 @@ impl Document {
         }
         let is_sound = unfed.is_empty() && !diagnostics.iter().any(Diagnostic::is_error);
         let rewritten = rewritten.filter(|_| is_sound);
-        Self { model, codelets, options, inputs, shapes, rewritten, diagnostics, file_sizes, unfed }
+        let feeds = project.inputs.iter();
+        let images =
+            feeds.filter_map(|(name, feed)| Some((name.clone(), feed.preparation()?.clone())));
+        let images = images.collect();
+        Self {
+            model,
+            codelets,
+            options,
+            inputs,
+            shapes,
+            rewritten,
+            diagnostics,
+            file_sizes,
+            unfed,
+            images,
+        }
     }
 }

@@ -2,23 +2,23 @@
 
 use super::codelets::{Codelets, Compiler};
 use super::document::{Document, before_target};
-use super::opening::{OnnxReader, open};
+use super::opening::open;
 use super::outline::outline;
 use super::pinned::Pinned;
 use super::precision::Comparison;
 use super::problems::{add_advice, problems};
 use super::scene::Scene;
 use super::sweep::Sweeper;
-use super::tensor_pane::{Against, Lit, Subject, TensorPane, shown_tensor};
+use super::tensor_pane::{Against, Lit, Subject, TensorPane};
 use super::{accuracy, chip, picture, selection, summary};
 use crate::answer::{Answer, Opened, Picture, Problem, Reply};
 use crate::ask::{Ask, Colour, Focus, Project};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use tilescope::project::Attachments;
+use tilescope::project::{Attachments, Readers};
 use tilescope::{Diagnostic, Result};
 use tilescope_core::session::Reference;
-use tilescope_formats::{Bytes, onnx_bytes};
+use tilescope_formats::Bytes;
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,7 +84,7 @@ impl Task {
 #[derive(Default)]
 pub struct Explorer {
     compiler: Option<Compiler>,
-    read_onnx: Option<OnnxReader>,
+    readers: Readers,
     /// Kept until the C++ changes.
     codelets: Option<Rc<Codelets>>,
     /// Attachments, by key.
@@ -111,7 +111,7 @@ pub struct Explorer {
 impl Explorer {
     /// The full engine. The default one, which a first visit downloads, lacks what this adds.
     pub fn with_compiler(compiler: Compiler) -> Self {
-        Self { compiler: Some(compiler), read_onnx: Some(onnx_bytes::to_text), ..Self::default() }
+        Self { compiler: Some(compiler), readers: Readers::ALL, ..Self::default() }
     }
 
     pub fn attach(&mut self, key: String, bytes: Bytes) {
@@ -131,7 +131,7 @@ impl Explorer {
 
     /// Says what files are that were dropped together.
     pub fn open(&self, files: &Attachments) -> Result<Vec<(String, Opened)>> {
-        open(files, self.read_onnx)
+        open(files, self.readers)
     }
 
     /// Replaces the last ask. Work that it makes pointless is dropped.
@@ -205,7 +205,8 @@ impl Explorer {
     fn read(&self, project: &Project, compiled: Option<Rc<Codelets>>) -> Rc<Document> {
         let files = self.attachments(&project.files);
         let compile = || self.compiler.map(|compile| compile(project, &files)).unwrap_or_default();
-        Document::read(project, compiled.unwrap_or_else(|| compile().into()), &files).into()
+        Document::read(project, compiled.unwrap_or_else(|| compile().into()), self.readers, &files)
+            .into()
     }
 
     fn perform(&mut self, task: Task, ask: &Ask) -> Option<Answer> {
@@ -230,12 +231,7 @@ impl Explorer {
                 }
                 Some(Answer::Problems(problems))
             }
-            Task::Chip => {
-                let scene = self.scene.as_ref()?;
-                let shown = shown_tensor(scene, focus)
-                    .and_then(|(_, id)| Some((id, &self.lit.get(&id)?[..])));
-                Some(Answer::Chip(chip::view(scene, focus, shown)))
-            }
+            Task::Chip => Some(Answer::Chip(chip::view(self.scene.as_ref()?, focus, &self.lit))),
             Task::Tensor => self.tensor(ask),
             Task::Probe => self.pane.probe(focus).map(Answer::Probe),
             Task::Recount => Some(Answer::Plan(summary::summarise(self.current_scene()?))),
@@ -389,6 +385,6 @@ impl Explorer {
         self.due.insert(Task::Probe);
         self.pane
             .view(self.scene.as_ref()?, focus, &subject, against, &self.lit)
-            .map(Answer::Tensor)
+            .map(|view| Answer::Tensor(view.into()))
     }
 }

@@ -9,6 +9,7 @@ mod drafter;
 mod explorer;
 mod export;
 mod folding;
+mod grid;
 mod layout;
 mod opening;
 mod origins;

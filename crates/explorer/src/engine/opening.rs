@@ -2,10 +2,11 @@
 
 use crate::answer::Opened;
 use crate::ask::Saved;
-use tilescope::project::{Attachments, extension, is_cpp, is_header, is_table, read_arrays};
+use tilescope::project::{
+    Attachments, Readers, extension, is_cpp, is_header, is_image, is_table, read_arrays,
+};
 use tilescope_core::diagnostic::Result;
-use tilescope_core::error;
-use tilescope_formats::{Bytes, Files};
+use tilescope_formats::Bytes;
 
 /// The page has made it UTF-8. The editor has one kind of line end, and places must agree with it.
 fn editable(bytes: &[u8]) -> String {
@@ -23,16 +24,17 @@ fn starts_with_number(bytes: &[u8]) -> bool {
     !text.trim_start().starts_with(['#', '"']) && first.is_some_and(is_number)
 }
 
-/// Turns an `.onnx` file into text, given its name and the files that came with it.
-pub type OnnxReader = fn(Bytes, &str, &dyn Files) -> Result<String>;
-
 /// Looks at each of some files that were dropped together.
-pub fn open(files: &Attachments, read_onnx: Option<OnnxReader>) -> Result<Vec<(String, Opened)>> {
+pub fn open(files: &Attachments, readers: Readers) -> Result<Vec<(String, Opened)>> {
     let look = |name: &String, bytes: &Bytes| {
         Ok(match extension(name).as_str() {
-            "onnx" => {
-                let read = read_onnx.ok_or_else(|| error!("this engine does not read {name}"))?;
-                Opened::Model(read(bytes.clone(), name, files).map_err(|fault| fault.about(name))?)
+            "onnx" => Opened::Model(
+                (readers.onnx)(bytes.clone(), name, files).map_err(|fault| fault.about(name))?,
+            ),
+            _ if is_image(name) => {
+                // A damaged file is refused before it can change anything.
+                let tried = (readers.image)(bytes, &Default::default(), &Default::default());
+                tried.map(|_| Opened::Image).map_err(|fault| fault.about(name))?
             }
             _ if is_table(name) && starts_with_number(bytes) => Opened::Table,
             "onnxtxt" | "torchscript" | "txt" => Opened::Model(editable(bytes)),

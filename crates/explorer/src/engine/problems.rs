@@ -113,7 +113,7 @@ fn faulty_element(scene: &Scene) -> Option<Selection> {
     let column = position % width;
     Some(Selection {
         tensor: compiled.graph[id].name.clone(),
-        slice: Vec::new(),
         rect: Rect { rows: row..row + 1, columns: column..column + 1 },
+        ..Selection::default()
     })
 }

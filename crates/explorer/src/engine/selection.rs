@@ -1,41 +1,25 @@
-//! How a tensor is spread over rows and columns, and where a selected region leads.
+//! Where a selected region leads.
 
-use crate::ask::{Rect, Selection};
+use super::grid::Grid;
+use crate::ask::Selection;
 use std::collections::BTreeMap;
 use tilescope_core::graph::{Graph, Region, ValueId};
-use tilescope_core::numeric::TensorType;
-use tilescope_core::tiles::View;
-use tilescope_core::tiles::pattern::footprint;
 
 /// More boxes than this in one tensor are followed as the one box that holds them.
 const MOST_REGIONS: usize = 512;
 /// Following an op costs its operands squared, so very wide ones are not followed.
 const MOST_OPERANDS: usize = 256;
 
-/// A matrix view whose addresses are the tensor's positions: its last axis across, the rest down.
-pub fn sheet_of(ty: &TensorType, slice: &[Option<usize>]) -> View {
-    let mut ranges = Region::whole(&ty.shape).0;
-    for (range, index) in ranges.iter_mut().zip(slice).take(ty.shape.len().saturating_sub(2)) {
-        *range = index
-            .filter(|index| range.contains(index))
-            .map_or(range.clone(), |index| index..index + 1);
-    }
-    let cropped = View::placeholders([ty])[0].crop(&ranges);
-    cropped.matrix(ty.shape.len().checked_sub(1).as_slice())
-}
-
 /// The selected regions, those that they depend on, and those that depend on them.
 pub fn follow(graph: &Graph, selection: &Selection) -> BTreeMap<ValueId, Vec<Region>> {
     let Some(id) = graph.find(&selection.tensor).filter(|&id| graph.ty(id).elements() > 0) else {
         return BTreeMap::new();
     };
-    let sheet = sheet_of(&graph.ty(id), &selection.slice);
-    let Rect { rows, columns } = selection.rect.within((sheet.shape()[0], sheet.shape()[1]));
-    if rows.is_empty() || columns.is_empty() {
+    let picked =
+        Grid::new(&graph.ty(id).shape, selection.layout, &selection.slice).regions(&selection.rect);
+    if picked.is_empty() {
         return BTreeMap::new();
     }
-    let picked =
-        Region::covering(&footprint(sheet.crop(&[rows, columns]).blocks()), &graph.ty(id).shape);
 
     let mut before = BTreeMap::from([(id, picked.clone())]);
     let mut after = BTreeMap::from([(id, picked)]);

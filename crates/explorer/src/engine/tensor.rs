@@ -1,12 +1,13 @@
 //! The window of a tensor that the page draws.
 
+use super::grid::Grid;
 use super::origins::Origins;
 use super::scene::{Moment, Scene, view_at};
-use super::selection::sheet_of;
 use super::statistics::{of_differences, statistics};
 use crate::answer::{Cell, Sheet, Statistics, Window};
 use crate::ask::Rect;
 use fixedbitset::FixedBitSet;
+use tilescope::images::best_classes;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Region;
 use tilescope_core::numeric::{Array, Number, TensorType};
@@ -59,6 +60,16 @@ impl Sampler {
         self.other.is_some()
     }
 
+    pub fn ty(&self) -> &TensorType {
+        &self.ty
+    }
+
+    pub fn largest(&self) -> Vec<(usize, f64)> {
+        let whole = self.values.as_ref().filter(|_| self.unwritten.is_clear());
+        let classes = whole.map(best_classes).unwrap_or_default();
+        classes.into_iter().map(|class| (class, self.number(class).real())).collect()
+    }
+
     fn number(&self, position: usize) -> Number {
         self.values.as_ref().map_or(Number::Integer(0), |values| values.get(position))
     }
@@ -100,22 +111,17 @@ impl Sampler {
     /// Samples a window of at most `most` cells down and across. The caller names it.
     pub fn sheet(
         &self,
-        slice: &[Option<usize>],
+        grid: &Grid,
         rect: Option<&Rect>,
         most: (usize, usize),
         lit: &[Region],
     ) -> Sheet {
         let ty = &self.ty;
-        let positions = sheet_of(ty, slice);
-        let extent @ (rows, columns) = (positions.shape()[0], positions.shape()[1]);
+        let extent @ (rows, columns) = grid.extent();
         let rect =
             rect.map_or(Rect { rows: 0..rows, columns: 0..columns }, |rect| rect.within(extent));
         let steps =
             (rect.rows.len().div_ceil(most.0).max(1), rect.columns.len().div_ceil(most.1).max(1));
-        let mut row_starts = vec![0; rows];
-        for block in positions.slice(1, 0..columns.min(1)).blocks() {
-            block.for_each_element(|row, position| row_starts[row] = position);
-        }
         let mut is_lit = FixedBitSet::with_capacity(if lit.is_empty() { 0 } else { ty.elements() });
         for region in lit {
             for block in region.positions(&ty.shape).blocks() {
@@ -124,21 +130,25 @@ impl Sampler {
         }
 
         let mut cells = Vec::new();
-        for top in rect.rows.clone().step_by(steps.0) {
-            for left in rect.columns.clone().step_by(steps.1) {
-                let right = rect.columns.end.min(left + steps.1);
-                let starts = row_starts[top..rect.rows.end.min(top + steps.0)].iter();
-                cells.extend(
-                    self.cell(starts.flat_map(|start| start + left..start + right), &is_lit),
-                );
+        for plane in &grid.planes {
+            for top in rect.rows.clone().step_by(steps.0) {
+                for left in rect.columns.clone().step_by(steps.1) {
+                    let rows = top..rect.rows.end.min(top + steps.0);
+                    let columns = left..rect.columns.end.min(left + steps.1);
+                    let block = grid.positions(&Rect { rows, columns }).map(|own| own + plane);
+                    cells.push(self.cell(block, &is_lit).unwrap_or(Cell::ABSENT));
+                }
             }
         }
         if let Some(origins) = &self.origins {
             origins.fill_in(&mut cells);
         }
         let labelled = cells.iter().filter(|_| cells.len() <= MOST_LABELS && steps == (1, 1));
-        let labels =
-            labelled.map(|cell| self.number(cell.position as usize).brief(ty.dtype)).collect();
+        let label = |cell: &Cell| match cell.position as usize {
+            position if position < ty.elements() => self.number(position).brief(ty.dtype),
+            _ => String::new(),
+        };
+        let labels = labelled.map(label).collect();
         let more =
             if lit.len() > 3 { format!(" and {} more", lit.len() - 3) } else { String::new() };
         Sheet {
@@ -146,6 +156,10 @@ impl Sampler {
             dtype: ty.dtype.to_string(),
             shape: ty.shape.clone(),
             extent,
+            layout: grid.layout,
+            stacked: grid.stacked.clone(),
+            panel: grid.panel,
+            levels: vec![self.statistics.range; grid.planes.len()],
             statistics: self.statistics.clone(),
             window: Window { rect, steps, cells: bytemuck::cast_slice(&cells).to_vec(), labels },
             lit: joined(lit.iter().take(3), ", ") + &more,

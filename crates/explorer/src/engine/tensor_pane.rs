@@ -1,13 +1,16 @@
 //! The shown tensor and its neighbours, as the focus has them.
 
+use super::grid::{Grid, layouts};
 use super::pinned::Pinned;
 use super::scene::{Moment, Scene};
 use super::tensor::Sampler;
-use crate::answer::{Sheet, TensorView, Window};
-use crate::ask::{Colour, Focus, Rect};
+use crate::answer::{TensorView, Window};
+use crate::ask::{Colour, Focus, Layout, Rect, Sight};
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use tilescope::images::{Axes, Preparation};
 use tilescope_core::graph::{Region, ValueId};
+use tilescope_core::numeric::TensorType;
 use tilescope_core::session::Reference;
 
 /// The most cells, down and across, in the main window and in a neighbour's.
@@ -91,7 +94,7 @@ pub enum Against<'a> {
 pub struct TensorPane {
     samplers: BTreeMap<Moment, Sampler>,
     compared: Option<Colour>,
-    shown: Option<Moment>,
+    shown: Option<(Moment, Grid)>,
 }
 
 impl TensorPane {
@@ -108,7 +111,6 @@ impl TensorPane {
         let compared = Some(sight.colour).filter(|_| !matches!(against, Against::Nothing));
         self.samplers.retain(|moment, _| moments.contains(moment) && self.compared == compared);
         self.compared = compared;
-        self.shown = Some(subject.shown);
         for &moment in &moments {
             let Entry::Vacant(entry) = self.samplers.entry(moment) else { continue };
             let name = subject.name_at(scene, moment);
@@ -121,20 +123,35 @@ impl TensorPane {
             });
             entry.insert(Sampler::new(scene, moment, other)?);
         }
-        let sheet = |moment: Moment, slice: &[Option<usize>], rect, most| {
+        let usual = Sight { colour: sight.colour, ..Sight::default() };
+        let sheet = |moment: Moment, sight: &Sight, most| {
             let regions = moment.1.and_then(|id| lit.get(&id)).map_or(&[][..], Vec::as_slice);
-            let name = subject.name_at(scene, moment).into();
-            Sheet { name, ..self.samplers[&moment].sheet(slice, rect, most, regions) }
+            let name = subject.name_at(scene, moment);
+            let sampler = &self.samplers[&moment];
+            let photo = scene.document.images.get(name);
+            let grid = grid_of(&sampler.ty().shape, photo, sight);
+            let mut sheet = sampler.sheet(&grid, sight.window.as_ref(), most, regions);
+            sheet.name = name.into();
+            sheet.levels = photo.and_then(|own| levels(own, sampler.ty())).unwrap_or(sheet.levels);
+            sheet
         };
         let thumbnails = |moments: &[Moment]| {
-            moments.iter().map(|&moment| sheet(moment, &[], None, THUMBNAIL)).collect()
+            moments.iter().map(|&moment| sheet(moment, &usual, THUMBNAIL)).collect()
         };
-        let is_compared = self.samplers[&subject.shown].has_differences();
+        let shown = &self.samplers[&subject.shown];
+        let photo = scene.document.images.get(&subject.name);
+        let grid = grid_of(&shown.ty().shape, photo, sight);
+        let panel_names = grid.panel_names();
+        self.shown = Some((subject.shown, grid));
+        let is_compared = shown.has_differences();
         let lacking = if is_compared { Against::Nothing } else { against };
         Some(TensorView {
-            sheet: sheet(subject.shown, &sight.slice, sight.window.as_ref(), WINDOW),
+            sheet: sheet(subject.shown, sight, WINDOW),
             colour: sight.colour,
             slice: sight.slice.clone(),
+            layouts: layouts(&shown.ty().shape, photo.is_some()).0,
+            panel_names,
+            largest: shown.largest(),
             tile_count: scene.compiled.plan.target.tiles() as usize,
             sources: thumbnails(&subject.sources),
             results: thumbnails(&subject.results),
@@ -147,9 +164,31 @@ impl TensorPane {
     pub fn probe(&self, focus: &Focus) -> Option<Window> {
         let (row, column) = focus.probe?;
         let rect = Rect { rows: row..row + 1, columns: column..column + 1 };
-        let sampler = self.samplers.get(&self.shown?)?;
-        Some(sampler.sheet(&focus.sight.slice, Some(&rect), WINDOW, &[]).window)
+        let (moment, grid) = self.shown.as_ref()?;
+        Some(self.samplers.get(moment)?.sheet(grid, Some(&rect), WINDOW, &[]).window)
     }
+}
+
+/// A pixel's channels may lie on different tiles, so only values are drawn as an image.
+fn grid_of(shape: &[usize], photo: Option<&Preparation>, sight: &Sight) -> Grid {
+    let (offered, usual) = layouts(shape, photo.is_some());
+    let layout = match sight.layout.filter(|asked| offered.contains(asked)).unwrap_or(usual) {
+        Layout::Image if sight.colour != Colour::Value => offered[1],
+        layout => layout,
+    };
+    let mut grid = Grid::new(shape, layout, &sight.slice);
+    if photo.is_some_and(|own| own.bgr) && grid.planes.len() >= 3 {
+        grid.planes.swap(0, 2);
+    }
+    grid
+}
+
+/// What black and white became in each colour of an image, so that it is drawn as it was.
+fn levels(photo: &Preparation, ty: &TensorType) -> Option<Vec<(f64, f64)>> {
+    let channels = Axes::of_shape(&ty.shape)?.channel_count(&ty.shape);
+    let scaling = photo.scaling(ty.dtype, channels).ok()?;
+    let ends = |colour| (scaling.value(colour, 0.0), scaling.value(colour, 1.0));
+    Some((0..channels).map(ends).collect())
 }
 
 /// Why the pane does not show what was asked for. `lacking` is a comparison that cannot be made.

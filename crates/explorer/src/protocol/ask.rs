@@ -49,6 +49,7 @@ pub enum Drawer {
 pub struct View {
     pub tensor: String,
     pub colour: Colour,
+    pub layout: Option<Layout>,
     pub slice: Vec<Option<usize>>,
     pub selection: Option<Selection>,
     pub op: Option<String>,
@@ -117,7 +118,9 @@ pub struct Sight {
     /// Whether to show what the selected step writes instead, if that is only a working variable.
     pub follows_step: bool,
     pub colour: Colour,
-    /// An index for each axis before the last two. An axis with none is stacked into the rows.
+    /// With none, the one that suits the tensor.
+    pub layout: Option<Layout>,
+    /// An index for each axis that is not drawn down or across. Of an axis with none, all is drawn.
     pub slice: Vec<Option<usize>>,
     /// With none, all of it.
     pub window: Option<Rect>,
@@ -134,6 +137,19 @@ pub enum Colour {
     Error,
     /// Against the pinned result.
     Change,
+}
+
+/// How a tensor's elements are spread over rows and columns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// The last axis across, and the rest down.
+    #[default]
+    Rows,
+    /// A panel for each channel.
+    Channels,
+    /// A panel for each image, in its colours.
+    Image,
 }
 
 /// Rows and columns of a tensor as it is drawn.
@@ -157,9 +173,11 @@ impl Rect {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     pub tensor: String,
+    #[serde(default)]
+    pub layout: Layout,
     pub slice: Vec<Option<usize>>,
     pub rect: Rect,
 }

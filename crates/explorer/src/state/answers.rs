@@ -39,10 +39,10 @@ impl State {
             Answer::Tensor(tensor) => {
                 let sheet = &tensor.sheet;
                 self.focus.selection.take_if(|own| {
-                    let is_shown = own.tensor == sheet.name && own.slice == tensor.slice;
+                    let is_shown = tensor.is_drawn_as(own);
                     is_shown && own.rect.within(sheet.extent).is_empty()
                 });
-                self.tensor.set(tensor, revision);
+                self.tensor.set(*tensor, revision);
                 self.probed = Window::default();
             }
             Answer::Probe(window) => self.probed = window,

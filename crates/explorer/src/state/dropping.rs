@@ -5,12 +5,16 @@ use super::feeds::release_files;
 use crate::answer::Opened;
 use crate::ask::{Editor, Feed, Project};
 use tilescope::Settings;
-use tilescope::project::{CODELETS_NAME, is_cpp, is_header};
+use tilescope::images::input_type;
+use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image};
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Fact;
 use tilescope_core::graph::model::Declaration;
 use tilescope_core::numeric::{DType, TensorType};
 use tilescope_formats::declared_inputs;
+
+const KINDS: &str =
+    ".onnx, .onnxtxt, .torchscript, .tilescope, .cpp, .hpp, .png, .jpg, .npy or .npz";
 
 /// A file's name, its key, and what it is.
 type Dropped = (String, String, Opened);
@@ -28,11 +32,45 @@ fn feed(project: &mut Project, name: &str, key: String, inputs: Vec<(String, Opt
     for (input, array) in inputs {
         let feed = match array {
             Some(name) => Feed::Array { file: file.clone(), name },
+            None if is_image(&file) => {
+                size_for_image(project, &input);
+                // Another image for the same model needs the same scaling.
+                let kept = before.inputs.get(&input).and_then(Feed::preparation);
+                Feed::Image { file: file.clone(), preparation: kept.cloned().unwrap_or_default() }
+            }
             None => Feed::File(file.clone()),
         };
         project.inputs.insert(input, feed);
         project.files.insert(file.clone(), key.clone());
     }
+}
+
+/// An open size is taken to be 1 until it is set, which would leave one pixel of an image.
+fn size_for_image(project: &mut Project, input: &str) -> Option<()> {
+    let fact = declared_inputs(&project.text).into_iter().find(|own| own.name == input)?.fact;
+    let (usual, axes) = input_type(&fact).ok()?;
+    let dims = fact.shape?;
+    let sizes = &mut project.settings.dims;
+    let is_set = |axis: usize| {
+        dims[axis].as_symbol().and_then(|name| sizes.get(name)).is_some_and(|&size| size > 1)
+    };
+    if !is_set(axes.height) && !is_set(axes.width) {
+        for axis in [axes.height, axes.width].into_iter().chain(axes.channels) {
+            sizes.extend(dims[axis].as_symbol().map(|name| (name.into(), usual.shape[axis])));
+        }
+    }
+    Some(())
+}
+
+/// The input that an image is for: the one that its file is named after, or else the only one of
+/// an image's shape, with those of most axes first.
+fn input_for_image(file: &str, inputs: &[Declaration]) -> Option<String> {
+    let rank = |input: &Declaration| Some(input_type(&input.fact).ok()?.0.shape.len());
+    let most = inputs.iter().filter_map(rank).max()?;
+    let is_named =
+        |input: &Declaration| file.rsplit_once('.').is_some_and(|own| own.0 == input.name);
+    let likely = inputs.iter().filter(|input| is_named(input) || rank(input) == Some(most));
+    input_for(file, None, &Vec::from_iter(likely.cloned()))
 }
 
 /// The input that a lone array is for: the one that its file is named after, or the only one that it fits.
@@ -66,6 +104,13 @@ fn take_file(
             Some(input) => fed.push((input, None)),
             None => strays.push(unclear()),
         },
+        Opened::Image => match input_for_image(&file, inputs) {
+            Some(input) => fed.push((input, None)),
+            None if inputs.iter().all(|input| input_type(&input.fact).is_err()) => strays.push(
+                format!("no input has the shape of an image, such as [1, 3, 224, 224], for {file}"),
+            ),
+            None => strays.push(unclear()),
+        },
         Opened::Arrays(arrays) => {
             for (array, shape) in arrays {
                 match input_for(&file, Some(shape), inputs) {
@@ -89,7 +134,7 @@ fn take_file(
                 strays.extend(match &opened {
                     Opened::Model(text) if *text == project.text => None,
                     Opened::Model(_) => Some(format!("{file} is a second model")),
-                    _ => Some(format!("{file} is not an .onnx, .onnxtxt, .torchscript, .tilescope, .cpp, .hpp, .npy or .npz file, or a table of numbers")),
+                    _ => Some(format!("{file} is not an {KINDS} file, or a table of numbers")),
                 });
             }
             return strays;
@@ -161,7 +206,7 @@ impl State {
 /// The name of the file's array that is for an input, if that has to be said.
 fn array_for(input: &str, (file, _, opened): &Dropped) -> Result<Option<String>, String> {
     match opened {
-        Opened::Table => Ok(None),
+        Opened::Table | Opened::Image => Ok(None),
         Opened::Arrays(arrays) => match &arrays[..] {
             _ if arrays.iter().any(|(name, _)| name.is_empty() || name == input) => Ok(None),
             [(only, _)] => Ok(Some(only.clone())),
@@ -171,6 +216,6 @@ fn array_for(input: &str, (file, _, opened): &Dropped) -> Result<Option<String>,
                 Err(format!("{file} has no array of that name, only {names}"))
             }
         },
-        _ => Err(format!("{file} is not an .npy or .npz file, or a table of numbers")),
+        _ => Err(format!("{file} is not an .npy or .npz file, an image or a table of numbers")),
     }
 }

@@ -157,10 +157,12 @@ impl State {
         self.asked_projects().flat_map(|project| project.files.values().cloned()).collect()
     }
 
-    /// The engine of a first visit has neither the C++ compiler nor TorchScript's converters.
+    /// The engine of a first visit has no C++ compiler, and reads neither TorchScript nor images.
     pub fn needs_full_engine(&self) -> bool {
-        self.asked_projects()
-            .any(|project| project.needs_compiler() || is_torchscript(&project.text))
+        self.asked_projects().any(|project| {
+            let has_image = project.inputs.values().any(|feed| feed.preparation().is_some());
+            project.needs_compiler() || is_torchscript(&project.text) || has_image
+        })
     }
 
     pub fn apply(&mut self, action: Action) {

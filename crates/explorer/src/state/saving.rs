@@ -26,6 +26,7 @@ impl State {
         View {
             tensor: focus.sight.tensor,
             colour: unpinned(focus.sight.colour),
+            layout: focus.sight.layout,
             slice: focus.sight.slice,
             selection: focus.selection,
             op: focus.op,
@@ -48,6 +49,7 @@ impl State {
                 tensor: view.tensor,
                 follows_step: view.follows_step,
                 colour: unpinned(view.colour),
+                layout: view.layout,
                 slice: view.slice,
                 window: None,
             },

@@ -193,7 +193,8 @@ fn the_chip_lights_the_tiles_of_the_tensor_that_is_shown() {
     playground.look(|state| {
         let rect = Rect { rows: 0..1, columns: 0..usize::MAX };
         state.show_tensor("y");
-        state.focus.selection = Some(Selection { tensor: "y".into(), slice: Vec::new(), rect });
+        state.focus.selection =
+            Some(Selection { tensor: "y".into(), rect, ..Selection::default() });
     });
     let of_y = playground.state.chip.lit.clone();
     playground.look(|state| state.show_tensor("h"));
@@ -298,7 +299,8 @@ fn a_selection_ends_with_its_subject() {
         let rect = Rect { rows: 12..14, columns: 0..2 };
         state.select_op(Some("open"), Some("y"));
         state.focus.tile = Some(900);
-        state.focus.selection = Some(Selection { tensor: "y".into(), slice: Vec::new(), rect });
+        state.focus.selection =
+            Some(Selection { tensor: "y".into(), rect, ..Selection::default() });
     });
     playground.change(|project| project.settings.tiles = Some(12));
     assert_eq!(playground.state.focus.tile, None);

@@ -113,7 +113,7 @@ impl Walk {
             Step::SelectRegion => {
                 let rect = Rect { rows: choice % 4..choice % 4 + 1, columns: 0..2 };
                 let tensor = state.tensor.sheet.name.clone();
-                let selection = Selection { tensor, slice: Vec::new(), rect };
+                let selection = Selection { tensor, rect, ..Selection::default() };
                 looking(|state| state.focus.selection = Some(selection))
             }
             Step::SelectOp => {

@@ -1,6 +1,7 @@
 use crate::flags::Flags;
 use clap::{Args, Parser, Subcommand};
 use std::path::{Path, PathBuf};
+use tilescope::images::Preparation;
 use tilescope::report::Detail;
 
 /// An emulated Graphcore IPU: values, tile mappings, exchange, memory and estimated cycles.
@@ -15,11 +16,11 @@ pub struct Arguments {
 pub enum Command {
     /// Plan a model, and compute its outputs
     Run {
-        #[command(flatten)]
-        job: Job,
         /// Write the outputs, by name. FP8 values are written as their uint8 bits
         #[arg(long, value_name = "F.npz")]
         outputs: Option<PathBuf>,
+        #[command(flatten)]
+        job: Job,
     },
     /// Plan a model without computing any values
     Plan(Job),
@@ -54,7 +55,7 @@ pub struct Job {
     /// Values by input name. With no values at all, the inputs get seeded random data
     #[arg(long, value_name = "F.npz")]
     pub inputs: Vec<PathBuf>,
-    /// The value of one input; repeatable
+    /// The value of one input: an .npy file, or a PNG or JPEG image; repeatable
     #[arg(long, value_name = "NAME=F.npy", value_parser = named)]
     pub input: Vec<(String, PathBuf)>,
     /// C++ source of the vertices that TileMap ops name; repeatable
@@ -79,6 +80,8 @@ pub struct Job {
     /// Prove the plan sound with the plan checker, element by element
     #[arg(long)]
     pub verify: bool,
+    #[command(flatten, next_help_heading = "Images")]
+    pub preparation: Preparation,
 }
 
 fn named(text: &str) -> Result<(String, PathBuf), &'static str> {

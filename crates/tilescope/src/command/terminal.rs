@@ -2,6 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::io::{IsTerminal, Write};
+use tilescope::images::best_classes;
 
 use tilescope::{Diagnostic, Inputs};
 use tilescope_core::diagnostic::{byte_size, counted, joined};
@@ -89,10 +90,14 @@ pub fn values(graph: &Graph, inputs: &Inputs, outputs: &[(String, Array)]) -> Ve
     let names = graph.inputs[..graph.inputs.len() - graph.seeds].iter().map(|&id| &graph[id].name);
     let random = joined(names.filter(|name| !inputs.contains_key(*name)), ", ");
     let random = (!random.is_empty()).then(|| format!("inputs    seeded random data for {random}"));
-    random
-        .into_iter()
-        .chain(outputs.iter().map(|(name, array)| format!("output    {name}: {}", describe(array))))
-        .collect()
+    let mut lines = Vec::from_iter(random);
+    for (name, array) in outputs {
+        lines.push(format!("output    {name}: {}", describe(array)));
+        let score = |class: usize| format!("[{class}] {}", array.get(class).brief(array.dtype()));
+        let best = joined(best_classes(array).into_iter().map(score), ", ");
+        lines.extend((!best.is_empty()).then(|| format!("          largest: {best}")));
+    }
+    lines
 }
 
 pub fn printed(tally: &Tally) -> Vec<String> {

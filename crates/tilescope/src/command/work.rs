@@ -5,11 +5,14 @@ use crate::context::Context;
 use crate::{codelets, files};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tilescope::project::{Loaded, Stored, extension};
+use std::path::Path;
+use tilescope::images::{self, Fit, Preparation};
+use tilescope::project::{Loaded, Readers, Stored, extension, is_image};
 use tilescope::{Choices, Diagnostic, Inputs, Options, Refusal, Settings};
 use tilescope_codelet::Library;
 use tilescope_core::graph::Registry;
 use tilescope_core::graph::model::Model;
+use tilescope_core::session::infer_shapes;
 use tilescope_formats::{decode_text, npy, npz};
 
 pub struct Work {
@@ -54,11 +57,20 @@ pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
         }
     }
 
-    for (name, path) in &job.input {
+    let (photos, arrays): (Vec<_>, Vec<_>) =
+        job.input.iter().partition(|(_, path)| is_image(&path.to_string_lossy()));
+    for (name, path) in arrays {
         work.inputs.insert(
             name.clone(),
             npy::read(&context.reader.read(path)?).map_err(|fault| fault.about(path.display()))?,
         );
+    }
+    if photos.is_empty() && job.preparation != Preparation::default() {
+        let warning = "the --image options do nothing without an image in --input";
+        context.warnings.push(Diagnostic::warning(warning));
+    }
+    for (name, path) in photos {
+        take_image(&mut work, name, path, &job.preparation, context)?;
     }
     if let Some(path) = &job.choices {
         let table: Choices = serde_json::from_str(&decode_text(&context.reader.read(path)?))
@@ -75,6 +87,33 @@ pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
             .push(Diagnostic::warning("--normce and --keep-float do nothing without --half"));
     }
     Ok(work)
+}
+
+/// Fills an input, at the sizes that the options and the other inputs give it, and says how.
+fn take_image(
+    work: &mut Work,
+    name: &str,
+    path: &Path,
+    preparation: &Preparation,
+    context: &mut Context,
+) -> Result<(), Diagnostic> {
+    work.inputs.remove(name);
+    let shapes = infer_shapes(&work.model, &work.registry, &work.options, &work.inputs).0;
+    let declared = work.model.graph.inputs.iter().find(|input| input.name == name);
+    let inferred =
+        declared.map(|input| shapes.find(name).map_or(&input.fact, |id| &shapes[id].fact));
+    // The plan refuses a name that is no input's, and lists those that are.
+    let fact = inferred.cloned().unwrap_or_default();
+    let named =
+        |fault: Diagnostic| fault.about(format!("the value of `{name}`: {}", path.display()));
+    let values = images::read(&context.reader.read(path)?, preparation, &fact).map_err(named)?;
+    let (ty, axes) = images::input_type(&fact)?;
+    let scaling = preparation.scaling(ty.dtype, axes.channel_count(&ty.shape))?;
+    let fit = if preparation.fit == Fit::Crop { "cropped and resized" } else { "stretched" };
+    let order = if preparation.bgr { ", blue first" } else { "" };
+    context.print(&[format!("image     {name}: {fit} to {ty}{order}; {scaling}")]);
+    work.inputs.insert(name.into(), values);
+    Ok(())
 }
 
 fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Registry, Refusal> {
@@ -104,7 +143,7 @@ fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
     let registry = registry(job, project.library(&files), context)?;
     let options = job.flags.over(project.settings.clone()).options()?;
     let Loaded { model, mut options, inputs, diagnostics, .. } =
-        project.load(&registry, options, &files);
+        project.load(Readers::ALL, &registry, options, &files);
     // A project may keep sizes that it no longer uses, but one that is typed here must exist.
     options.dims.extend(job.flags.over(Settings::default()).dims);
     context.accept(&diagnostics)?;

@@ -1,6 +1,8 @@
 //! Where an input's values come from.
 
+use super::Readers;
 use super::is_table;
+use crate::images::Preparation;
 use crate::{ensure, error};
 use serde::{Deserialize, Serialize};
 use tilescope_core::diagnostic::{Result, counted};
@@ -44,6 +46,11 @@ pub enum Feed {
         file: String,
         name: String,
     },
+    /// A PNG or JPEG file.
+    Image {
+        file: String,
+        preparation: Preparation,
+    },
 }
 
 /// By what is stored, so that a feed of NaN equals itself.
@@ -53,6 +60,9 @@ impl PartialEq for Feed {
         match (self, other) {
             (Self::Typed(a), Self::Typed(b)) | (Self::File(a), Self::File(b)) => a == b,
             (Self::Array { name: a, .. }, Self::Array { name: b, .. }) => {
+                a == b && self.file() == other.file()
+            }
+            (Self::Image { preparation: a, .. }, Self::Image { preparation: b, .. }) => {
                 a == b && self.file() == other.file()
             }
             _ => self.kind() == other.kind() && bits(self) == bits(other),
@@ -115,14 +125,19 @@ impl Feed {
             Self::Constant(_) => "constant",
             Self::Typed(_) => "typed in",
             Self::File(_) | Self::Array { .. } => "file",
+            Self::Image { .. } => "image",
         }
     }
 
     pub fn file(&self) -> Option<&str> {
         match self {
-            Self::File(file) | Self::Array { file, .. } => Some(file),
+            Self::File(file) | Self::Array { file, .. } | Self::Image { file, .. } => Some(file),
             _ => None,
         }
+    }
+
+    pub fn preparation(&self) -> Option<&Preparation> {
+        if let Self::Image { preparation, .. } = self { Some(preparation) } else { None }
     }
 
     /// A generator's numbers, each with its name.
@@ -171,6 +186,7 @@ impl Feed {
         input: &str,
         fact: &Fact,
         files: &dyn Files,
+        readers: Readers,
     ) -> Result<Option<Array>> {
         let ty = fact.concrete();
         let (generator, seed) = match *self {
@@ -184,6 +200,10 @@ impl Feed {
                 let bytes = files.read(file)?;
                 let text = String::from_utf8_lossy(&bytes);
                 return typed(&text, table_type(&text, fact)).map(Some);
+            }
+            Self::Image { ref file, ref preparation } => {
+                let values = (readers.image)(&files.read(file)?, preparation, fact);
+                return values.map(Some).map_err(|fault| fault.about(file));
             }
             Self::File(ref file) => return array_in(file, input, files).map(Some),
             Self::Array { ref file, ref name } => return array_in(file, name, files).map(Some),

@@ -2,11 +2,13 @@
 
 mod feed;
 mod names;
+mod readers;
 mod stored;
 mod usage;
 
 pub use feed::{Feed, read_arrays};
-pub use names::{extension, is_cpp, is_header, is_table};
+pub use names::{extension, is_cpp, is_header, is_image, is_table};
+pub use readers::Readers;
 pub use stored::{LINK_MARK, Stored, VERSION, is_shipped, require_version};
 pub use usage::{Interface, Use};
 
@@ -25,8 +27,6 @@ pub const CODELETS_NAME: &str = "codelets.cpp";
 
 /// The contents of a project's files, by name.
 pub type Attachments = BTreeMap<String, Bytes>;
-
-pub type ScriptReader = fn(&str) -> crate::Result<Model>;
 
 /// Its fields are part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,19 +128,14 @@ impl Project {
         self.settings.random_inputs || self.inputs.values().all(|feed| feed.file().is_none())
     }
 
-    pub fn load(&self, registry: &Registry, options: Options, files: &Attachments) -> Loaded {
-        self.load_with(torchscript::read, registry, options, files)
-    }
-
-    /// An engine that is never given TorchScript's reader has none of its converters in it.
-    pub fn load_with(
+    pub fn load(
         &self,
-        read_script: ScriptReader,
+        readers: Readers,
         registry: &Registry,
         mut options: Options,
         files: &Attachments,
     ) -> Loaded {
-        let (model, mut diagnostics) = self.model(read_script, files);
+        let (model, mut diagnostics) = self.model(readers, files);
         let symbols = symbols(&model);
         options.dims.retain(|name, _| symbols.contains(name));
         options.random_inputs |= self.fills_in_inputs();
@@ -149,11 +144,17 @@ impl Project {
         let mut shapes = Graph::default();
         let mut file_sizes = BTreeMap::new();
         let mut generated = 0;
-        // Files come first, as their shapes fix the dimensions that generators then need.
-        for from_files in [true, false] {
-            let feeds = self.inputs.iter().filter(|(_, feed)| feed.file().is_some() == from_files);
-            if !from_files && feeds.clone().next().is_none() {
-                break;
+        // Arrays come first, as their shapes fix dimensions. Images settle those that are still
+        // open, and generators need them all.
+        let round_of = |feed: &Feed| match feed {
+            Feed::File(_) | Feed::Array { .. } => 0,
+            Feed::Image { .. } => 1,
+            _ => 2,
+        };
+        for round in 0..3 {
+            let feeds = self.inputs.iter().filter(|(_, feed)| round_of(feed) == round);
+            if round > 0 && feeds.clone().next().is_none() {
+                continue;
             }
             for (name, feed) in feeds {
                 let Some(declared) = declaration(&model, name, &options) else { continue };
@@ -162,14 +163,14 @@ impl Project {
                 generated += fact.concrete().map_or(0, |ty| ty.bytes() as u64);
                 let values =
                     tilescope_core::limits::require_host_room("holding the inputs", generated)
-                        .and_then(|()| feed.values(name, fact, files));
+                        .and_then(|()| feed.values(name, fact, files, readers));
                 match values {
                     Ok(values) => inputs.extend(values.map(|values| (name.clone(), values))),
                     Err(fault) => diagnostics
                         .push(fault.about(format!("the value of `{name}`")).at(declared.span)),
                 }
             }
-            if from_files {
+            if round == 0 {
                 file_sizes = sizes_in(&model, &inputs);
                 options.dims.retain(|name, _| !file_sizes.contains_key(name));
             }
@@ -179,12 +180,12 @@ impl Project {
     }
 
     /// Scripted text seldom says what its tensors are, so those with no file get a type to start from.
-    fn model(&self, read_script: ScriptReader, files: &Attachments) -> (Model, Vec<Diagnostic>) {
+    fn model(&self, readers: Readers, files: &Attachments) -> (Model, Vec<Diagnostic>) {
         if !torchscript::is_torchscript(&self.text) {
             let parsed = onnx_text::read(&self.text, files);
             return (parsed.model, parsed.diagnostics);
         }
-        let mut model = match read_script(&self.text) {
+        let mut model = match (readers.script)(&self.text) {
             Ok(model) => model,
             Err(fault) => return (Model::default(), vec![fault]),
         };

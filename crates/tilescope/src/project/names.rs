@@ -15,3 +15,9 @@ pub fn is_header(name: &str) -> bool {
 pub fn is_table(name: &str) -> bool {
     ["txt", "csv", "tsv"].contains(&extension(name).as_str())
 }
+
+/// Only PNG and JPEG are read, but the rest deserve to be told so.
+pub fn is_image(name: &str) -> bool {
+    let extensions = "png jpg jpeg jpe jfif avif bmp gif heic heif tif tiff webp";
+    extensions.split(' ').any(|own| own == extension(name))
+}

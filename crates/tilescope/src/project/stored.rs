@@ -10,7 +10,7 @@ use std::io::Cursor;
 use tilescope_core::diagnostic::{Result, byte_size};
 use tilescope_formats::{Bytes, FILE_LIMIT, archive};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// What comes before the project in a link.
 pub const LINK_MARK: &str = "#project=";
 /// Browsers take more, but mail and chat programs cut a link long before they do.
@@ -52,6 +52,7 @@ impl<View: Clone + Default + Serialize + DeserializeOwned> Stored<View> {
             settings.random_inputs = true;
             settings.rounded_constants = true;
         }
+        // Version 3 only adds to version 2: inputs from images, and the layouts of a view.
         Self { version: VERSION, ..self }
     }
 

@@ -310,7 +310,7 @@ fn typescript() {
     let is_exported =
         |line: &&str| line.starts_with("pub fn") || line.starts_with("#[wasm_bindgen(");
     lines.extend(
-        read("crates/wasm/src/session.rs")
+        (read("crates/wasm/src/session.rs") + &read("crates/wasm/src/images.rs"))
             .lines()
             .map(str::trim)
             .filter(is_exported)

@@ -7,7 +7,7 @@ mod trace;
 
 use crate::ask::{Export, Saved};
 use std::io::Cursor;
-use tilescope::project::{Attachments, Loaded};
+use tilescope::project::{Attachments, Loaded, Readers};
 use tilescope::report::Detail;
 use tilescope::{Diagnostic, Refusal, Report, Session, ensure, error};
 use tilescope_formats::{npz, onnx_bytes, onnx_text};
@@ -36,7 +36,7 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
     let mut diagnostics = library.diagnostics.clone();
     let registry = tilescope::registry(library);
     let Loaded { model, options, inputs, shapes, diagnostics: own, .. } =
-        project.load(&registry, project.settings.options()?, files);
+        project.load(Readers::ALL, &registry, project.settings.options()?, files);
     diagnostics.extend(own);
     if diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.retain(Diagnostic::is_error);

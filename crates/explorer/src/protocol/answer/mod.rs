@@ -28,7 +28,7 @@ pub enum Answer {
     Picture(Picture),
     Plan(Summary),
     Chip(ChipView),
-    Tensor(TensorView),
+    Tensor(Box<TensorView>),
     /// The one element that was asked for, of the tensor that was last sent.
     Probe(Window),
     /// All that is known so far. With an error among them, there is no new plan or no values.
@@ -105,6 +105,7 @@ pub enum Opened {
     Arrays(Vec<(String, Vec<usize>)>),
     /// Numbers, as text.
     Table,
+    Image,
     Codelets(String),
     Header,
     /// Perhaps a model's external data.

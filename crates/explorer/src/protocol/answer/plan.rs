@@ -174,6 +174,8 @@ pub struct ChipView {
     pub traffic: Vec<u64>,
     /// The tiles that hold the selected elements.
     pub lit: Vec<u32>,
+    /// Their op's first operand, and the other tiles that hold what they need of it, such as a halo.
+    pub senders: Option<(String, Vec<u32>)>,
     /// The largest of the selected step's transfers, as sender, receiver and bytes.
     pub transfers: Vec<(u32, u32, u64)>,
     pub transfer_count: usize,

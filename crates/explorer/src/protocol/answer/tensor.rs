@@ -1,6 +1,6 @@
 //! The part of a tensor that is in view.
 
-use crate::ask::{Colour, Rect};
+use crate::ask::{Colour, Layout, Rect, Selection};
 use serde::{Deserialize, Serialize};
 
 /// One drawn element. When zoomed out it stands for a block, and is that block's most telling one.
@@ -24,6 +24,15 @@ impl Cell {
     pub const FROM_HOST: u16 = 7;
     pub const UNWRITTEN: u16 = 8;
     pub const NO_TILE: u32 = u32::MAX;
+    /// Where a grid has no panel.
+    pub const ABSENT: Self = Self {
+        value: 0.0,
+        difference: 0.0,
+        tile: Self::NO_TILE,
+        position: u32::MAX,
+        writer: Self::UNWRITTEN,
+        lit: 0,
+    };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +40,7 @@ pub struct Window {
     pub rect: Rect,
     /// How many rows and columns each cell stands for.
     pub steps: (usize, usize),
+    /// An image has all its red cells, then its green, blue and alpha.
     #[serde(with = "serde_bytes")]
     pub cells: Vec<u8>,
     /// Each cell's value in full, when there are few.
@@ -50,16 +60,21 @@ impl Window {
         self.cells.chunks_exact(size_of::<Cell>()).map(bytemuck::pod_read_unaligned)
     }
 
+    /// The cell of this number, and in an image, those of its other colours.
+    pub fn pixel(&self, number: usize) -> impl Iterator<Item = Cell> + '_ {
+        let (rows, columns) = self.grid();
+        let cells = self.cells.chunks_exact(size_of::<Cell>());
+        cells.skip(number).step_by((rows * columns).max(1)).map(bytemuck::pod_read_unaligned)
+    }
+
     /// The cell that covers an element, and its number.
     pub fn at(&self, row: usize, column: usize) -> Option<(usize, Cell)> {
         let Rect { rows, columns } = &self.rect;
         (rows.contains(&row) && columns.contains(&column)).then_some(())?;
-        let index = (row - rows.start) / self.steps.0 * self.grid().1
+        let number = (row - rows.start) / self.steps.0 * self.grid().1
             + (column - columns.start) / self.steps.1;
-        Some((
-            index,
-            bytemuck::pod_read_unaligned(self.cells.chunks_exact(size_of::<Cell>()).nth(index)?),
-        ))
+        let cell = self.pixel(number).next()?;
+        (cell.position != Cell::ABSENT.position).then_some((number, cell))
     }
 }
 
@@ -85,6 +100,13 @@ pub struct Sheet {
     pub shape: Vec<usize>,
     /// All its rows and columns, as it is sliced.
     pub extent: (usize, usize),
+    pub layout: Layout,
+    /// The axes that a slice can fix.
+    pub stacked: Vec<usize>,
+    /// The rows and columns of one panel.
+    pub panel: (usize, usize),
+    /// In an image: the values that are black and white in each of its colours.
+    pub levels: Vec<(f64, f64)>,
     pub statistics: Statistics,
     pub window: Window,
     /// Its lit regions, in words.
@@ -96,6 +118,12 @@ pub struct TensorView {
     pub sheet: Sheet,
     pub colour: Colour,
     pub slice: Vec<Option<usize>>,
+    /// Those that the tensor can be drawn in.
+    pub layouts: Vec<Layout>,
+    /// The indices of each panel, if there are several and not too many.
+    pub panel_names: Vec<String>,
+    /// Of a classifier's scores: the index and the value of the best few.
+    pub largest: Vec<(usize, f64)>,
     pub tile_count: usize,
     /// What it is made from, and what is made from it.
     pub sources: Vec<Sheet>,
@@ -105,4 +133,13 @@ pub struct TensorView {
     pub remark: Option<String>,
     /// The steps of its loop that the chosen trip does not take.
     pub skipped: Vec<usize>,
+}
+
+impl TensorView {
+    /// Whether a selection's rows and columns are those of this view.
+    pub fn is_drawn_as(&self, selection: &Selection) -> bool {
+        selection.tensor == self.sheet.name
+            && selection.layout == self.sheet.layout
+            && selection.slice == self.slice
+    }
 }
