@@ -9,14 +9,13 @@ mod lower;
 mod lower_control;
 mod options;
 mod placement;
-mod reference;
 
+pub use crate::graph::Reference;
 pub use bind::input_values;
 pub use choices::Choices;
 pub use compiled::Compiled;
 pub use options::Options;
 pub use passes::TWIN_SUFFIX;
-pub use reference::Reference;
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
