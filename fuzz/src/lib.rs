@@ -140,6 +140,13 @@ pub fn project(bytes: &[u8]) {
     }
 }
 
+pub fn images(bytes: &[u8]) {
+    let ty = tilescope::numeric::TensorType::new(tilescope::numeric::DType::F32, [1, 3, 8, 8]);
+    if let Ok(values) = tilescope::images::read(bytes, &Default::default(), &(&ty).into()) {
+        assert!(*values.ty() == ty && values.reals().iter().all(|value| value.abs() < 3.0));
+    }
+}
+
 fn explore(saved: Saved, files: tilescope::project::Attachments) {
     const MOST_REPLIES: usize = 40;
     let (mut state, mut explorer) = (State::default(), Explorer::with_compiler(compile));
@@ -156,12 +163,13 @@ fn explore(saved: Saved, files: tilescope::project::Attachments) {
 #[test]
 fn no_target_panics() {
     type Reader = fn(&[u8]);
-    let targets: [(&str, Reader, &str); 6] = [
+    let targets: [(&str, Reader, &str); 7] = [
         ("onnx_text", onnx_text, "static/examples/gradient.onnxtxt"),
         ("onnx_bytes", onnx_bytes, "tests/cases/input/external_data/model.onnx"),
         ("torchscript", torchscript, "static/examples/newton.torchscript"),
         ("cpp", cpp, "static/examples/workers.cpp"),
         ("arrays", arrays, "tests/cases/graph/batchnorm_graphcore_unbiased/inputs.npz"),
+        ("images", images, "tests/fixtures/images/progressive.jpg"),
         ("project", project, "tests/fixtures/project-1.tilescope"),
     ];
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
 /// Each target, with the endings of the files that it starts from.
-const TARGETS: [(&str, &[&str]); 6] = [
+const TARGETS: [(&str, &[&str]); 7] = [
     ("onnx_text", &["onnxtxt"]),
     ("torchscript", &["torchscript"]),
     ("cpp", &["cpp"]),
     ("project", &["tilescope", "txt", "project.json"]),
     ("onnx_bytes", &["onnx"]),
     ("arrays", &["npy", "inputs.npz"]),
+    ("images", &["png", "jpg"]),
 ];
 const LONGEST_INPUT: &str = "-max_len=6000";
 

@@ -1,6 +1,7 @@
 //! The page's state and the engine, joined without a browser.
 
 mod editing;
+mod imaging;
 mod keeping;
 mod playground;
 mod seeing;

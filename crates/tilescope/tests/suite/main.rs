@@ -10,6 +10,7 @@ mod expressions;
 mod formats;
 mod gradients;
 mod half;
+mod images;
 mod loops;
 mod normce;
 mod passes;
