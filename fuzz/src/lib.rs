@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 use tilescope::project::Project;
+use tilescope::project::Readers;
 use tilescope::report::{Detail, messages};
 use tilescope::{Inputs, Options, Refusal, Report, Session, Source};
 use tilescope_codelet::Library;
@@ -45,9 +46,9 @@ fn plan_and_run(
 pub fn onnx_text(bytes: &[u8]) {
     let text = decode_text(bytes);
     let source = Source::from_text(&text);
-    if let Some(source) = source.as_ref().ok().filter(|source| source.model.script.is_none()) {
-        onnx_text::print(&source.model);
-        onnx_bytes::write(&source.model);
+    if let Some(source) = source.as_ref().ok().filter(|source| source.model.0.script.is_none()) {
+        onnx_text::print(&source.model.0);
+        onnx_bytes::write(&source.model.0);
     }
     plan_and_run(source, &text, Library::default(), &Inputs::new(), bytes.len());
 }
@@ -67,12 +68,13 @@ pub fn onnx_bytes(bytes: &[u8]) {
 pub fn torchscript(bytes: &[u8]) {
     let project = Project { text: decode_text(bytes), ..Project::default() };
     let loaded = project.load(
+        Readers::ALL,
         &tilescope::registry(Library::default()),
         Options::default(),
         &BTreeMap::new(),
     );
     let source = Source::from_torchscript(&project.text).map(|mut source| {
-        source.model = loaded.model;
+        source.model.0 = loaded.model;
         source
     });
     plan_and_run(source, &project.text, Library::default(), &loaded.inputs, 3 * bytes.len());
@@ -138,6 +140,13 @@ pub fn project(bytes: &[u8]) {
     }
 }
 
+pub fn images(bytes: &[u8]) {
+    let ty = tilescope::numeric::TensorType::new(tilescope::numeric::DType::F32, [1, 3, 8, 8]);
+    if let Ok(values) = tilescope::images::read(bytes, &Default::default(), &(&ty).into()) {
+        assert!(*values.ty() == ty && values.reals().iter().all(|value| value.abs() < 3.0));
+    }
+}
+
 fn explore(saved: Saved, files: tilescope::project::Attachments) {
     const MOST_REPLIES: usize = 40;
     let (mut state, mut explorer) = (State::default(), Explorer::with_compiler(compile));
@@ -154,12 +163,13 @@ fn explore(saved: Saved, files: tilescope::project::Attachments) {
 #[test]
 fn no_target_panics() {
     type Reader = fn(&[u8]);
-    let targets: [(&str, Reader, &str); 6] = [
+    let targets: [(&str, Reader, &str); 7] = [
         ("onnx_text", onnx_text, "static/examples/gradient.onnxtxt"),
         ("onnx_bytes", onnx_bytes, "tests/cases/input/external_data/model.onnx"),
         ("torchscript", torchscript, "static/examples/newton.torchscript"),
         ("cpp", cpp, "static/examples/workers.cpp"),
         ("arrays", arrays, "tests/cases/graph/batchnorm_graphcore_unbiased/inputs.npz"),
+        ("images", images, "tests/fixtures/images/progressive.jpg"),
         ("project", project, "tests/fixtures/project-1.tilescope"),
     ];
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -1,6 +1,7 @@
 //! The chip pane: a cell for each tile, and one tile opened.
 
 mod grid;
+mod measure;
 mod tile;
 
 use crate::colours;
@@ -8,40 +9,16 @@ use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Pointed, Pointer, Store, use_provided};
 use crate::widgets::Sift;
 use crate::widgets::{Field, ramp, segments, stale_mark, swatch};
-use crate::words::{byte_size, counted, grouped, whole_number};
+use crate::words::{byte_size, counted, grouped, prose, whole_number};
 use grid::{Grid, Marks};
-use tilescope_explorer::answer::ChipView;
+use measure::Measure;
+use tilescope_core::diagnostic::joined;
 use tilescope_explorer::ask::Colour;
 use yew::prelude::*;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Measure {
-    Memory,
-    Cycles,
-    Traffic,
-}
-
-impl Measure {
-    fn amounts(self, chip: &ChipView) -> &[u64] {
-        match self {
-            Self::Memory => &chip.memory,
-            Self::Cycles => &chip.cycles,
-            Self::Traffic => &chip.traffic,
-        }
-    }
-
-    fn text(self, amount: u64) -> String {
-        if self == Self::Cycles { grouped(amount) } else { byte_size(amount) }
-    }
-
-    fn meaning(self, chip: &ChipView) -> &'static str {
-        match self {
-            Self::Memory if chip.counts_overhead => "Peak, with estimated code",
-            Self::Memory => "Most data at once",
-            Self::Cycles => "Estimated compute cycles",
-            Self::Traffic => "Bytes received",
-        }
-    }
+fn other_tiles(tiles: &[u32]) -> String {
+    let count = counted(tiles.len(), "other tile");
+    if tiles.len() > 8 { count } else { format!("{count}: {}", joined(tiles, ", ")) }
 }
 
 #[component]
@@ -163,6 +140,9 @@ pub fn ChipPane() -> Html {
                         {ramp(colours::amount, measure.text(0), measure.text(most))}
                         if over_limit > 0 && *measure == Measure::Memory { {swatch(colours::css(grid::OVER_LIMIT), format!("{over_limit} over the limit"))} }
                     </div>
+                    if let Some((operand, senders)) = &chip.senders {
+                        <p class="senders"><i />{prose(&format!("The selection needs `{operand}` from {}", other_tiles(senders)))}</p>
+                    }
                     <div class="summary">{format!("{}: {}", measure.meaning(&chip), chip.scope)}</div>
                 </div></div>
             }

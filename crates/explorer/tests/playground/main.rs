@@ -1,7 +1,9 @@
 //! The page's state and the engine, joined without a browser.
 
 mod editing;
+mod imaging;
 mod keeping;
 mod playground;
 mod seeing;
+mod sparing;
 mod walk;

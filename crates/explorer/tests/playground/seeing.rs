@@ -193,7 +193,8 @@ fn the_chip_lights_the_tiles_of_the_tensor_that_is_shown() {
     playground.look(|state| {
         let rect = Rect { rows: 0..1, columns: 0..usize::MAX };
         state.show_tensor("y");
-        state.focus.selection = Some(Selection { tensor: "y".into(), slice: Vec::new(), rect });
+        state.focus.selection =
+            Some(Selection { tensor: "y".into(), rect, ..Selection::default() });
     });
     let of_y = playground.state.chip.lit.clone();
     playground.look(|state| state.show_tensor("h"));
@@ -298,7 +299,8 @@ fn a_selection_ends_with_its_subject() {
         let rect = Rect { rows: 12..14, columns: 0..2 };
         state.select_op(Some("open"), Some("y"));
         state.focus.tile = Some(900);
-        state.focus.selection = Some(Selection { tensor: "y".into(), slice: Vec::new(), rect });
+        state.focus.selection =
+            Some(Selection { tensor: "y".into(), rect, ..Selection::default() });
     });
     playground.change(|project| project.settings.tiles = Some(12));
     assert_eq!(playground.state.focus.tile, None);
@@ -411,7 +413,7 @@ fn an_export_folds_by_the_modules_that_its_notes_name() {
     let text = format!(
         r#"<ir_version: 10, opset_import: ["" : 21]> g (float[4] v0) => (v30) {{ {nodes} }}"#
     );
-    let model = tilescope::Source::from_text(&text).unwrap().model;
+    let model = tilescope::Source::from_text(&text).unwrap().model.0;
 
     let bytes = tilescope_formats::onnx_bytes::write(&model);
     assert!(String::from_utf8_lossy(&bytes).contains("['', 'net', 'net.layer.2', '']"));
