@@ -13,7 +13,7 @@ use crate::library::reduce::Operation;
 use crate::library::window::Slide;
 use crate::library::window::convolution::{self, Convolution};
 use crate::numeric::{Array, TensorType};
-use crate::ops::norm::require_shape;
+use crate::ops::checks::require_shape;
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
 

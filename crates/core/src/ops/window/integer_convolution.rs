@@ -7,9 +7,9 @@ use crate::graph::{
 use crate::library::Function::{Add, Div, Sub};
 use crate::library::reduce::Operation;
 use crate::numeric::{Array, DType, TensorType};
+use crate::ops::checks::require_shape;
 use crate::ops::composite::{Composite, Defined};
 use crate::ops::integer_matmul::LONGEST_EXACT_SUM;
-use crate::ops::norm::require_shape;
 use crate::ops::quantize::to_integers;
 use crate::prelude::*;
 
