@@ -28,7 +28,8 @@ pub struct Compiled {
 
 impl Compiled {
     /// Takes a graph from [`rewrite`](super::rewrite).
-    pub fn new(graph: Graph, target: Target, choices: &Choices) -> Result<Self> {
+    pub fn new(graph: Graph, options: &Options) -> Result<Self> {
+        let Options { target, ref choices, .. } = *options;
         let mut graph = graph.flattened();
         choices::check(choices, &graph)?;
         let places = place(&graph, &target, choices)?;

@@ -128,7 +128,7 @@ impl Session {
     ) -> Result<Self, Refusal> {
         let (model, registry) = (model.into(), registry.into());
         let (graph, warnings) = rewrite(&model, &registry, &options, inputs)?;
-        let mut compiled = Compiled::new(graph, options.target, &options.choices)?;
+        let mut compiled = Compiled::new(graph, &options)?;
         compiled.warnings.splice(..0, warnings);
         let operands = input_names(&compiled.graph);
         let names = model.graph.inputs.iter().map(|input| &input.name);

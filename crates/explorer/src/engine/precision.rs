@@ -93,6 +93,8 @@ impl Comparison {
     fn start(&mut self, document: &Document, target: &Options) -> Result<Pass> {
         let mut options = document.options.clone();
         options.half = self.runs_done > 0;
+        options.target = target.target;
+        options.choices.clear();
         let plan = || {
             let rewritten = session::rewrite(
                 &document.model,
@@ -102,8 +104,7 @@ impl Comparison {
             );
             let compiled = Compiled::new(
                 rewritten.map_err(|mut refusal| refusal.0.swap_remove(0))?.0,
-                target.target,
-                &Default::default(),
+                &options,
             )?;
             let results = compiled.graph.nodes.iter().flat_map(|node| &node.outputs);
             let bytes = results.map(|&id| compiled.graph.ty(id).bytes() as u64).sum::<u64>();

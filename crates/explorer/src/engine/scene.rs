@@ -72,7 +72,7 @@ impl Scene {
     pub fn plan(document: Rc<Document>, settings: &Settings) -> Result<Option<Self>> {
         let options = settings.options()?;
         let Some((graph, _)) = &document.rewritten else { return Ok(None) };
-        let compiled = Compiled::new(graph.clone(), options.target, &options.choices)?;
+        let compiled = Compiled::new(graph.clone(), &options)?;
         Ok(Some(Self::new(document, compiled)))
     }
 

@@ -62,9 +62,11 @@ impl Sweeper {
 
     /// Its loops make the trips that the scene's did.
     fn plan(&self, scene: &Scene, series: usize, tiles: u32) -> Option<Headline> {
-        let target = Target::new(self.target.chip().name, self.target.ipus(), Some(tiles)).ok()?;
-        let plan =
-            Compiled::new(self.graphs[series].clone(), target, &Default::default()).ok()?.plan;
+        let mut options = scene.document.options.clone();
+        options.target =
+            Target::new(self.target.chip().name, self.target.ipus(), Some(tiles)).ok()?;
+        options.choices.clear();
+        let plan = Compiled::new(self.graphs[series].clone(), &options).ok()?.plan;
         Some(headline(&plan, &plan.tally_like(&scene.compiled.plan, &scene.tally)))
     }
 
