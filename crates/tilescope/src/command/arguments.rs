@@ -26,6 +26,8 @@ pub enum Command {
     Plan(Job),
     /// Infer a model's shapes
     Shapes(Job),
+    /// Decode greedily with a language model, whose cache stays on the tiles
+    Generate(Generation),
     /// Compile every vertex in some C++ files, and list their fields
     Check {
         #[arg(value_name = "F.cpp", required = true)]
@@ -33,6 +35,27 @@ pub enum Command {
         #[command(flatten)]
         preprocessing: Preprocessing,
     },
+}
+
+#[derive(Args)]
+pub struct Generation {
+    /// How many new tokens to make
+    #[arg(long, value_name = "N")]
+    pub tokens: usize,
+    /// How many tokens the cache holds [default: the prompt and the new tokens]
+    #[arg(long, value_name = "N")]
+    pub cache: Option<usize>,
+    /// The prompt as text. Or give its tokens as --input input_ids=F.npy
+    #[arg(long, value_name = "TEXT", requires = "tokenizer", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// The model's tokenizer, to read the prompt and to print the words
+    #[arg(long, value_name = "tokenizer.json")]
+    pub tokenizer: Option<PathBuf>,
+    /// Write the new tokens, as `tokens`
+    #[arg(long, value_name = "F.npz")]
+    pub outputs: Option<PathBuf>,
+    #[command(flatten)]
+    pub job: Job,
 }
 
 #[derive(Args)]
@@ -93,7 +116,9 @@ impl Command {
     /// The files that it is to write, each with its flag.
     pub fn destinations(&self) -> Vec<(&str, &Path)> {
         let (outputs, report) = match self {
-            Self::Run { job, outputs } => (outputs.as_deref(), job.report.as_deref()),
+            Self::Run { job, outputs } | Self::Generate(Generation { job, outputs, .. }) => {
+                (outputs.as_deref(), job.report.as_deref())
+            }
             Self::Plan(job) | Self::Shapes(job) => (None, job.report.as_deref()),
             Self::Check { .. } => (None, None),
         };

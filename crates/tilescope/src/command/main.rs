@@ -5,6 +5,7 @@ mod codelets;
 mod context;
 mod files;
 mod flags;
+mod generate;
 mod progress;
 mod terminal;
 mod work;
@@ -36,6 +37,9 @@ fn main() -> ExitCode {
     let outcome = match &command {
         Command::Run { job, .. } | Command::Plan(job) | Command::Shapes(job) => {
             execute(&command, job, &mut context)
+        }
+        Command::Generate(generation) => {
+            generate::execute(generation, &command.destinations(), &mut context)
         }
         Command::Check { files, preprocessing } => check(files, preprocessing, &mut context),
     };
