@@ -27,6 +27,8 @@ pub struct Value {
     pub(crate) sharded: Option<(usize, usize)>,
     /// It belongs to a graph around this one, so it must outlast every op here.
     pub(crate) is_captured: bool,
+    /// Where another plan has put this constant.
+    pub(crate) layout: Option<crate::tiles::Layout>,
 }
 
 impl Value {

@@ -174,6 +174,12 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
         false
     }
 
+    /// Whether its result is state, which the next run needs as it is.
+    #[doc(hidden)]
+    fn keeps_state(&self) -> bool {
+        false
+    }
+
     #[doc(hidden)]
     fn as_control(&self) -> Option<&Control> {
         None

@@ -80,7 +80,7 @@ pub struct Along {
 }
 
 impl Along {
-    fn window(self, shape: &[usize]) -> Window {
+    pub fn window(self, shape: &[usize]) -> Window {
         Window { size: shape[self.axis], is_slice: self.is_slice }
     }
 
@@ -89,7 +89,7 @@ impl Along {
     }
 
     /// With the indexed axis as the rows.
-    fn table(self, view: &View) -> View {
+    pub fn table(self, view: &View) -> View {
         view.matrix(&self.others(view.shape()).collect::<Vec<_>>())
     }
 
@@ -100,7 +100,7 @@ impl Along {
         table.reshape(&[shape[self.axis], before, after]).transpose(&[1, 0, 2]).reshape(shape)
     }
 
-    fn sliceable(self, builder: &mut Builder, name: &str, ty: &TensorType) -> View {
+    pub fn sliceable(self, builder: &mut Builder, name: &str, ty: &TensorType) -> View {
         let rows = ty.shape[self.axis];
         self.tensor(
             &dynamic::sliceable(builder, name, [rows, ty.elements() / rows], ty.dtype),

@@ -16,6 +16,7 @@ pub enum Hazard {
     Constant(ValueId),
     Output(ValueId),
     Captured(ValueId),
+    State(ValueId),
     OtherOperand(ValueId),
     /// Following the views would take longer than a proposal is allowed.
     Tangled,
@@ -118,6 +119,9 @@ impl<'a> Aliases<'a> {
             }
             if self.graph[value].is_captured {
                 return Err(Hazard::Captured(value));
+            }
+            if self.producers[value.index()].is_some_and(|node| nodes[node].op.keeps_state()) {
+                return Err(Hazard::State(value));
             }
             if self.is_output[value.index()] {
                 return Err(Hazard::Output(value));

@@ -130,6 +130,7 @@ impl Placer<'_> {
                 "some elements occur more than once, so they would be written twice".into()
             }
             Hazard::Constant(value) => format!("`{}` is a constant", graph[value].name),
+            Hazard::State(value) => format!("the next run needs `{}`", graph[value].name),
             Hazard::Output(value) => format!("`{}` is an output of the graph", graph[value].name),
             Hazard::Captured(value) => format!(
                 "`{}` comes from outside, and a later trip or op may need it",

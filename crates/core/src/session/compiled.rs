@@ -7,7 +7,7 @@ use crate::numeric::mishap::{Mishap, MishapKind};
 
 use crate::graph::{Graph, Node, ValueId};
 use crate::prelude::*;
-use crate::tiles::{Plan, Prepared, Run, Tally, Target, View};
+use crate::tiles::{Plan, Prepared, Resident, Run, Tally, Target, View};
 
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
 /// A step's or variable's owner is a node's number.
@@ -70,6 +70,14 @@ impl Compiled {
 
     pub fn node_of_step(&self, step: usize) -> Option<&Node> {
         self.graph.nodes.get(self.plan.steps.get(step)?.owner)
+    }
+
+    /// Packs its weights now, but for those that another plan has left in `resident`.
+    pub fn prepare(&mut self, resident: &mut Resident) -> Result<()> {
+        if self.prepared.is_none() {
+            self.prepared = Some(Prepared::sharing(&self.plan, resident)?);
+        }
+        Ok(())
     }
 
     /// Begins a run, on a value for each of the graph's inputs. Every run of a graph begins here.

@@ -161,6 +161,7 @@ impl Lowerer<'_> {
         let (value, ty) = (&self.graph[id], self.graph.ty(id));
         let name = &value.name;
         let view = match (value.sharded, self.wish(id, LOOK_AHEAD)) {
+            _ if let Some(layout) = &value.layout => layout.variable(&mut self.builder, name),
             // Each shard is spread over all tiles, or working on one would leave most tiles idle.
             (Some((axis, count)), _) => {
                 let mut part = ty;

@@ -23,7 +23,7 @@ use crate::graph::{Graph, Registry, ValueId};
 use crate::numeric::Array;
 use crate::passes;
 use crate::prelude::*;
-use crate::tiles::{Spare, Tally};
+use crate::tiles::{Resident, Spare, Tally};
 use alloc::collections::{BTreeMap, BTreeSet};
 use bind::Bound;
 
@@ -48,7 +48,18 @@ pub fn rewrite(
     options: &Options,
     inputs: &Inputs,
 ) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
-    let (bound, graph) = Bound::import(model, registry, options, inputs);
+    rewrite_edited(model, registry, options, inputs, &|_| Ok(()))
+}
+
+/// [`rewrite`], with an edit to the graph before the passes.
+pub(crate) fn rewrite_edited(
+    model: &Model,
+    registry: &Registry,
+    options: &Options,
+    inputs: &Inputs,
+    edit: &dyn Fn(&mut Graph) -> Result<()>,
+) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
+    let (bound, mut graph) = Bound::import(model, registry, options, inputs);
     let mut diagnostics = bound.diagnostics.clone();
     if bound.lacks_a_value() || !diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.splice(..0, bound.gaps());
@@ -61,6 +72,7 @@ pub fn rewrite(
     }
     ensure!(options.shards > 0, "`shards` is 0, but must be 1 or more");
     let batched = bound.batched(&graph);
+    edit(&mut graph)?;
     Ok((apply_passes(graph, options, &batched)?, diagnostics))
 }
 
@@ -115,6 +127,7 @@ pub struct Session {
     sizing: Vec<String>,
     compiled: Compiled,
     spare: Spare,
+    pub(crate) resident: Resident,
     last_run: Option<Tally>,
 }
 
@@ -127,7 +140,17 @@ impl Session {
         inputs: &Inputs,
     ) -> Result<Self, Refusal> {
         let (model, registry) = (model.into(), registry.into());
-        let (graph, warnings) = rewrite(&model, &registry, &options, inputs)?;
+        let rewritten = rewrite(&model, &registry, &options, inputs)?;
+        Self::of_rewritten(model, registry, options, inputs, rewritten)
+    }
+
+    pub(crate) fn of_rewritten(
+        model: Arc<Model>,
+        registry: Arc<Registry>,
+        options: Options,
+        inputs: &Inputs,
+        (graph, warnings): (Graph, Vec<Diagnostic>),
+    ) -> Result<Self, Refusal> {
         let mut compiled = Compiled::new(graph, &options)?;
         compiled.warnings.splice(..0, warnings);
         let operands = input_names(&compiled.graph);
@@ -141,6 +164,7 @@ impl Session {
             sizing,
             compiled,
             spare: Spare::default(),
+            resident: Resident::default(),
             last_run: None,
         })
     }
@@ -216,7 +240,9 @@ impl Session {
         watch: &mut dyn FnMut(usize),
     ) -> Result<Vec<(String, Array)>, Refusal> {
         let values = self.bind(inputs)?;
+        self.compiled.prepare(&mut self.resident)?;
         let mut run = self.compiled.start(&values, &self.options)?;
+        run.recall(&self.resident);
         drop(values);
         core::mem::swap(run.spare(), &mut self.spare);
         while !run.is_done() {
@@ -228,6 +254,7 @@ impl Session {
         }
         let names = self.compiled.graph.outputs.iter().map(|(name, _)| name.clone());
         let outputs = names.zip(run.finish()?).collect();
+        run.commit(&mut self.resident);
         self.last_run = Some(run.tally().clone());
         core::mem::swap(run.spare(), &mut self.spare);
         Ok(outputs)

@@ -88,6 +88,21 @@ impl Weight {
         self.len() == 0
     }
 
+    /// Whether two weights that a model gives one name are the same, without reading any file.
+    /// A part of a source could be another part, so it never is.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (&self.0.recipe, &other.0.recipe) {
+            _ if Arc::ptr_eq(&self.0, &other.0) => true,
+            _ if self.ty() != other.ty() => false,
+            (Recipe::Held(own), Recipe::Held(other)) => own.bytes() == other.bytes(),
+            (Recipe::Derived { sources: own, .. }, Recipe::Derived { sources, .. }) => {
+                let agree = |(a, b): (&Self, &Self)| a.len() <= self.len() && a.is_same(b);
+                !own.is_empty() && own.len() == sources.len() && own.iter().zip(sources).all(agree)
+            }
+            _ => false,
+        }
+    }
+
     /// Its elements, which it does not keep.
     pub fn read(&self) -> Result<Array> {
         match (self.0.kept.get(), &self.0.recipe) {

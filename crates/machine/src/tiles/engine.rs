@@ -5,7 +5,8 @@ use super::pattern::Block;
 use super::prepared::{Moves, packed};
 use super::store::{Staged, Store};
 use super::trips::Trips;
-use super::{Action, Contents, Flow, Loop, Plan, Prepared, Spare, Tally, VariableId, View};
+use super::{Action, Contents, Flow, Loop, Plan, Prepared, Resident, Spare, Tally};
+use super::{VariableId, View};
 use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 
@@ -42,7 +43,11 @@ impl Run {
             }
         }
         let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
-        plan.memory.lives.iter().for_each(|(id, life)| dying[life.end - 1].push(*id));
+        for (id, life) in &plan.memory.lives {
+            if !matches!(plan.variables[id.index()].contents, Contents::State) {
+                dying[life.end - 1].push(*id);
+            }
+        }
         let (staged, scratch, spare) = Default::default();
         let (trips, store) = (Trips::new(plan.steps.len()), Store { buffers, spare });
         Self {
@@ -58,6 +63,26 @@ impl Run {
             next_vertex: 0,
             staged,
             scratch,
+        }
+    }
+
+    /// Before the first step: takes up the state that earlier runs have left.
+    pub fn recall(&mut self, resident: &Resident) {
+        for (variable, buffer) in self.plan.variables.iter().zip(&mut self.store.buffers) {
+            if let Contents::State = variable.contents
+                && let Some(kept) = resident.find(variable)
+            {
+                *buffer = kept;
+            }
+        }
+    }
+
+    /// After the last step: leaves its state for later runs. A run that fails thus changes none.
+    pub fn commit(&self, resident: &mut Resident) {
+        for (variable, buffer) in self.plan.variables.iter().zip(&self.store.buffers) {
+            if let Contents::State = variable.contents {
+                resident.keep(variable, buffer);
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Liveness, and the memory that it implies on each tile.
 //!
 //! A variable is live from the first step that touches it to the last. Inputs are live from the
-//! start, outputs to the end, and constants throughout. Marking a whole variable undefined ends a
+//! start, outputs to the end, and constants and state throughout. Marking a whole variable undefined ends a
 //! life; touching it again starts another. One that a loop takes from outside lives until the loop ends.
 
 use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
@@ -59,7 +59,7 @@ impl Memory {
             lives: lives(variables, steps, outputs),
             peak_bytes: vec![0; tiles],
             peak_step: vec![0; tiles],
-            overhead_bytes: overhead(tiles, steps, costs),
+            overhead_bytes: overhead(tiles, &[(steps, costs)]),
             ..Self::default()
         };
         let mut changes = vec![Vec::new(); steps.len().max(1) + 1];
@@ -108,7 +108,7 @@ fn lives(
         .map(|variable| match variable.contents {
             Contents::Program => None,
             Contents::Input(..) => Some(0..1),
-            Contents::Constant(..) => Some(0..end),
+            Contents::Constant(..) | Contents::State => Some(0..end),
         })
         .collect();
     let touch = |open: &mut [Option<Range<usize>>], view: &View, step: usize| {
@@ -145,9 +145,22 @@ fn lives(
 
 /// A codelet's code counts once on each tile that runs it, and so does that of an outlined step.
 /// Each use of such a step points its vertices at other variables, so it has vertex state of its own.
-fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
+pub(super) fn overhead(tiles: usize, programs: &[(&[Step], &[Arc<StepCost>])]) -> Vec<u64> {
     let mut bytes = vec![STACK_BYTES; tiles];
-    let mut tiles_by_codelet = BTreeMap::<String, Vec<bool>>::new();
+    let mut tiles_by_codelet = BTreeMap::new();
+    for (steps, costs) in programs {
+        add_code(&mut bytes, &mut tiles_by_codelet, steps, costs);
+    }
+    bytes
+}
+
+fn add_code(
+    bytes: &mut [u64],
+    tiles_by_codelet: &mut BTreeMap<String, Vec<bool>>,
+    steps: &[Step],
+    costs: &[Arc<StepCost>],
+) {
+    let tiles = bytes.len();
     let mut uses = vec![1; steps.len()];
     // Backwards, so that a step's uses are all counted when it is reached.
     for (index, (step, cost)) in steps.iter().zip(costs).enumerate().rev() {
@@ -173,5 +186,4 @@ fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
             }
         }
     }
-    bytes
 }

@@ -1,7 +1,8 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
 use super::pattern::{Block, Pattern};
-use super::{Access, Action, ComputeSet, Contents, Plan, StepCost, VariableId, View};
+use super::{Access, Action, ComputeSet, Contents, Plan, Resident, StepCost};
+use super::{Variable, VariableId, View};
 
 use crate::limits;
 use crate::numeric::{Array, Buffer};
@@ -29,7 +30,7 @@ pub(super) struct Moves {
 
 #[derive(Clone)]
 pub struct Prepared {
-    /// For each variable, in its memory order. Only those of constants are not empty.
+    /// For each variable, in its memory order. Only those of constants and of fresh state are not empty.
     pub(super) buffers: Vec<Arc<Buffer>>,
     /// For each step.
     pub(super) moves: Arc<[Moves]>,
@@ -37,17 +38,28 @@ pub struct Prepared {
 
 impl Prepared {
     pub fn new(plan: &Plan) -> Result<Self> {
+        Self::sharing(plan, &mut Resident::default())
+    }
+
+    /// Takes the weights that another plan has packed alike, and leaves its own for the next.
+    pub fn sharing(plan: &Plan, resident: &mut Resident) -> Result<Self> {
         limits::require_host_room("running this plan", plan.memory.peak_host_bytes)?;
         let empty = Arc::<Buffer>::default();
-        let buffer = |(id, variable): (u32, &super::Variable)| match &variable.contents {
+        let buffer = |(id, variable): (u32, &Variable)| match &variable.contents {
+            Contents::Constant(..) if let Some(buffer) = resident.find(variable) => Ok(buffer),
             Contents::Constant(weight, view) => {
                 let values = weight
                     .read()
                     .and_then(|values| Buffer::require_room(values.ty().bytes()).map(|()| values));
                 let values = values
                     .map_err(|fault| fault.about(format!("the constant `{}`", variable.name)))?;
-                Ok(packed(&values, view, VariableId(id)))
+                let buffer = packed(&values, view, VariableId(id));
+                resident.keep(variable, &buffer);
+                Ok(buffer)
             }
+            Contents::State => Buffer::try_zeroed(variable.bytes() as usize)
+                .map(Arc::new)
+                .map_err(|fault| fault.about(format!("the state `{}`", variable.name))),
             _ => Ok(empty.clone()),
         };
         let buffers = (0..).zip(&plan.variables).map(buffer).collect::<Result<_>>()?;

@@ -1,6 +1,6 @@
 //! Storage on tiles.
 
-use super::{Mapping, View};
+use super::{Mapping, VariableId, View};
 use crate::numeric::{DType, Weight};
 use crate::prelude::*;
 
@@ -13,6 +13,8 @@ pub enum Contents {
     /// The host writes its input of this number before each run.
     Input(usize, View),
     Constant(Weight, View),
+    /// Zeros at first, and then what the last run left. Plans know it by its variable's name.
+    State,
 }
 
 #[derive(Clone, Debug)]
@@ -29,5 +31,25 @@ pub struct Variable {
 impl Variable {
     pub fn bytes(&self) -> u64 {
         self.len as u64 * self.dtype.size() as u64
+    }
+
+    /// Whether it keeps its place and values between runs.
+    pub fn is_resident(&self) -> bool {
+        matches!(self.contents, Contents::Constant(..) | Contents::State)
+    }
+
+    /// Whether a variable of another plan is this same storage on the tiles.
+    pub(super) fn is_shared_with(&self, other: &Self) -> bool {
+        let anonymous = |view: &View| view.with_variables(|_| VariableId(0));
+        let holds_the_same = match (&self.contents, &other.contents) {
+            (Contents::State, Contents::State) => self.dtype == other.dtype,
+            (Contents::Constant(own, own_view), Contents::Constant(other, other_view)) => {
+                own.is_same(other)
+                    && own_view.len() == self.len
+                    && anonymous(own_view) == anonymous(other_view)
+            }
+            _ => false,
+        };
+        holds_the_same && self.name == other.name && self.mapping == other.mapping
     }
 }

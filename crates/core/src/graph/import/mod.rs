@@ -14,7 +14,7 @@ use crate::limits;
 use crate::numeric::Array;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
-use functions::Inliner;
+pub(crate) use functions::Inliner;
 use hashbrown::{HashMap, HashSet};
 
 /// What the caller knows of a graph input.
