@@ -1,12 +1,13 @@
 //! A compiler from graphs to the tile programs of an emulated Graphcore IPU.
 //!
 //! Each module uses only those listed before it:
-//! [`numeric`], [`tiles`], [`library`], [`graph`], [`ops`], `passes`, [`session`].
+//! [`numeric`], [`tiles`], [`library`], [`graph`], [`ops`], `passes`, [`session`], [`decoding`].
 //! Nothing here knows of files, clocks or browsers.
 #![no_std]
 
 extern crate alloc;
 
+pub mod decoding;
 pub mod graph;
 pub mod ops;
 mod passes;

@@ -17,6 +17,7 @@
 //! The names that this example and those in `examples/` use are kept in later releases. Any other may
 //! change, and so may the crates that this one is made of.
 
+pub mod decoding;
 #[doc(hidden)]
 pub mod images;
 #[doc(hidden)]

@@ -5,10 +5,11 @@ mod attention;
 pub(crate) mod batch_norm;
 mod blocks;
 mod by_lines;
+pub(crate) mod cache;
 mod cast;
 mod checks;
 pub(crate) mod composite;
-mod concat;
+pub(crate) mod concat;
 mod constant;
 mod cumsum;
 mod curves;
@@ -65,6 +66,7 @@ const FAMILIES: &[&[OpDef]] = &[
     attention::OPS,
     batch_norm::OPS,
     blocks::OPS,
+    cache::OPS,
     cast::OPS,
     concat::OPS,
     constant::OPS,

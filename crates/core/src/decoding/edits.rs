@@ -1,0 +1,121 @@
+//! Turns the graph of one step of a decoder into a pass whose cache is state, and which picks a token.
+
+use super::ports::{CachePort, LOGITS, POSITION, Ports};
+use crate::graph::{Arithmetic, Emitter, Graph, Node, ValueId};
+use crate::library::Function;
+use crate::numeric::{DType, TensorType};
+use crate::ops::cache::{Append, CacheWrite};
+use crate::ops::composite::Defined;
+use crate::ops::concat::Concat;
+use crate::passes::remove_dead_ops;
+use crate::prelude::*;
+use crate::session::Compiled;
+use crate::tiles::Layout;
+
+fn find(graph: &Graph, name: &str) -> ValueId {
+    graph.find(name).expect("the ports were found in the model")
+}
+
+/// Puts a write to the state in place of each op that would join the past and the new entries.
+pub fn write_in_place(graph: &mut Graph, ports: &Ports, length: usize) -> Result<()> {
+    remove_dead_ops(graph);
+    let consumers = graph.consumers();
+    let position = find(graph, POSITION);
+    for cache in &ports.caches {
+        let past = find(graph, &cache.past);
+        let index = joining_node(graph, &consumers, past, cache, length).ok_or_else(|| {
+            error!("`{}` cannot be kept as state", cache.past).with_hint(
+                "it must be read just once: by a Concat that adds the new entries, or by an attention op",
+            )
+        })?;
+        let node = &mut graph.nodes[index];
+        node.op = Arc::new(CacheWrite { name: cache.past.clone(), axis: cache.axis, layout: None });
+        node.op_type = "CacheWrite".into();
+        node.inputs = vec![node.inputs[1], position];
+        graph.inputs.retain(|&input| input != past);
+    }
+    remove_dead_ops(graph);
+    Ok(())
+}
+
+/// The past may be cast or passed on as it is before it gets there.
+fn joining_node(
+    graph: &Graph,
+    consumers: &[Vec<(usize, usize)>],
+    mut past: ValueId,
+    cache: &CachePort,
+    length: usize,
+) -> Option<usize> {
+    loop {
+        let &[(index, 0)] = &consumers[past.index()][..] else { return None };
+        let node = &graph.nodes[index];
+        let result = *node.outputs.first()?;
+        let is_concat = node.op_as::<Concat>().is_some() && node.inputs.len() == 2;
+        if is_concat || node.op_as::<Defined<Append>>().is_some() {
+            return (graph.ty(result).shape == cache.ty(length).shape).then_some(index);
+        }
+        let passes_on = node.op.arithmetic() == Arithmetic::Map(Function::Cast)
+            || matches!(node.op_type.as_str(), "Identity" | "Reshape");
+        if !passes_on || graph.ty(result).shape != graph.ty(past).shape {
+            return None;
+        }
+        past = result;
+    }
+}
+
+/// Writes each `present` to the state, which lies where the token's pass has put it.
+pub fn fill_caches(graph: &mut Graph, ports: &Ports, count: usize, token: &Compiled) -> Result<()> {
+    let position = find(graph, POSITION);
+    for cache in &ports.caches {
+        let present = find(graph, &cache.present);
+        let found = graph.ty(present);
+        ensure!(
+            found.shape == cache.ty(count).shape,
+            "after a prompt of {count} tokens `{}` is {found}, not {}",
+            cache.present,
+            cache.ty(count)
+        );
+        let (ty, layout) = state_of(token, cache);
+        let maker = graph.nodes.iter().position(|node| node.outputs.contains(&present));
+        // Right after its maker, so that the entries need not live to the end.
+        let later = graph.nodes.split_off(maker.map_or(0, |maker| maker + 1));
+        let parent = graph.nodes.last().cloned();
+        let mut names = 0;
+        let mut e = Emitter::new(graph, parent.as_ref(), format!("{}/", cache.past), &mut names);
+        let entries = e.cast(present, ty.dtype);
+        let write = CacheWrite { name: cache.past.clone(), axis: cache.axis, layout };
+        e.emit("CacheWrite", write, &[entries, position], &ty);
+        graph.nodes.extend(later);
+    }
+    Ok(())
+}
+
+/// The value that a pass has for a cache.
+pub fn cache_value(compiled: &Compiled, name: &str) -> Option<ValueId> {
+    let writes = |node: &&Node| node.op_as::<CacheWrite>().is_some_and(|write| write.name == name);
+    Some(compiled.graph.nodes.iter().find(writes)?.outputs[0])
+}
+
+fn state_of(token: &Compiled, cache: &CachePort) -> (TensorType, Option<Layout>) {
+    let id = cache_value(token, &cache.past).expect("the token's pass writes each cache");
+    let layout = token.view(id).and_then(|view| Layout::of(view, &token.plan.variables));
+    (token.graph.ty(id), layout)
+}
+
+/// Leaves one output: for each sample, the likeliest token after its last.
+pub fn pick_token(graph: &mut Graph, batch: usize) -> Result<()> {
+    let logits = find(graph, LOGITS);
+    let ty = graph.ty(logits);
+    ensure!(
+        matches!(ty.shape[..], [rows, _] | [rows, _, _] if rows == batch) && ty.elements() > 0,
+        "`{LOGITS}` is {ty}, but must be [{batch}, tokens, vocabulary]"
+    );
+    let parent = graph.nodes.iter().find(|node| node.outputs.contains(&logits)).cloned();
+    let mut names = 0;
+    let mut e = Emitter::new(graph, parent.as_ref(), "decoding/pick/".into(), &mut names);
+    let last = if ty.shape.len() == 3 { e.at(logits, 1, ty.shape[1] - 1) } else { logits };
+    let best = e.arg_max(last, 1);
+    let token = e.conform(best, &TensorType::new(DType::I32, [batch]));
+    graph.outputs = vec![("token".into(), token)];
+    Ok(())
+}
