@@ -136,6 +136,27 @@ fn check_mask(site: &Site, scores: &[Dim; 4]) -> Rule<()> {
     super::checks::require_broadcast(site, MASK, &shape)
 }
 
+/// Attention on queries, keys and values by head, with a mask that is added. Gives the result by head,
+/// and the masked scores.
+pub fn attend(
+    e: &mut Emitter,
+    [query, key, value]: [ValueId; 3],
+    mask: Option<ValueId>,
+    scale: Option<f64>,
+    softcap: f64,
+) -> [ValueId; 2] {
+    let plain = Attention {
+        heads: [1; 2],
+        scale,
+        softcap,
+        in_doubles: false,
+        reach: [None; 2],
+        shown_stage: 2,
+    };
+    let results = plain.define(e, &Operands(vec![Some(query), Some(key), Some(value), mask]));
+    [results[0], results[3]]
+}
+
 struct Attention {
     /// Of the queries and of the keys, where the inputs have rank 3.
     heads: [usize; 2],

@@ -10,7 +10,7 @@ use crate::prelude::*;
 use core::ops::Index;
 
 /// A node's inputs, by their numbers.
-pub struct Operands(Vec<Option<ValueId>>);
+pub struct Operands(pub Vec<Option<ValueId>>);
 
 impl Operands {
     pub fn optional(&self, input: usize) -> Option<ValueId> {

@@ -1,7 +1,9 @@
 use super::attention::{by_head, head_dims};
 use super::checks::{integer_dtype, of_rank, require_broadcast, require_shape, shared_float};
 use super::inlined::inline;
-use crate::graph::{AttributeDef, AttributeKind, Dim, OpDef, Port, Rule, Site, Stop};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, OpDef, Port, Rule, Site, Stop, ValueId,
+};
 use crate::prelude::*;
 
 pub const OPS: &[OpDef] = &[OpDef::new(
@@ -42,26 +44,36 @@ fn rule(site: &mut Site) -> Rule {
     };
     (1..3).try_for_each(|input| require_shape(site, input, &cache))?;
 
-    let pairs = turned as usize / 2;
     let is_interleaved = site.flag("interleaved");
     inline(site, shared_float(site, &[0, 1, 2])?, &site.dims(0)?, &|e, x| {
         let data = by_head(e, x[0], heads.known().unwrap_or(1) as usize);
-        let [cos, sin] = [x[1], x[2]].map(|cache| {
-            let angles = x.optional(3).map_or(cache, |positions| e.gather(cache, positions, 0));
-            e.unsqueeze(angles, 1)
-        });
-        let [a, b] = [0, 1].map(|side| match is_interleaved {
-            true => e.step_slice(data, 3, side, 2, pairs),
-            false => e.slice(data, 3, side * pairs..(side + 1) * pairs),
-        });
-        let sides = [e.eval(a * cos - b * sin), e.eval(a * sin + b * cos)];
-        let result = e.stack(&sides, if is_interleaved { 4 } else { 3 });
-        let [batch, heads, length, size] = e.sizes(data);
-        let mut result = e.reshape(result, &[batch, heads, length, 2 * pairs]);
-        if 2 * pairs < size {
-            let rest = e.slice(data, 3, 2 * pairs..size);
-            result = e.concat(&[result, rest], 3);
-        }
+        let angles = [x[1], x[2]]
+            .map(|cache| x.optional(3).map_or(cache, |positions| e.gather(cache, positions, 0)));
+        let result = rotated(e, data, angles, is_interleaved);
         Ok(if data == x[0] { result } else { e.move_axis(result, 1, 2) })
     })
+}
+
+/// Turns data that is by head. The cosines and sines are `[batch, sequence, pairs]`.
+pub fn rotated(
+    e: &mut Emitter,
+    data: ValueId,
+    angles: [ValueId; 2],
+    is_interleaved: bool,
+) -> ValueId {
+    let pairs = e.shape(angles[0])[2];
+    let [cos, sin] = angles.map(|angles| e.unsqueeze(angles, 1));
+    let [a, b] = [0, 1].map(|side| match is_interleaved {
+        true => e.step_slice(data, 3, side, 2, pairs),
+        false => e.slice(data, 3, side * pairs..(side + 1) * pairs),
+    });
+    let sides = [e.eval(a * cos - b * sin), e.eval(a * sin + b * cos)];
+    let result = e.stack(&sides, if is_interleaved { 4 } else { 3 });
+    let [batch, heads, length, size] = e.sizes(data);
+    let result = e.reshape(result, &[batch, heads, length, 2 * pairs]);
+    if 2 * pairs == size {
+        return result;
+    }
+    let rest = e.slice(data, 3, 2 * pairs..size);
+    e.concat(&[result, rest], 3)
 }

@@ -154,6 +154,18 @@ impl<'a> Importer<'a> {
         outputs
     }
 
+    /// PopART's Call. Its graph takes its place, and outlining then shares the code of each op.
+    pub(super) fn add_call(&mut self, reading: &Reading<'a, '_>) -> Result<Vec<Handle>> {
+        refuse_other_attributes(reading.node, &["callee"], "it")?;
+        let prefix = format!("{}/", self.assembly.place.name);
+        let callee = subgraph(reading.node, "callee")?;
+        let results = self.add_body(callee, &present(&reading.inputs)?, &prefix)?;
+        let asked = counted(reading.names.len(), "output");
+        let gives = results.len();
+        ensure!(gives == reading.names.len(), "it has {asked}, but its `callee` gives {gives}");
+        Ok(results)
+    }
+
     fn add_branch(
         &mut self,
         reading: &Reading<'a, '_>,

@@ -223,6 +223,7 @@ impl<'a> Importer<'a> {
     fn add_node(&mut self, reading: &Reading<'a, '_>, results: &mut Vec<Handle>) -> Result<()> {
         let Reading { node, inputs, names, .. } = reading;
         let special = match node.op_type.as_str() {
+            "Call" if is_control(node) => Some(self.add_call(reading)?),
             _ if !model::plain_domain(&node.domain).is_empty() => None,
             "If" => Some(self.add_if(reading)?),
             "Loop" => Some(self.add_loop(reading)?),
@@ -311,8 +312,8 @@ impl<'a> Importer<'a> {
 }
 
 fn is_control(node: &model::Node) -> bool {
-    model::plain_domain(&node.domain).is_empty()
-        && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan")
+    let op = (model::plain_domain(&node.domain), node.op_type.as_str());
+    matches!(op, ("", "If" | "Loop" | "Scan") | ("ai.graphcore", "Call"))
 }
 
 /// A node that is about to be added.
