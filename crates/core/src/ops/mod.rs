@@ -30,13 +30,16 @@ mod integer_matmul;
 mod linear_attention;
 mod loss;
 mod matmul;
+mod microsoft;
 pub(crate) mod norm;
 mod normalise;
 pub(crate) mod normce;
 mod one_hot;
 mod pack;
+mod packed;
 mod pad;
 mod patches;
+mod popart;
 mod quantize;
 mod recurrent;
 pub(crate) mod reduce;
@@ -60,6 +63,7 @@ pub(crate) mod window;
 use crate::graph::{OpDef, Registry};
 
 const GRAPHCORE: &str = "ai.graphcore";
+const MICROSOFT: &str = "com.microsoft";
 const TILESCOPE: &str = "tilescope";
 
 const FAMILIES: &[&[OpDef]] = &[
@@ -87,13 +91,19 @@ const FAMILIES: &[&[OpDef]] = &[
     linear_attention::OPS,
     loss::OPS,
     matmul::OPS,
+    microsoft::grouped_attention::OPS,
+    microsoft::multi_head::OPS,
+    microsoft::norms::OPS,
+    microsoft::rotary::OPS,
     norm::OPS,
     normalise::OPS,
     normce::OPS,
     one_hot::OPS,
     pack::OPS,
+    packed::OPS,
     pad::OPS,
     patches::OPS,
+    popart::OPS,
     quantize::OPS,
     recurrent::OPS,
     reduce::OPS,
