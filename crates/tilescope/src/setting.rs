@@ -57,7 +57,7 @@ macro_rules! one_word {
     )*};
 }
 
-one_word!(bool, u32, u64, usize, String);
+one_word!(bool, f64, u32, u64, usize, String);
 
 impl<T: Setting + Default> Setting for Option<T> {
     fn take(&mut self, word: &str) -> Result<(), String> {

@@ -12,7 +12,7 @@ use tilescope_core::with_options;
 macro_rules! settings {
     ($(#[doc = $help:literal] $name:ident: $ty:ty = $usual:expr, $flag:literal;)*) => {
         /// The options as a user gives them, on the command line or from JavaScript: not yet checked.
-        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         #[non_exhaustive]
         pub struct Settings {
@@ -48,6 +48,12 @@ with_options!(settings {
     ipus: u32 = 1, "ipus N";
     /// What float16 and FP8 overflow gives: nan, saturate or inf
     overflow: String = Overflow::default().name().into(), "overflow MODE";
+    /// The partial sums of float16 products and convolutions: float, or half for twice the rate
+    partials: String = "float".into(), "partials TYPE";
+    /// How results are rounded to float16: nearest or stochastic
+    rounding: String = "nearest".into(), "rounding MODE";
+    /// The seed of stochastic rounding
+    seed: u64 = 0, "seed N";
     /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
     grad: bool = false, "grad";
     /// Leave every op out of place
@@ -64,18 +70,24 @@ macro_rules! pass_on {
 
 with_options!(pass_on {});
 
+/// The place of a word among those that a setting takes.
+fn place(setting: &str, word: &str, words: &[&str]) -> Result<usize> {
+    words.iter().position(|own| *own == word).ok_or_else(|| {
+        error!("unknown {setting} `{word}`")
+            .with_hint(format!("it must be one of {}", joined(words, ", ")))
+    })
+}
+
 impl Settings {
     pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         options.target = Target::new(&self.target, self.ipus, self.tiles)?;
-        options.overflow = Overflow::ALL
-            .into_iter()
-            .find(|mode| mode.name() == self.overflow)
-            .ok_or_else(|| {
-                let modes = joined(Overflow::ALL.map(Overflow::name), ", ");
-                error!("unknown overflow mode `{}`", self.overflow)
-                    .with_hint(format!("the modes are {modes}"))
-            })?;
+        let modes = Overflow::ALL.map(Overflow::name);
+        options.overflow = Overflow::ALL[place("overflow mode", &self.overflow, &modes)?];
+        options.half_partials = place("type of partials", &self.partials, &["float", "half"])? == 1;
+        let is_stochastic =
+            place("rounding mode", &self.rounding, &["nearest", "stochastic"])? == 1;
+        options.stochastic_seed = is_stochastic.then_some(self.seed);
         options.in_place = !self.no_inplace;
         options.gradients = self.grad;
         options.choices = self.choices.clone();

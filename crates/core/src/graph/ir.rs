@@ -1,6 +1,6 @@
 //! The graph that passes rewrite: checked ops, connected by index.
 
-use super::{Block, Dim, Fact, Op, Types};
+use super::{Block, Dim, Fact, Hints, Op, Types};
 use crate::diagnostic::Span;
 use crate::numeric::{Array, Number, TensorType, Weight};
 use crate::prelude::*;
@@ -27,6 +27,8 @@ pub struct Value {
     pub(crate) sharded: Option<(usize, usize)>,
     /// It belongs to a graph around this one, so it must outlast every op here.
     pub(crate) is_captured: bool,
+    /// It is the scale of an FP8 activation, which a calibration run fills in.
+    pub(crate) is_calibrated: bool,
 }
 
 impl Value {
@@ -65,6 +67,7 @@ pub struct Node {
     /// A place in the program from which the model was made.
     pub source: Option<Arc<str>>,
     pub shard: Option<usize>,
+    pub(crate) hints: Hints,
     /// Consecutive ops that are kept on one IPU share a number.
     pub(crate) layer: Option<usize>,
     /// In a flattened graph: the While or If that it is in, and its own subgraphs.
@@ -96,6 +99,7 @@ impl Node {
             span: None,
             source: None,
             shard: None,
+            hints: Hints::default(),
             layer: None,
             parent: None,
             blocks: Vec::new(),
@@ -108,7 +112,9 @@ impl Node {
         let Self { origin, span, shard, layer, is_halved, .. } = *parent;
         let stem = parent.stem.clone();
         let source = parent.source.clone();
-        Self { stem, origin, span, source, shard, layer, is_halved, ..self }
+        // A gradient's product has other axes.
+        let hints = Hints { serial: None, ..parent.hints };
+        Self { stem, origin, span, source, shard, hints, layer, is_halved, ..self }
     }
 
     pub(crate) fn op_as<T: Op>(&self) -> Option<&T> {

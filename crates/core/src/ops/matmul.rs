@@ -6,9 +6,9 @@ use crate::graph::{
     AttributeDef, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op, OpDef, Port, Rule,
     Site, Types, ValueId, broadcast_dims, trailing_links,
 };
-use crate::library::Function;
 use crate::library::elementwise::broadcast_shape;
-use crate::library::matmul::{matmul, operand};
+use crate::library::matmul::{matmul_with, operand};
+use crate::library::{Extras, Function};
 use crate::numeric::{Array, DType, Number, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -146,6 +146,24 @@ impl Stacks {
 }
 
 impl MatMul {
+    /// Its first two inputs are the factors.
+    pub(super) fn lower_with(
+        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
+        extras: &Extras,
+    ) -> Result<Vec<View>> {
+        let stacks = Stacks::new(inputs[0].shape(), inputs[1].shape());
+        for input in 0..2 {
+            TensorType::new(outputs[0].dtype, stacks.stack_shape(input))
+                .checked()
+                .map_err(|fault| fault.about("a broadcast operand"))?;
+        }
+        let [a, b] = [0, 1].map(|input| stacks.stacked(input, &inputs[input]));
+        let extras =
+            extras.seen(|addend| addend.reshape(&[0, 1, 3].map(|axis| stacks.sizes[axis])));
+        let result = matmul_with(builder, name, [&a, &b], outputs[0].dtype, &extras)?;
+        Ok(vec![result.reshape(&outputs[0].shape)])
+    }
+
     /// For operands of rank 2 or more, or a vector on the left.
     pub fn result_shape(a: &[usize], b: &[usize]) -> Vec<usize> {
         let ((a_groups, a), (b_groups, b)) = (split_matrix(a), split_matrix(b));
@@ -179,18 +197,8 @@ impl Op for MatMul {
         Ok(vec![Array::from_numbers(ty, (0..groups * m * n).map(sum))])
     }
 
-    fn lower(
-        &self,
-        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
-    ) -> Result<Vec<View>> {
-        let stacks = Stacks::new(inputs[0].shape(), inputs[1].shape());
-        for input in 0..2 {
-            TensorType::new(outputs[0].dtype, stacks.stack_shape(input))
-                .checked()
-                .map_err(|fault| fault.about("a broadcast operand"))?;
-        }
-        let [a, b] = [0, 1].map(|input| stacks.stacked(input, &inputs[input]));
-        Ok(vec![matmul(builder, name, &a, &b, outputs[0].dtype)?.reshape(&outputs[0].shape)])
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
+        Self::lower_with(lowering, &Extras::default())
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
@@ -250,9 +258,9 @@ impl Op for MatMul {
 }
 
 #[derive(Debug)]
-struct Gemm {
-    alpha: f32,
-    beta: f32,
+pub(super) struct Gemm {
+    pub alpha: f32,
+    pub beta: f32,
 }
 
 impl Composite for Gemm {

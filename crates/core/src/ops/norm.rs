@@ -9,6 +9,7 @@ use crate::graph::{
     Site, Types, ValueId, trailing_links,
 };
 use crate::library::elementwise::cast;
+use crate::library::rows::{RowWork, by_rows};
 use crate::library::{Function, norm};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
@@ -117,6 +118,20 @@ fn in_groups(site: &Site, groups: i64) -> Rule {
     ))
 }
 
+/// A norm over the axes from `axis` on, if it suits the vertex that takes whole rows.
+fn norm_by_rows(lowering: &mut Lowering, axis: usize, work: RowWork) -> Option<Vec<View>> {
+    let Lowering { builder, inputs, outputs: [result], name, .. } = lowering else { return None };
+    let axes: Vec<_> = (axis..result.shape.len()).collect();
+    let row = [vec![1; axis], result.shape[axis..].to_vec()].concat();
+    let as_row = |parameter: &View| {
+        let is_shared = parameter.shape().iter().rev().skip(axes.len()).all(|&size| size == 1);
+        is_shared.then(|| parameter.broadcast(&row))
+    };
+    let parameters: Vec<_> = inputs[1..].iter().map(as_row).collect::<Option<_>>()?;
+    let rows = by_rows(builder, name, work, &inputs[0].matrix(&axes), &parameters, result.dtype)?;
+    Some(vec![rows.reshape(&result.shape)])
+}
+
 #[derive(Debug)]
 pub enum Over {
     AxesFrom(usize),
@@ -172,10 +187,14 @@ impl Composite for Norm {
             .collect()
     }
 
-    fn lower(
-        &self,
-        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
-    ) -> Option<Vec<View>> {
+    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+        let work = RowWork::Norm { is_centred: true, epsilon: self.epsilon };
+        if let Over::AxesFrom(axis) = self.over
+            && let Some(views) = norm_by_rows(lowering, axis, work)
+        {
+            return Some(views);
+        }
+        let Lowering { builder, inputs, outputs, name, .. } = lowering;
         let (shape, axes) = self.geometry(inputs[0].shape());
         let x = inputs[0].reshape(&shape);
         let method = norm::Method {
@@ -229,6 +248,14 @@ impl Composite for RmsNorm {
         let inverse = e.inverse_deviation(power, self.epsilon);
         let whitened = e.times(x, inverse);
         vec![e.map_as(Function::Mul, &[whitened, inputs[1]], outputs[0].dtype)]
+    }
+
+    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+        norm_by_rows(
+            lowering,
+            self.axis,
+            RowWork::Norm { is_centred: false, epsilon: self.epsilon },
+        )
     }
 
     fn links(&self, types: &Types, input: usize, output: usize) -> Links {

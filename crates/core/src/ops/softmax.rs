@@ -1,13 +1,15 @@
 use super::composite::{Composite, Defined, without_axes};
 use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Backward, Built, Emitter, Gradients, Links, OpDef, Port, Rule, Site, Types,
-    ValueId, trailing_links,
+    AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, OpDef, Port, Rule, Site,
+    Types, ValueId, trailing_links,
 };
-use crate::library::Function::{Div, Exp, Log, Sub};
+use crate::library::Function::{Div, Exp, IsNaN, Log, Sub, Where};
 use crate::library::reduce::Operation;
+use crate::library::rows::{RowWork, by_rows};
 use crate::numeric::TensorType;
 use crate::prelude::*;
+use crate::tiles::View;
 
 const INPUT: &[Port] = &[Port::data("input")];
 const LAST_AXIS: &[AttributeDef] = &[AttributeDef::int("axis", "-1")];
@@ -43,7 +45,23 @@ pub struct Softmax {
     pub is_log: bool,
 }
 
+impl Softmax {
+    fn by_rows(&self, lowering: &mut Lowering, is_guarded: bool) -> Option<Vec<View>> {
+        let Lowering { builder, inputs, outputs, name, .. } = lowering;
+        let rank = inputs[0].shape().len();
+        (!self.is_log && self.axes.last() == Some(&(rank - 1))).then_some(())?;
+        let rows = inputs[0].matrix(&self.axes);
+        let work = RowWork::Softmax { is_guarded };
+        let result = by_rows(builder, name, work, &rows, &[], outputs[0].dtype)?;
+        Some(vec![result.reshape(&outputs[0].shape)])
+    }
+}
+
 impl Composite for Softmax {
+    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+        self.by_rows(lowering, false)
+    }
+
     fn arithmetic(&self) -> Arithmetic {
         if self.is_log { Arithmetic::LogSoftmax } else { Arithmetic::Softmax }
     }
@@ -70,5 +88,34 @@ impl Composite for Softmax {
 
     fn links(&self, types: &Types, _: usize, _: usize) -> Links {
         without_axes(trailing_links(&types.inputs[0], &types.outputs[0]), self.axes.iter().copied())
+    }
+}
+
+/// Attention's softmax, as PyTorch exports it: a row that is wholly masked gives zeros, not NaN.
+#[derive(Debug)]
+pub struct GuardedSoftmax(pub Softmax);
+
+impl Composite for GuardedSoftmax {
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Softmax
+    }
+
+    fn define(&self, e: &mut Emitter, inputs: &[ValueId], outputs: &[TensorType]) -> Vec<ValueId> {
+        let shares = self.0.define(e, inputs, outputs)[0];
+        let is_lost = e.map(IsNaN, &[shares]);
+        let zero = e.scalar(shares, 0.0);
+        vec![e.map(Where, &[is_lost, zero, shares])]
+    }
+
+    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+        self.0.by_rows(lowering, true)
+    }
+
+    fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
+        self.0.gradient(e)
+    }
+
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        self.0.links(types, input, output)
     }
 }

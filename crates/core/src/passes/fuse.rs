@@ -1,4 +1,4 @@
-//! Finds layer norms, RMS norms and Gelu that are spelled out in simpler ops, and makes each one op.
+//! Finds layer norms, RMS norms, Gelu and attention's softmax that are spelled out in simpler ops, and makes each one op.
 
 use crate::graph::{Graph, Node, Op, ValueId};
 use crate::library::Function::{self, *};
@@ -8,6 +8,7 @@ use crate::ops::composite::Defined;
 use crate::ops::elementwise::Elementwise;
 use crate::ops::norm::{Norm, Over, RmsNorm};
 use crate::ops::reduce::Reduce;
+use crate::ops::softmax::{GuardedSoftmax, Softmax};
 use crate::prelude::*;
 use alloc::collections::BTreeSet;
 use core::f64::consts::FRAC_1_SQRT_2;
@@ -43,6 +44,7 @@ pub fn fuse(graph: &mut Graph) {
             .layer_norm(result)
             .or_else(|| matcher.rms_norm(result))
             .or_else(|| matcher.gelu(result))
+            .or_else(|| matcher.guarded_softmax(result))
         else {
             continue;
         };
@@ -66,7 +68,7 @@ pub fn fuse(graph: &mut Graph) {
             graph.nodes.extend((!absorbed.contains(&index)).then_some(node));
             continue;
         };
-        if op_type != "Gelu" && inputs.len() == 1 {
+        if op_type.ends_with("Normalization") && inputs.len() == 1 {
             let one = Array::scalar(graph.ty(inputs[0]).dtype, 1.0);
             inputs.push(graph.add_constant(format!("{}/scale", node.name), one));
         }
@@ -163,6 +165,17 @@ impl<'a> Matcher<'a> {
             })
         })?;
         Some(Fused { op_type: "Gelu", op: Arc::new(Elementwise(function)), inputs: vec![x] })
+    }
+
+    /// Finds `Where (IsNaN (shares), 0, shares)`.
+    fn guarded_softmax(&self, id: ValueId) -> Option<Fused> {
+        let [is_lost, zero, shares] = self.operands(id, Where)?;
+        let test = self.producer(is_lost).filter(|test| test.inputs == [shares])?;
+        (test.op_as::<Elementwise>()?.0 == IsNaN && self.scalar(zero)? == 0.0).then_some(())?;
+        let node = self.producer(shares)?;
+        let Defined(Softmax { axes, is_log: false }) = node.op_as()? else { return None };
+        let op = Defined(GuardedSoftmax(Softmax { axes: axes.clone(), is_log: false }));
+        Some(Fused { op_type: "Softmax", op: Arc::new(op), inputs: node.inputs.clone() })
     }
 
     /// The operand of a mean over trailing axes that it keeps, and the first of those.

@@ -3,7 +3,9 @@
 mod aliases;
 mod autodiff;
 mod fold_norms;
+mod fp8;
 mod fuse;
+mod fuse_products;
 mod half;
 mod in_place;
 mod layers;
@@ -14,7 +16,9 @@ mod verify;
 
 pub use autodiff::differentiate;
 pub use fold_norms::fold_norms;
+pub use fp8::{convert_to_fp8, fp8_scale};
 pub use fuse::fuse;
+pub use fuse_products::fuse_products;
 pub use half::{HalfSettings, KeptInFloat, TWIN_SUFFIX, convert_to_half};
 pub use in_place::place_in_place;
 pub use layers::find_layers;

@@ -3,6 +3,7 @@
 use crate::diagnostic::{joined, nearest};
 use crate::graph::{Graph, Node, Planner};
 use crate::library::normce::Strategy;
+use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::{Decision, NodeChoice, Target};
 use alloc::collections::BTreeMap;
@@ -40,11 +41,7 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
         !is_for_product || has(Planner::Product),
         "it is no product, so it has no `split`, `partials` or `available_memory`"
     );
-    let share = choice.available_memory.unwrap_or(1.0);
-    ensure!(
-        share > 0.0 && share <= 1.0,
-        "its `available_memory` is {share}, but must be above 0 and at most 1"
-    );
+    check_share("its `available_memory`", choice.available_memory)?;
     if let Some(strategy) = &choice.strategy {
         ensure!(has(Planner::NormCe), "it is no NormCE, so it has no `strategy`");
         let known = joined(Strategy::ALL.map(Strategy::name), ", ");
@@ -61,16 +58,42 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
     Ok(())
 }
 
+/// What holds for every product, unless its attributes or the table say otherwise.
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub half_partials: bool,
+    pub available_memory: Option<f64>,
+}
+
 /// What a node's planner is to be told. Its tiles are told apart.
-pub fn for_planner(choices: &Choices, node: &Node) -> NodeChoice {
-    let mut choice = choices
-        .get(node.choice_name())
-        .filter(|_| node.op.planner().is_some())
-        .cloned()
-        .unwrap_or_default();
+pub fn for_planner(
+    choices: &Choices,
+    defaults: Defaults,
+    graph: &Graph,
+    node: &Node,
+) -> NodeChoice {
+    let Some(planner) = node.op.planner() else { return NodeChoice::default() };
+    let mut choice = choices.get(node.choice_name()).cloned().unwrap_or_default();
     choice.ipu = None;
     choice.tiles = None;
+    if planner == Planner::Product {
+        let hints = node.hints;
+        let wants_half = hints.has_half_partials.unwrap_or(defaults.half_partials);
+        if wants_half && graph.ty(node.inputs[0]).dtype == DType::F16 {
+            choice.partials.get_or_insert("half".into());
+        }
+        choice.available_memory =
+            choice.available_memory.or(hints.available_memory).or(defaults.available_memory);
+        choice.serial = hints.serial;
+    }
     choice
+}
+
+/// `what` says whose it is.
+pub fn check_share(what: &str, share: Option<f64>) -> Result<()> {
+    let share = share.unwrap_or(1.0);
+    ensure!(share > 0.0 && share <= 1.0, "{what} is {share}, but must be above 0 and at most 1");
+    Ok(())
 }
 
 /// The tiles that a choice gives a node which would otherwise have `usual`.

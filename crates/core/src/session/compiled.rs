@@ -1,4 +1,4 @@
-use super::choices::{self, Choices};
+use super::choices::{self, Choices, Defaults};
 use super::lower::{Lowered, lower};
 use super::options::Options;
 use super::placement::place;
@@ -24,16 +24,27 @@ pub struct Compiled {
     tiles: Vec<Range<u32>>,
     /// Made by the first run.
     prepared: Option<Prepared>,
+    /// The inputs on which the scales of FP8 activations were last calibrated.
+    pub(super) calibrated_on: Option<Vec<Array>>,
 }
 
 impl Compiled {
     /// Takes a graph from [`rewrite`](super::rewrite).
     pub fn new(graph: Graph, options: &Options) -> Result<Self> {
-        let Options { target, ref choices, .. } = *options;
+        let Options { target, ref choices, half_partials, available_memory, .. } = *options;
+        choices::check_share("the available memory", available_memory)?;
+        let chip = target.chip();
+        if options.fp8 && !chip.has_fp8 {
+            let fault =
+                error!("{} has no FP8 in its matrix unit, so --fp8 cannot be used", chip.name);
+            return Err(fault.with_hint("only c600 has: use --target c600"));
+        }
+        let defaults = Defaults { half_partials, available_memory };
         let mut graph = graph.flattened();
         choices::check(choices, &graph)?;
         let places = place(&graph, &target, choices)?;
-        let Lowered { builder, views, ready, nodes } = lower(&graph, target, &places, choices)?;
+        let Lowered { builder, views, ready, nodes } =
+            lower(&graph, target, &places, choices, defaults)?;
         let tiles = places.into_iter().map(|place| place.tiles).collect();
         graph
             .nodes
@@ -46,8 +57,17 @@ impl Compiled {
             Plan::new(builder, outputs).into(),
             nodes.into_iter().map(|(steps, _)| steps).collect(),
         );
-        let mut compiled =
-            Self { graph, plan, steps, warnings: Vec::new(), views, ready, tiles, prepared: None };
+        let mut compiled = Self {
+            graph,
+            plan,
+            steps,
+            warnings: Vec::new(),
+            views,
+            ready,
+            tiles,
+            prepared: None,
+            calibrated_on: None,
+        };
         compiled.warnings.extend((!target.exists()).then(|| no_such_chip(target)));
         compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
         Ok(compiled)
@@ -74,12 +94,20 @@ impl Compiled {
 
     /// Begins a run, on a value for each of the graph's inputs. Every run of a graph begins here.
     pub fn start(&mut self, values: &[Array], options: &Options) -> Result<Run> {
+        self.calibrate(values, options)?;
+        let mut run = self.start_unscaled(values, options)?;
+        self.write_scales(&mut run);
+        Ok(run)
+    }
+
+    pub(super) fn start_unscaled(&mut self, values: &[Array], options: &Options) -> Result<Run> {
         let prepared = match &self.prepared {
             Some(prepared) => prepared,
             None => self.prepared.insert(Prepared::new(&self.plan)?),
         };
         let mut run = Run::new(self.plan.clone(), prepared, values, options.overflow);
         run.limit_trips(options.max_iterations);
+        run.seed_rounding(options.stochastic_seed);
         Ok(run)
     }
 

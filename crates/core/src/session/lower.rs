@@ -1,6 +1,6 @@
 //! Turns a graph into a tile program, op by op.
 
-use super::choices::{self, Choices};
+use super::choices::{self, Choices, Defaults};
 use super::placement::{Place, whole_ipus};
 use crate::graph::{Graph, Lowering, Node, Types, ValueId};
 use crate::library::layout;
@@ -44,6 +44,7 @@ pub(super) struct Lowerer<'a> {
     wishes: HashMap<usize, Vec<Option<View>>>,
     outlined: HashMap<(String, Option<usize>, Types, LayoutKey, NodeChoice), Outlined>,
     choices: &'a Choices,
+    defaults: Defaults,
     places: &'a [Place],
     /// For each value: how many joins in a row made it.
     joins: Vec<usize>,
@@ -59,6 +60,7 @@ pub fn lower(
     target: Target,
     places: &[Place],
     choices: &Choices,
+    defaults: Defaults,
 ) -> Result<Lowered> {
     let mut lowerer = Lowerer {
         graph,
@@ -71,6 +73,7 @@ pub fn lower(
         wishes: HashMap::new(),
         outlined: HashMap::new(),
         choices,
+        defaults,
         places,
         joins: vec![0; graph.values.len()],
         homes: vec![None; graph.values.len()],
@@ -205,7 +208,7 @@ impl Lowerer<'_> {
             return None;
         }
         let Some(view_op) = node.op.as_view() else {
-            self.builder.choice = choices::for_planner(self.choices, node);
+            self.builder.choice = choices::for_planner(self.choices, self.defaults, graph, node);
             self.builder.first_operand = self.views[node.inputs[0].index()].clone();
             // A split is for its own op's tiles, and the operand is being laid out on these.
             if self.places[consumer].tiles != self.builder.tiles {
@@ -246,7 +249,7 @@ impl Lowerer<'_> {
             inputs.extend(self.wish(node.outputs[0], LOOK_AHEAD));
         }
         let mut in_place = node.in_place;
-        self.builder.choice = choices::for_planner(self.choices, node);
+        self.builder.choice = choices::for_planner(self.choices, self.defaults, graph, node);
         // Two ops share a plan only if their operands really lie alike, as well as seem to.
         // A view op uses only the part of its operands that it shows.
         let shown = node

@@ -2,6 +2,7 @@
 //! model → graph → shapes → passes → tile program → plan → values.
 
 mod bind;
+mod calibration;
 mod choices;
 mod compiled;
 mod fitting;
@@ -19,8 +20,9 @@ pub use passes::TWIN_SUFFIX;
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
-use crate::graph::{Graph, Registry, ValueId};
+use crate::graph::{Graph, Node, Registry, ValueId};
 use crate::numeric::Array;
+use crate::ops::fused::FusedProduct;
 use crate::passes;
 use crate::prelude::*;
 use crate::tiles::{Spare, Tally};
@@ -61,7 +63,14 @@ pub fn rewrite(
     }
     ensure!(options.shards > 0, "`shards` is 0, but must be 1 or more");
     let batched = bound.batched(&graph);
-    Ok((apply_passes(graph, options, &batched)?, diagnostics))
+    let graph = apply_passes(graph, options, &batched)?;
+    let is_scaled = |node: &Node| node.op_as::<FusedProduct>().is_some_and(|op| op.is_scaled);
+    if options.fp8 && !graph.nodes.iter().any(is_scaled) {
+        let warning =
+            Diagnostic::warning("--fp8 changes nothing, as no product can take FP8 factors");
+        diagnostics.push(warning.with_hint("they must be float16 first, as --half makes them"));
+    }
+    Ok((graph, diagnostics))
 }
 
 fn apply_passes(graph: Graph, options: &Options, batched: &[ValueId]) -> Result<Graph, Refusal> {
@@ -91,6 +100,10 @@ fn apply_passes(graph: Graph, options: &Options, batched: &[ValueId]) -> Result<
     }
     graph.apply("splitting outputs", everywhere(passes::split_outputs))?;
     graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
+    graph.apply("fusing products", everywhere(passes::fuse_products))?;
+    if options.fp8 {
+        graph.apply("the conversion to FP8", passes::convert_to_fp8)?;
+    }
     if options.shards > 1 {
         graph.apply("ordering shards", passes::shard_by_shard)?;
     }

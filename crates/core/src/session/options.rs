@@ -26,6 +26,10 @@ macro_rules! with_options {
             half: bool = false, "half";
             /// With --half, make NormCE of each layer norm that it accepts: faster, but wrong where a row's mean dwarfs its deviation
             normce: bool = false, "normce";
+            /// With --half, give products and convolutions FP8 factors. Only c600 has them
+            fp8: bool = false, "fp8";
+            /// The share of a tile that a product's temporaries may take, above 0 and at most 1 [default: 0.6]
+            available_memory: Option<f64> = None, "available-memory X";
             /// With --half, leave this node, or all nodes of this type, in float; repeatable
             keep_float: Vec<String> = Vec::new(), "keep-float NODE";
             /// Give seeded random data to the inputs that have no value, although others have one
@@ -45,6 +49,10 @@ macro_rules! options {
             pub overflow: Overflow,
             pub in_place: bool,
             pub gradients: bool,
+            /// Whether products of float16 sum in float16.
+            pub half_partials: bool,
+            /// With a seed, results are rounded to float16 stochastically.
+            pub stochastic_seed: Option<u64>,
             /// What is chosen for some nodes. The planners choose the rest.
             pub choices: Choices,
             $(#[doc = $help] pub $name: $ty,)*
@@ -57,6 +65,8 @@ macro_rules! options {
                     overflow: Overflow::default(),
                     in_place: true,
                     gradients: false,
+                    half_partials: false,
+                    stochastic_seed: None,
                     choices: Choices::new(),
                     $($name: $usual,)*
                 }

@@ -367,7 +367,8 @@ impl Function {
             Sqrt => ((10, 2), (23, 4)),
             Reciprocal => ((6, 2), (15, 4)),
             Erf => ((41, 1), (13, 1)),
-            Gelu | GeluTanh => ((22, 1), (16, 1)),
+            Gelu => ((22, 1), (16, 1)),
+            GeluTanh => ((12, 2), (7, 4)),
             Sin | Cos => ((2304, 1), (25, 1)),
         };
         let (cycles, elements) = if dtype == DType::F16 { half } else { float };

@@ -130,6 +130,9 @@ impl Map {
                     .filter(|&at| !is_in_range(a[at]))
                     .for_each(|at| self.inspect(io, start + at));
             }
+            if let Some(dither) = io.dither.as_mut().filter(|_| self.result == DType::F16) {
+                L::dither(&mut a[..count], dither);
+            }
             L::store(
                 &a[..count],
                 self.result,
@@ -285,7 +288,14 @@ fn vectors(a: &mut [f32], b: &[f32], compute: impl Fn(f32x8, f32x8) -> f32x8) {
     }
 }
 
-fn compute_floats(function: Function, to_half: bool, a: &mut [f32], b: &[f32], c: &[f32]) {
+/// Leaves its results in `a`. Each length is a multiple of the lanes.
+pub(super) fn compute_floats(
+    function: Function,
+    to_half: bool,
+    a: &mut [f32],
+    b: &[f32],
+    c: &[f32],
+) {
     // A result too large even for float has overflowed half too, and must not pass for infinite.
     let ceiling = if to_half { f32::MAX } else { f32::INFINITY };
     let truth = |mask: f32x8| mask & splat(1.0);

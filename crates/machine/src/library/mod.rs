@@ -21,7 +21,9 @@ pub mod rearrange;
 pub mod reduce;
 mod reduce_codelet;
 pub mod regions;
+pub mod rows;
 pub mod scatter;
 pub mod window;
 
 pub use function::{Curve, Formula, Function};
+pub use product::extras::Extras;

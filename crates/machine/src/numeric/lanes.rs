@@ -1,7 +1,7 @@
 //! Moves runs of elements between their stored type and the type that kernels compute in.
 
 use super::simd::{self, LANES};
-use super::{DType, Number, Overflow};
+use super::{DType, Dither, Number, Overflow};
 use crate::prelude::*;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use wide::f32x8;
@@ -30,6 +30,9 @@ pub trait Lane: Pod + Default {
     fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]);
     /// Converts all of `lanes`.
     fn store(lanes: &[Self], dtype: DType, overflow: Overflow, bytes: &mut [u8]);
+
+    /// Rounds lanes that are bound for float16. Only floats are rounded stochastically.
+    fn dither(_: &mut [Self], _: &mut Dither) {}
 
     fn loaded(dtype: DType, bytes: &[u8]) -> Vec<Self> {
         let mut lanes = vec![Self::default(); bytes.len() / dtype.size()];
@@ -76,11 +79,37 @@ fn store_slowly(
     }
 }
 
+/// The value of each FP8 code. That of negative zero is NaN.
+const fn fp8_values(mantissa_bits: usize, bias: usize) -> [f32; 256] {
+    let mut values = [f32::NAN; 256];
+    let mut code = 0;
+    while code < 128 {
+        let exponent = if code >> mantissa_bits == 0 { 1 } else { code >> mantissa_bits };
+        let significand = code - ((exponent - 1) << mantissa_bits);
+        let unit = f32::from_bits(((127 + exponent - bias - mantissa_bits) as u32) << 23);
+        values[code] = significand as f32 * unit;
+        if code > 0 {
+            values[128 + code] = -values[code];
+        }
+        code += 1;
+    }
+    values
+}
+
+static F8E4M3_VALUES: [f32; 256] = fp8_values(3, 8);
+static F8E5M2_VALUES: [f32; 256] = fp8_values(2, 16);
+
 impl Lane for f32 {
+    fn dither(lanes: &mut [Self], dither: &mut Dither) {
+        dither.round(lanes);
+    }
+
     fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]) {
         match dtype {
             DType::F32 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
             DType::F16 => by_eights(cast_slice(bytes), lanes, |x| simd::widen(x).to_array()),
+            DType::F8E4M3 => convert(bytes, lanes, |x| F8E4M3_VALUES[usize::from(x)]),
+            DType::F8E5M2 => convert(bytes, lanes, |x| F8E5M2_VALUES[usize::from(x)]),
             DType::Bool => convert(bytes, lanes, |x| f32::from(u8::from(x != 0))),
             _ => load_slowly(dtype, bytes, lanes, |number| number.real() as f32),
         }

@@ -1,6 +1,7 @@
 //! Element types, arrays, and the tile's floating point.
 
 mod array;
+mod dither;
 mod dtype;
 mod generator;
 
@@ -12,6 +13,7 @@ pub mod simd;
 mod weight;
 
 pub use array::{Array, Buffer, TensorType, row_major_strides};
+pub use dither::Dither;
 pub use dtype::DType;
 pub use generator::Generator;
 pub use number::Number;

@@ -24,6 +24,10 @@ pub struct NodeChoice {
     /// NormCE's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strategy: Option<String>,
+    /// An axis that a model's own attributes take in turns, and their number. A `split` overrides it.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub serial: Option<(char, usize)>,
 }
 
 /// A share that is NaN is refused before it is used.

@@ -1,10 +1,9 @@
 //! What a vertex computes, and what that costs.
 
 use super::{Chip, WORKERS};
-use crate::numeric::DType;
-use crate::numeric::Overflow;
 use crate::numeric::lanes::Lane;
 use crate::numeric::mishap::{self, Mishap};
+use crate::numeric::{DType, Dither, Overflow};
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use alloc::boxed::Box;
@@ -100,6 +99,9 @@ pub struct VertexIo<'a> {
     /// `Output` and `InOut` fields.
     pub outputs: &'a mut [&'a mut [u8]],
     pub overflow: Overflow,
+    /// Under stochastic rounding: this vertex's own random numbers.
+    #[doc(hidden)]
+    pub dither: Option<Dither>,
     /// Room for the host's working values. It holds whatever the last vertex left.
     pub scratch: &'a mut Vec<f32>,
 }
@@ -113,12 +115,25 @@ impl<'a> VertexIo<'a> {
         overflow: Overflow,
         scratch: &'a mut Vec<f32>,
     ) -> Self {
-        Self { tile, serial: 0, trace: None, mishap: None, inputs, outputs, overflow, scratch }
+        Self {
+            tile,
+            serial: 0,
+            trace: None,
+            mishap: None,
+            dither: None,
+            inputs,
+            outputs,
+            overflow,
+            scratch,
+        }
     }
 
     /// Rounds some floats of the scratch room into the first output, and notes the first that overflows.
     pub(crate) fn store_scratch(&mut self, what: &str, range: Range<usize>, dtype: DType) {
-        let results = &self.scratch[range];
+        let results = &mut self.scratch[range];
+        if let Some(dither) = self.dither.as_mut().filter(|_| dtype == DType::F16) {
+            dither.round(results);
+        }
         f32::store(results, dtype, self.overflow, self.outputs[0]);
         let limit = mishap::threshold(dtype) as f32;
         if let Some(&result) = results.iter().find(|x| x.is_finite() && x.abs() >= limit) {

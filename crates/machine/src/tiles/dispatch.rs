@@ -3,9 +3,8 @@
 use super::store::Staged;
 use super::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
 use crate::diagnostic::Diagnostic;
-use crate::numeric::DType;
-use crate::numeric::Overflow;
 use crate::numeric::mishap::{Mishap, all_finite};
+use crate::numeric::{DType, Dither, Overflow};
 use crate::prelude::*;
 use alloc::boxed::Box;
 
@@ -17,6 +16,8 @@ pub(super) struct Dispatch<'a> {
     pub step: usize,
     pub serial: u64,
     pub overflow: Overflow,
+    /// That of stochastic rounding, if it is on.
+    pub seed: Option<u64>,
     pub log: &'a mut Log,
     pub budget: &'a mut u64,
     /// See [`Codelet::needs_watching`].
@@ -163,6 +164,7 @@ impl Dispatch<'_> {
             self.is_watched && !(fields.updates && self.spoilt(fields, outputs).is_some());
         let mut io = VertexIo::new(vertex.tile, &fields.inputs, outputs, self.overflow, scratch);
         io.serial = self.serial;
+        io.dither = self.seed.map(|seed| Dither::new(seed, self.modifier(fields), vertex.tile));
         let fault = vertex.codelet.run(&mut io).err().map(Box::new);
         if was_finite
             && io.mishap.is_none()
@@ -171,6 +173,13 @@ impl Dispatch<'_> {
             io.mishap = self.blame(vertex, &fields.inputs, dtype, results);
         }
         Outcome { work: bytes + VERTEX_WORK, trace: io.trace, mishap: io.mishap, fault }
+    }
+
+    /// Sets a vertex's random numbers apart from those of its other runs, and of the others on its tile.
+    fn modifier(&self, fields: &Fields) -> u32 {
+        const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let place = fields.written.first().map_or(0, |(_, bytes)| bytes.start as u64);
+        ((self.serial.wrapping_mul(MIXER) ^ place).wrapping_mul(MIXER) >> 32) as u32
     }
 
     /// The first written field that holds an infinity or a NaN.

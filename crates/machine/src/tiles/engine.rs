@@ -19,6 +19,7 @@ pub struct Run {
     plan: Arc<Plan>,
     moves: Arc<[Moves]>,
     overflow: Overflow,
+    seed: Option<u64>,
     store: Store,
     /// The variables whose lives end with each step.
     dying: Vec<Vec<VariableId>>,
@@ -49,6 +50,7 @@ impl Run {
             plan,
             moves,
             overflow,
+            seed: None,
             store,
             dying,
             step: 0,
@@ -64,6 +66,11 @@ impl Run {
     /// Stops a loop that is about to make more trips than this. With none, a default applies.
     pub fn limit_trips(&mut self, limit: Option<u64>) {
         self.trips.limit = limit;
+    }
+
+    /// With a seed, results are rounded to float16 stochastically.
+    pub fn seed_rounding(&mut self, seed: Option<u64>) {
+        self.seed = seed;
     }
 
     /// Its spare buffers, which one run can hand on to the next.
@@ -125,6 +132,7 @@ impl Run {
                     step: self.step,
                     serial,
                     overflow: self.overflow,
+                    seed: self.seed,
                     log,
                     budget,
                     is_watched: moves.is_watched,

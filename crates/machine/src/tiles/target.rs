@@ -18,8 +18,8 @@ pub struct Chip {
     pub repeat_limit: usize,
     /// Multiply-accumulates a tile cycle in the matrix unit, for floats.
     pub float_macs: u64,
-    /// Bytes a second over all links of one IPU.
-    pub link_rate: f64,
+    /// The same, for float16 with float16 partials.
+    pub half_macs: u64,
     pub has_fp8: bool,
 }
 
@@ -30,7 +30,7 @@ const MK2: Chip = Chip {
     clock_hertz: 1.33e9,
     repeat_limit: 65_535,
     float_macs: 16,
-    link_rate: 320e9,
+    half_macs: 64,
     has_fp8: false,
 };
 
@@ -43,7 +43,7 @@ impl Chip {
             clock_hertz: 1.6e9,
             repeat_limit: 4095,
             float_macs: 8,
-            link_rate: 192e9,
+            half_macs: 32,
             has_fp8: false,
         },
         MK2,
@@ -58,10 +58,11 @@ impl Chip {
         })
     }
 
-    /// Multiply-accumulates a tile cycle with float partials, if the matrix unit takes the type.
-    pub fn matrix_rate(&self, dtype: DType) -> Option<u64> {
+    /// Multiply-accumulates a tile cycle, if the matrix unit takes the type.
+    pub fn matrix_rate(&self, dtype: DType, partials: DType) -> Option<u64> {
         match dtype {
             DType::F32 => Some(self.float_macs),
+            DType::F16 if partials == DType::F16 => Some(self.half_macs),
             DType::F16 => Some(32),
             _ if dtype.is_fp8() && self.has_fp8 => Some(128),
             _ => None,

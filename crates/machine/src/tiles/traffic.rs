@@ -1,28 +1,13 @@
-//! What a step's exchange costs each tile, and the cycles of its syncs and exchanges.
+//! What a step's exchange asks of each tile.
 
 use super::exchange::{Homes, Transfer, Usage, usages};
 use super::gathering::Gathering;
 use super::mapping::merge_ranges;
 use super::pattern::Block;
+use super::phase::Phase;
 use super::{Action, Cycles, Target, TileLoad, Variable};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
-
-const EXCHANGE_BYTES_PER_CYCLE: u64 = 4;
-
-const EXCHANGE_SETUP_CYCLES: u64 = 100;
-const SYNC_CYCLES: u64 = 90;
-const SYNC_ACROSS_IPUS_CYCLES: u64 = 600;
-const USABLE_LINK_SHARE: f64 = 0.85;
-
-/// For a planner: a sync and an exchange within an IPU, in which the busiest tile receives these bytes.
-pub(crate) fn exchange_cycles(bytes: u64) -> u64 {
-    if bytes == 0 {
-        0
-    } else {
-        SYNC_CYCLES + EXCHANGE_SETUP_CYCLES + bytes.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
-    }
-}
 
 /// A load for every tile. Its compute cycles are those of copying and gathering.
 pub(super) fn derive(
@@ -44,38 +29,6 @@ pub(super) fn derive(
         load.received = phases.iter().map(|phase| phase.received[tile]).sum();
     }
     (loads, phases[0].cycles(target) + phases[1].cycles(target))
-}
-
-/// The exchange before a compute set, or after it for results that live on other tiles.
-#[derive(Default)]
-struct Phase {
-    sent: Vec<u64>,
-    received: Vec<u64>,
-    /// Bytes into and out of each IPU.
-    linked: Vec<u64>,
-}
-
-impl Phase {
-    fn new(target: &Target) -> Self {
-        let zeros = vec![0; target.tiles() as usize];
-        Self { sent: zeros.clone(), received: zeros, linked: vec![0; target.ipus() as usize] }
-    }
-
-    fn cycles(&self, target: &Target) -> Cycles {
-        let busiest = self.sent.iter().chain(&self.received).copied().max().unwrap_or(0);
-        if busiest == 0 {
-            return Cycles::default();
-        }
-        let (chip, linked) = (target.chip(), self.linked.iter().copied().max().unwrap_or(0));
-        let on_links = linked as f64 * chip.clock_hertz / (chip.link_rate * USABLE_LINK_SHARE);
-        Cycles {
-            compute: 0,
-            sync: if linked > 0 { SYNC_ACROSS_IPUS_CYCLES } else { SYNC_CYCLES },
-            exchange: EXCHANGE_SETUP_CYCLES
-                + busiest.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
-                + on_links as u64,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -119,7 +72,11 @@ impl Traffic<'_> {
             let blocks = usage.view.blocks_at(ranges);
             let homes = usage.homes(&blocks, self.variables);
             let users = group.iter().map(|&(user, _)| user);
-            users.clone().for_each(|user| self.receive(usage, user, &homes, &mut demand));
+            for (index, user) in users.clone().enumerate() {
+                let beside = &group[index.saturating_sub(1)..group.len().min(index + 2)];
+                let is_paired = beside.iter().any(|other| other.0 == user ^ 1);
+                self.receive(usage, user, is_paired, &homes, &mut demand);
+            }
             // One message serves the whole group.
             for &(home, bytes) in
                 homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
@@ -139,11 +96,21 @@ impl Traffic<'_> {
     }
 
     /// The user's side of its transfers. For results, it is the one that sends.
-    fn receive(&mut self, usage: &Usage, user: u32, homes: &Homes, demand: &mut Demand) {
+    /// It is paired if its partner, tile `user ^ 1`, wants the same elements.
+    fn receive(
+        &mut self,
+        usage: &Usage,
+        user: u32,
+        is_paired: bool,
+        homes: &Homes,
+        demand: &mut Demand,
+    ) {
         let phase = &mut self.phases[usize::from(usage.outward)];
         let load = &mut self.loads[user as usize];
         for Transfer { from, to, bytes } in usage.transfers(user, homes) {
             phase.received[to as usize] += bytes;
+            phase.paired[to as usize] += if is_paired && from != user ^ 1 { bytes } else { 0 };
+            phase.farthest = phase.farthest.max(from.abs_diff(to));
             phase.sent[from as usize] += if usage.outward { bytes } else { 0 };
             load.messages += 1;
             load.buffer_bytes += if self.is_copy { 0 } else { bytes };
@@ -194,9 +161,7 @@ impl Traffic<'_> {
         }
         for ((from, ipu), bytes) in crossing {
             let bytes = if usage.outward { bytes } else { bytes.min(wanted[from as usize].bytes) };
-
-            phase.linked[self.target.ipu_of(from) as usize] += bytes;
-            phase.linked[ipu as usize] += bytes;
+            phase.cross(self.target.ipu_of(from), ipu, bytes);
         }
     }
 }

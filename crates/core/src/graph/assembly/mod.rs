@@ -11,7 +11,9 @@ mod linear;
 pub use control::OpenLoop;
 
 use super::model::{self, Attribute, AttributeValue};
-use super::{Body, Built, Dim, Fact, Graph, Node, OpDef, Registry, Site, Stop, Value, ValueId};
+use super::{
+    Body, Built, Dim, Fact, Graph, Hints, Node, OpDef, Registry, Site, Stop, Value, ValueId,
+};
 use crate::diagnostic::Span;
 use crate::limits;
 use crate::numeric::{Array, DType, Overflow, TensorType, Weight};
@@ -54,6 +56,7 @@ pub struct Place {
     /// A place in the program from which the model was made, such as `model.py:3:4`.
     pub source: Option<Arc<str>>,
     pub(crate) origin: Option<usize>,
+    pub(crate) hints: Hints,
 }
 
 /// What a value is made from.
@@ -319,8 +322,8 @@ impl<'a> Assembly<'a> {
             "the model makes too many nodes: the limit is {}",
             limits::NODES
         );
-        let Place { span, origin, source, .. } = self.place.clone();
-        Ok(Node { span, origin, source, ..node })
+        let Place { span, origin, source, hints, .. } = self.place.clone();
+        Ok(Node { span, origin, source, hints, ..node })
     }
 
     /// Checks a node by its op's shape rule, and fills in its declared outputs.

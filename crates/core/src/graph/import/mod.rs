@@ -8,7 +8,7 @@ mod order;
 mod slice;
 
 use super::model::{self, Model};
-use super::{Assembly, Fact, Graph, Handle, ImportSettings, Registry};
+use super::{Assembly, Fact, Graph, Handle, Hints, ImportSettings, Registry};
 use crate::diagnostic::{Span, joined};
 use crate::limits;
 use crate::numeric::Array;
@@ -222,6 +222,7 @@ impl<'a> Importer<'a> {
 
     fn add_node(&mut self, reading: &Reading<'a, '_>, results: &mut Vec<Handle>) -> Result<()> {
         let Reading { node, inputs, names, .. } = reading;
+        self.assembly.place.hints = Hints::of(node)?;
         let special = match node.op_type.as_str() {
             _ if !model::plain_domain(&node.domain).is_empty() => None,
             "If" => Some(self.add_if(reading)?),

@@ -7,11 +7,11 @@ use crate::graph::{
     Arithmetic, AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links,
     Lowering, Op, OpDef, Port, Region, Rule, Site, Stop, Types, ValueId,
 };
-use crate::library::Function;
 use crate::library::elementwise::{filled, map};
 use crate::library::reduce::Operation;
 use crate::library::window::Slide;
 use crate::library::window::convolution::{self, Convolution};
+use crate::library::{Extras, Function};
 use crate::numeric::{Array, TensorType};
 use crate::ops::checks::require_shape;
 use crate::prelude::*;
@@ -137,6 +137,30 @@ impl Conv {
         })
     }
 
+    /// Its own bias is added before any other addend.
+    pub(crate) fn lower_with(
+        &self,
+        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
+        mut extras: Extras,
+    ) -> Result<Vec<View>> {
+        let types = Types {
+            inputs: inputs.iter().map(|input| input.ty().clone()).collect(),
+            outputs: outputs.to_vec(),
+        };
+        let TensorType { dtype, ref shape } = outputs[0];
+        let by_channel = [vec![shape[1]], vec![1; shape.len() - 2]].concat();
+        let bias = inputs.get(2).map(|bias| bias.reshape(&by_channel));
+        let Some(convolution) = self.for_planner(&types) else {
+            let zeros = filled(builder, name, outputs[0].clone(), 0.0);
+            let shifted =
+                bias.map(|bias| map(builder, name, Function::Add, &[&zeros, &bias], dtype));
+            return Ok(vec![shifted.unwrap_or(zeros)]);
+        };
+        extras.addends.splice(..0, bias.map(|bias| bias.broadcast(shape)));
+        let factors = [&inputs[0], &inputs[1]];
+        Ok(vec![convolution::convolve(builder, name, &convolution, factors, &extras, dtype)?])
+    }
+
     pub(super) fn emit(self, e: &mut Emitter, factors: [ValueId; 2], ty: &TensorType) -> ValueId {
         e.emit(if self.is_transposed() { "ConvTranspose" } else { "Conv" }, self, &factors, ty)
     }
@@ -209,32 +233,8 @@ impl Op for Conv {
         Ok(vec![Array::from_numbers(outputs[0].clone(), y)])
     }
 
-    fn lower(
-        &self,
-        Lowering { builder, inputs, outputs, name, .. }: &mut Lowering,
-    ) -> Result<Vec<View>> {
-        let types = Types {
-            inputs: inputs.iter().map(|input| input.ty().clone()).collect(),
-            outputs: outputs.to_vec(),
-        };
-        let TensorType { dtype, ref shape } = outputs[0];
-        if let Some(convolution) = self.for_planner(&types) {
-            return Ok(vec![convolution::convolve(
-                builder,
-                name,
-                &convolution,
-                [&inputs[0], &inputs[1]],
-                inputs.get(2),
-                dtype,
-            )?]);
-        }
-        let zeros = filled(builder, name, outputs[0].clone(), 0.0);
-        let bias = inputs
-            .get(2)
-            .map(|bias| bias.reshape(&[vec![shape[1]], vec![1; shape.len() - 2]].concat()));
-        Ok(vec![bias.map_or(zeros.clone(), |bias| {
-            map(builder, name, Function::Add, &[&zeros, &bias], dtype)
-        })])
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
+        self.lower_with(lowering, Extras::default())
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {

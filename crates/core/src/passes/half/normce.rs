@@ -1,6 +1,5 @@
 //! Where a layer norm may become NormCE.
 
-use crate::diagnostic::byte_size;
 use crate::graph::{Graph, Node};
 use crate::numeric::{Array, DType, TensorType};
 use crate::ops::composite::Defined;
@@ -22,9 +21,7 @@ pub fn offer(graph: &mut Graph, node: &mut Node, is_asked: bool, obstacle: Optio
         Err(fault) => format!("It cannot become NormCE: {}.", fault.message),
         Ok(_) if is_asked => format!("It becomes NormCE, as --normce asks. {risk}"),
         Ok(_) => format!(
-            "NormCE would apply here, with --normce. That takes one pass over each row on its tile, in place of two \
-             reductions across tiles and five passes, and spares {} of float temporaries. {risk}",
-            byte_size(4 * graph.ty(node.inputs[0]).elements() as u64)
+            "NormCE would apply here, with --normce. That works in float16, and takes its mean and variance in one pass. {risk}"
         ),
     };
     let swapped = width.ok().filter(|_| is_asked);

@@ -3,6 +3,7 @@
 use super::codelet::MatMul;
 use crate::library::blocking::Blocking;
 use crate::library::product::partials::{Sums, shares};
+use crate::library::product::precision::{Precision, Summing};
 use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::{Builder, Codelet, ComputeSet, View};
@@ -19,14 +20,15 @@ pub(super) struct Grid {
     pub block: [usize; 4],
     /// The tiles along each axis. A short last pass leaves some of them idle.
     pub parts: [usize; 4],
-    pub dtype: DType,
+    pub precision: Precision,
     pub first_tile: u32,
 }
 
 impl Grid {
+    /// Partners differ along N, so that they can take their block of A together.
     fn tile(&self, index: [usize; 4]) -> u32 {
         let number =
-            [0, M, N, K].iter().fold(0, |tile, &axis| tile * self.parts[axis] + index[axis]);
+            [0, M, K, N].iter().fold(0, |tile, &axis| tile * self.parts[axis] + index[axis]);
         self.first_tile + number as u32
     }
 
@@ -64,8 +66,8 @@ impl Grid {
     pub fn multiply(
         &self,
         builder: &mut Builder,
-        a: &View,
-        b: &View,
+        [a, b]: [&View; 2],
+        scales: Option<&View>,
         partials: &View,
         accumulates: bool,
     ) {
@@ -76,9 +78,14 @@ impl Grid {
         let right = own.blocking([0, K, N]);
         let sums = self.sums();
         let mut set = ComputeSet::new("multiply blocks");
-        let operands = [&a.reorder(&left.order()), &b.reorder(&right.order()), partials]
-            .map(|view| set.operand(view));
-        let mut codelets = hashbrown::HashMap::<MatMul, Arc<dyn Codelet>>::new();
+        let [from_a, from_b, to] =
+            [&a.reorder(&left.order()), &b.reorder(&right.order()), partials]
+                .map(|view| set.operand(view));
+        let scales = scales.map(|scales| (set.operand(scales), 0..scales.len()));
+        let summing =
+            Summing { precision: self.precision, accumulates, is_scaled: scales.is_some() };
+        let chip = builder.target().chip();
+        let mut codelets = hashbrown::HashMap::<[usize; 4], Arc<dyn Codelet>>::new();
         // Vertices that share a block of B are listed together, so that the host has it in its cache.
         let mut sharers = vec![Vec::new(); self.parts[0] * self.parts[N] * self.parts[K]];
         for cell in sums.blocks.cells() {
@@ -91,15 +98,17 @@ impl Grid {
             let [at_g, at_m, at_n] = cell.index;
             let [g, m, n] = cell.extents;
             let k = self.block[K].min(summed - at_k * self.block[K]);
-            let vertex =
-                MatMul::new(builder.target().chip(), [g, m, k, n], self.dtype, accumulates);
-            let ranges = [
-                left.range([at_g, at_m, at_k]),
-                right.range([at_g, at_k, at_n]),
-                sums.range(&cell, at_k),
+            let sizes = [g, m, k, n];
+            let codelet = codelets
+                .entry(sizes)
+                .or_insert_with(|| Arc::new(MatMul::new(chip, sizes, summing)));
+            let factors = [
+                (from_a, left.range([at_g, at_m, at_k])),
+                (from_b, right.range([at_g, at_k, at_n])),
             ];
-            let codelet = codelets.entry(vertex).or_insert_with(|| Arc::new(vertex));
-            set.add(self.tile([at_g, at_m, at_k, at_n]), codelet, operands.into_iter().zip(ranges));
+            let edges =
+                factors.into_iter().chain(scales.clone()).chain([(to, sums.range(&cell, at_k))]);
+            set.add(self.tile([at_g, at_m, at_k, at_n]), codelet, edges);
         }
         builder.execute(set);
     }

@@ -2,10 +2,11 @@
 
 mod codelet;
 mod grid;
-
 mod planner;
 
-pub(super) use codelet::{K_GRAIN_BYTES, MatMul};
+use super::product::extras::Extras;
+use super::product::precision::Precision;
+pub(super) use codelet::matrix_unit_cycles;
 use planner::Partition;
 
 use super::elementwise::filled;
@@ -22,42 +23,54 @@ pub fn matmul(
     b: &View,
     result_dtype: DType,
 ) -> Result<View> {
+    matmul_with(builder, name, [a, b], result_dtype, &Extras::default())
+}
+
+/// With extras, no size may be 0.
+pub fn matmul_with(
+    builder: &mut Builder,
+    name: &str,
+    [a, b]: [&View; 2],
+    result_dtype: DType,
+    extras: &Extras,
+) -> Result<View> {
     let sizes = [a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]];
     if sizes.contains(&0) {
         let ty = TensorType::new(result_dtype, [sizes[0], sizes[M], sizes[N]]);
         return Ok(filled(builder, name, ty, 0.0));
     }
-    if builder.target().chip().matrix_rate(a.dtype()).is_none() {
+    let precision = Precision::of(builder, a.dtype());
+    if precision.columns(builder.target().chip()).is_none() {
         let dtype = a.dtype();
-        builder.decide("matrix unit", format!("The matrix unit cannot multiply {dtype}, so the workers add each product in software."));
+        let reason = format!(
+            "The matrix unit cannot multiply {dtype}, so the workers add each product in software."
+        );
+        builder.decide("matrix unit", reason);
     }
     let chosen = Partition::choose(builder, sizes, a.dtype())?;
     let partition = chosen.best;
     chosen.record(builder, &partition.work());
 
-    let serial = partition.serial_axis;
-    let passes = partition.passes().map(|(window, grid)| match serial {
-        M => (grid, a.slice(1, window), b.clone()),
-        K => (grid, a.slice(2, window.clone()), b.slice(1, window)),
-        _ => (grid, a.clone(), b.slice(2, window)),
-    });
-    let wide = a.dtype().partials();
-    if serial == K {
+    let scales = extras.scales.as_ref();
+    if partition.serial_axis == K {
         let sums = partition.grid.sums();
-        let partials = sums.partials(builder, name, wide, result_dtype);
-        for (pass, (_, a, b)) in passes.enumerate() {
-            partition.grid.multiply(builder, &a, &b, &partials, pass > 0);
+        let partials = sums.partials(builder, name, precision.partials, result_dtype);
+        for (window, _) in partition.passes() {
+            let factors = [&a.slice(2, window.clone()), &b.slice(1, window.clone())];
+            partition.grid.multiply(builder, factors, scales, &partials, window.start > 0);
         }
-        return Ok(sums.finish(builder, name, &partials, result_dtype));
+        return Ok(sums.finish(builder, name, &partials, result_dtype, extras));
     }
-    let results = passes.map(|(grid, a, b)| {
+    let axis = if partition.serial_axis == M { 1 } else { 2 };
+    let results = partition.passes().map(|(window, grid)| {
+        let part = |view: &View| view.slice(axis, window.clone());
+        let factors = if axis == 1 { [&part(a), b] } else { [a, &part(b)] };
         let sums = grid.sums();
-        let partials = sums.partials(builder, name, wide, result_dtype);
-        grid.multiply(builder, &a, &b, &partials, false);
-        sums.finish(builder, name, &partials, result_dtype)
+        let partials = sums.partials(builder, name, precision.partials, result_dtype);
+        grid.multiply(builder, factors, scales, &partials, false);
+        sums.finish(builder, name, &partials, result_dtype, &extras.seen(part))
     });
-
-    Ok(View::concat(&results.collect::<Vec<_>>(), if serial == M { 1 } else { 2 }))
+    Ok(View::concat(&results.collect::<Vec<_>>(), axis))
 }
 
 /// A variable laid out as a product of sizes G, M, K and N wants its left operand, its right one

@@ -1,9 +1,10 @@
 //! The ways to cut a matrix product, and a quick estimate of each.
 
-use super::codelet::{K_GRAIN_BYTES, MatMul};
+use super::codelet::fastest;
 use super::grid::{Grid, K, M, N};
 use crate::diagnostic::counted;
 use crate::library::product::partials;
+use crate::library::product::precision::Precision;
 use crate::library::product::search::{
     Candidate, Chosen, Estimate, Ranking, SERIAL_PASSES, block_lengths, check_choice, room_beside,
 };
@@ -29,22 +30,21 @@ pub struct Partition {
 struct Search<'a> {
     builder: &'a Builder,
     sizes: [usize; 4],
-    dtype: DType,
+    precision: Precision,
     found: Vec<Partition>,
 }
 
 impl Search<'_> {
-    fn try_passes(&mut self, serial_axis: usize, passes: usize) {
-        let (dtype, tiles, length) =
-            (self.dtype, self.builder.tiles.len(), self.sizes[serial_axis]);
-        let (chip, k_grain) = (self.builder.target().chip(), K_GRAIN_BYTES / dtype.size());
-        let n_grains =
-            [dtype.vector_width(), MatMul::columns_a_pass(chip, dtype).unwrap_or(1) as usize];
+    /// Each pass takes `each` indices of the serial axis.
+    fn try_passes(&mut self, serial_axis: usize, each: usize) {
+        let precision = self.precision;
+        let tiles = self.builder.tiles.len();
+        let chip = self.builder.target().chip();
+        let k_grain = precision.k_grain();
+        let lanes = precision.input.vector_width().min(4);
+        let n_grains = [lanes, precision.columns(chip).unwrap_or(1) as usize];
         let mut sizes = self.sizes;
-        sizes[serial_axis] = length.div_ceil(passes).next_multiple_of(8).min(length);
-        if passes > 1 && sizes[serial_axis] == length {
-            return;
-        }
+        let length = core::mem::replace(&mut sizes[serial_axis], each);
         let [g, m, k, n] = sizes;
         let most_partials = (limits::ELEMENTS / 4 / (g * m * n)).max(1);
         for g_block in block_lengths(g, &[1], tiles) {
@@ -55,8 +55,13 @@ impl Search<'_> {
                     let block =
                         [g_block, m.div_ceil(tiles / n.div_ceil(n_block)), k_block, n_block];
                     let parts = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
-                    let grid =
-                        Grid { sizes, block, parts, dtype, first_tile: self.builder.tiles.start };
+                    let grid = Grid {
+                        sizes,
+                        block,
+                        parts,
+                        precision,
+                        first_tile: self.builder.tiles.start,
+                    };
                     self.found.push(Partition::costed(chip, grid, serial_axis, length));
                 }
             }
@@ -65,13 +70,23 @@ impl Search<'_> {
 
     fn ranking(mut self) -> Ranking<Partition> {
         let [g, m, k, n] = self.sizes.map(|size| size as u64);
-        let room =
-            room_beside(self.builder, g * (m * k + k * n + m * n) * self.dtype.size() as u64);
-        self.try_passes(K, 1);
+        let size = self.precision.input.size() as u64;
+        let room = room_beside(self.builder, g * (m * k + k * n + m * n) * size);
+        if let Some((letter, passes)) = self.builder.choice.serial {
+            let axis = [M, N].into_iter().find(|&axis| AXES[axis] == letter).unwrap_or(K);
+            self.try_passes(axis, self.sizes[axis].div_ceil(passes));
+            return Ranking::new(self.found, room);
+        }
+        self.try_passes(K, self.sizes[K]);
         let fastest = self.found.iter().min_by_key(|found| found.estimate.cycles);
         if fastest.is_some_and(|fastest| fastest.estimate.bytes > room) {
             for axis in [N, K, M] {
-                SERIAL_PASSES.into_iter().for_each(|passes| self.try_passes(axis, passes));
+                let length = self.sizes[axis];
+                let lengths =
+                    SERIAL_PASSES.map(|passes| length.div_ceil(passes).next_multiple_of(8));
+                for each in lengths.into_iter().filter(|&each| each < length) {
+                    self.try_passes(axis, each);
+                }
             }
         }
         Ranking::new(self.found, room)
@@ -84,12 +99,17 @@ impl Partition {
         let [g, m, k, n] = grid.block.map(|size| size as u64);
         let parts = grid.parts.map(|parts| parts as u64);
         let left = if parts == [1; 4] { 0 } else { g * m * k };
-        let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * grid.dtype.size() as u64;
-        let multiplying = exchange_cycles(received)
-            + MatMul::new(chip, grid.block, grid.dtype, false).cycles(chip);
-        let finishing = partials::estimate(grid.dtype, g * m * n, parts[K]);
-        let kept =
-            if finishing.cycles > 0 { g * m * n * grid.dtype.partials().size() as u64 } else { 0 };
+        let size = grid.precision.input.size() as u64;
+        let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * size;
+        let paired = if parts[N].is_multiple_of(2) { left * size } else { 0 };
+        let multiplying =
+            exchange_cycles(received - paired / 2) + fastest(chip, grid.block, grid.precision).0;
+        let finishing = partials::estimate(grid.precision, g * m * n, parts[K]);
+        let kept = if finishing.cycles > 0 {
+            g * m * n * grid.precision.partials.size() as u64
+        } else {
+            0
+        };
         let passes = length.div_ceil(grid.sizes[serial_axis]) as u64;
         let cycles =
             passes * multiplying + finishing.cycles * if serial_axis == K { 1 } else { passes };
@@ -101,7 +121,7 @@ impl Partition {
     fn cut_as(
         builder: &Builder,
         whole: [usize; 4],
-        dtype: DType,
+        precision: Precision,
         split: ProductSplit,
     ) -> Result<Self> {
         let is_plain = split.field == [1; 3] && split.kernel == [1; 3] && !split.expand;
@@ -123,7 +143,7 @@ impl Partition {
         sizes[serial_axis] = whole[serial_axis].div_ceil(split.passes);
         let block = core::array::from_fn(|axis| sizes[axis].div_ceil(parts[axis]));
         let actual = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
-        let grid = Grid { sizes, block, parts: actual, dtype, first_tile: builder.tiles.start };
+        let grid = Grid { sizes, block, parts: actual, precision, first_tile: builder.tiles.start };
         let found = Self::costed(builder.target().chip(), grid, serial_axis, whole[serial_axis]);
         if actual != parts || found.passes().count() != split.passes {
             let [g, m, k, n] = whole;
@@ -131,7 +151,7 @@ impl Partition {
                 error!("its split would leave parts of {g} × [{m}, {k}] by [{k}, {n}] empty");
             return Err(fault.with_hint(format!("the nearest that would do is {}", found.label())));
         }
-        TensorType::new(dtype.partials(), [sizes[0], sizes[M], sizes[N], parts[K]])
+        TensorType::new(precision.partials, [sizes[0], sizes[M], sizes[N], parts[K]])
             .checked()
             .map_err(|fault| fault.about("its partials"))?;
         Ok(found)
@@ -144,11 +164,12 @@ impl Partition {
         dtype: DType,
     ) -> Result<Rc<Chosen<Self>>> {
         builder.choose_once(&sizes.map(|size| size as i64), dtype, |builder| {
-            check_choice(builder, dtype)?;
-            let ranking = Search { builder, sizes, dtype, found: Vec::new() }.ranking();
+            let precision = Precision::of(builder, dtype);
+            check_choice(builder, precision)?;
+            let ranking = Search { builder, sizes, precision, found: Vec::new() }.ranking();
             let asked =
-                ranking.asked(builder, |split| Self::cut_as(builder, sizes, dtype, split))?;
-            Ok(ranking.choose(builder, dtype, asked))
+                ranking.asked(builder, |split| Self::cut_as(builder, sizes, precision, split))?;
+            Ok(ranking.choose(builder, precision, asked))
         })
     }
 

@@ -1,6 +1,8 @@
 //! What the planners of matrix products and of convolutions share.
 
+pub mod extras;
 pub mod kernel;
 pub mod partials;
+pub mod precision;
 pub mod search;
 pub mod sum;

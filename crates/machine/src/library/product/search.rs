@@ -1,7 +1,7 @@
 //! Ranks the ways to cut a product, and takes the cheapest whose temporaries fit.
 
+use super::precision::Precision;
 use crate::diagnostic::{byte_size, counted};
-use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::{Builder, Choice, NodeChoice, ProductSplit};
 
@@ -52,10 +52,15 @@ pub fn room_beside(builder: &Builder, operand_bytes: u64) -> u64 {
 }
 
 /// Refuses what no product can take.
-pub fn check_choice(builder: &Builder, dtype: DType) -> Result<()> {
-    let sums = dtype.partials().name();
+pub fn check_choice(builder: &Builder, precision: Precision) -> Result<()> {
+    let sums = precision.partials_name();
     let partials = builder.choice.partials.as_deref().unwrap_or(sums);
-    ensure!(partials == sums, "its partials cannot be `{partials}`: it sums in {sums}");
+    let input = precision.input;
+    let ways = if input == crate::numeric::DType::F16 { "float or half" } else { sums };
+    ensure!(
+        partials == sums,
+        "its partials cannot be `{partials}`: it sums in {ways}, as its factors are {input}"
+    );
     let Some(split) = builder.choice.split else { return Ok(()) };
     let parts = [&[split.g, split.m, split.k, split.n][..], &split.field, &split.kernel].concat();
     let passes = split.passes;
@@ -138,7 +143,7 @@ impl<C: Candidate> Ranking<C> {
     }
 
     /// Takes the one that was asked for, or else the cheapest that fits.
-    pub fn choose(&self, builder: &Builder, dtype: DType, asked: Option<C>) -> Chosen<C> {
+    pub fn choose(&self, builder: &Builder, precision: Precision, asked: Option<C>) -> Chosen<C> {
         let cheapest = *self.fitting().next().expect("the bound lets one fit");
         let best = asked.unwrap_or(cheapest);
 
@@ -163,7 +168,7 @@ impl<C: Candidate> Ranking<C> {
             fits: self.fits(found),
         });
         let taken = NodeChoice {
-            partials: Some(dtype.partials().name().into()),
+            partials: Some(precision.partials_name().into()),
             available_memory: Some(available_memory(builder)),
             split: Some(best.split()),
             ..NodeChoice::default()

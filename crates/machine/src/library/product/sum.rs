@@ -1,29 +1,74 @@
-//! The vertex that adds up the partials which a split of K leaves.
+//! The vertex that finishes a product: it adds up the partials that a split of K leaves, and any
+//! addends, and applies an activation, all in one pass.
 
+use super::extras::Extras;
+use crate::diagnostic::joined;
+use crate::library::Function;
+use crate::library::map_codelet::compute_floats;
 use crate::numeric::DType;
-use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS};
-
+use crate::numeric::lanes::Lane;
 use crate::numeric::simd::{self, LANES};
 use crate::prelude::*;
+use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::f32x8;
 
-/// It has a field of floats for each part, and adds them in order.
+/// It has a field for each part and each addend, and adds them in order, in float.
 pub struct SumPartials {
     fields: Vec<Field>,
+    /// With none, the output holds the sums already.
+    parts: usize,
+    partials: DType,
+    addends: Vec<DType>,
+    activation: Option<Function>,
     output: DType,
 }
 
 impl SumPartials {
-    pub fn new(parts: usize, output: DType) -> Self {
-        let inputs = core::iter::repeat_n(Field::input("partials"), parts);
-        Self { fields: inputs.chain([Field::output("out")]).collect(), output }
+    pub fn new(parts: usize, partials: DType, extras: &Extras, output: DType) -> Self {
+        let addends: Vec<_> = extras.addends.iter().map(|addend| addend.dtype()).collect();
+        let mut fields = vec![Field::input("partials"); parts];
+        fields.extend(addends.iter().map(|_| Field::input("addend")));
+        fields.push(if parts == 0 { Field::in_out("out") } else { Field::output("out") });
+        Self { fields, parts, partials, addends, activation: extras.activation, output }
     }
 
-    /// Those of a strided reduction. One part is a plain cast.
-    pub fn cycles(parts: u64, results: u64) -> u64 {
-        let (workers, per_vector) = (WORKERS as u64, if parts == 1 { 2 } else { 13 + parts });
-        workers * (16 + results.div_ceil(2 * workers) * per_vector)
+    pub fn step_name(&self) -> String {
+        let sums = (self.parts > 1).then(|| "add partials".into());
+        let adds = self.addends.iter().map(|_| "Add".into());
+        let activation = self.activation.map(|function| function.to_string());
+        joined::<String>(sums.into_iter().chain(adds).chain(activation), ", ")
+    }
+
+    /// PopLibs' estimate for its reduction of partials. `more` is the worker cycles of any other
+    /// work on four results. One part takes only a load and a store.
+    pub fn cycles(partials: DType, parts: u64, results: u64, more: u64) -> u64 {
+        let workers = WORKERS as u64;
+        let loads = partials.size() as u64 / 2;
+        let for_four = if parts > 1 { loads * parts + 5 } else { 2 * loads };
+        33 + workers * (20 + results.div_ceil(4 * workers) * (for_four + more))
+    }
+
+    fn run_widened(&self, io: &mut VertexIo) {
+        let len = io.outputs[0].len() / self.output.size();
+        let padded = len.next_multiple_of(LANES);
+        io.scratch.resize(io.scratch.len().max(2 * padded), 0.0);
+        let (sums, next) = io.scratch[..2 * padded].split_at_mut(padded);
+        let own = (self.parts == 0).then_some(&*io.outputs[0]);
+        let dtypes = core::iter::repeat_n(&self.partials, self.parts.max(1)).chain(&self.addends);
+        let terms = dtypes.zip(own.into_iter().chain(io.inputs.iter().copied()));
+        for (number, (&dtype, bytes)) in terms.enumerate() {
+            if number == 0 {
+                f32::load(dtype, bytes, &mut sums[..len]);
+            } else {
+                f32::load(dtype, bytes, &mut next[..len]);
+                compute_floats(Function::Add, false, sums, next, &[]);
+            }
+        }
+        if let Some(function) = self.activation {
+            compute_floats(function, self.output != DType::F32, sums, next, &[]);
+        }
+        io.store_scratch("a sum of products", 0..len, self.output);
     }
 }
 
@@ -74,24 +119,39 @@ fn add_vectors<const RUN: usize>(parts: &[&[u8]], sums: &mut [f32]) {
 
 impl Codelet for SumPartials {
     fn name(&self) -> String {
-        format!("SumPartials<{}>", self.output.codelet_name())
+        let mut types = vec![self.partials.codelet_name(), self.output.codelet_name()];
+        types.dedup();
+        let activation = self.activation.map_or(String::new(), |function| format!(",{function}"));
+        format!("SumPartials<{}{activation}>", joined(types, ","))
     }
 
     fn fields(&self) -> &[Field] {
         &self.fields
     }
 
+    fn walk(&self) -> Walk {
+        Walk::Repeats
+    }
+
     fn cost(&self, _: &Chip, lens: &[usize]) -> Cost {
-        Cost::Tile(Self::cycles(lens.len() as u64 - 1, lens[0] as u64))
+        // A function's own rate counts a load and a store, which are shared here.
+        let step = |function: Function, dtype: DType| {
+            let (cycles, elements) = function.rate(dtype, false);
+            4 * cycles / elements - dtype.size() as u64
+        };
+        let adding: u64 = self.addends.iter().map(|&dtype| step(Function::Add, dtype)).sum();
+        let activating = self.activation.map_or(0, |function| step(function, self.output));
+        let results = lens[lens.len() - 1] as u64;
+        Cost::Tile(Self::cycles(self.partials, self.parts as u64, results, adding + activating))
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {
-        if self.output == DType::F32 {
+        let mut dtypes = self.addends.iter().chain([&self.partials, &self.output]);
+        let is_all_float = dtypes.all(|&dtype| dtype == DType::F32);
+        if is_all_float && self.parts > 0 && self.activation.is_none() {
             add(io.inputs, cast_slice_mut(io.outputs[0]));
         } else {
-            io.scratch.resize(io.inputs[0].len() / 4, 0.0);
-            add(io.inputs, io.scratch);
-            io.store_scratch("a sum of products", 0..io.scratch.len(), self.output);
+            self.run_widened(io);
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! The vertex that convolves one halo box with one block of the weights, into partials.
 
 use super::method::Method;
-use crate::library::product::kernel;
+use crate::library::product::precision::Summing;
 use crate::library::window::shape::Shape;
 use crate::numeric::DType;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, Walk, even_shares};
-use bytemuck::cast_slice_mut;
+use wide::f32x8;
 
 /// The host lays out this many windows at a time as rows, and multiplies those.
 const WINDOWS_AT_ONCE: usize = 32;
@@ -16,36 +16,56 @@ const WINDOWS_AT_ONCE: usize = 32;
 pub struct Convolve {
     shape: Shape,
     dtype: DType,
-    /// It adds to what an earlier pass left.
-    accumulates: bool,
+    summing: Summing,
+    fields: Vec<Field>,
     method: Method,
     cycles: u64,
 }
 
 impl Convolve {
-    pub fn new(chip: &Chip, shape: Shape, dtype: DType, accumulates: bool) -> Self {
-        let (method, cycles) = Method::fastest(chip, &shape, dtype);
-        Self { shape, dtype, accumulates, method, cycles }
+    pub fn new(chip: &Chip, shape: Shape, summing: Summing) -> Self {
+        let (method, cycles) = Method::fastest(chip, &shape, summing.precision);
+        let fields = summing.fields(["in", "weights"]);
+        Self { shape, dtype: summing.precision.input, summing, fields, method, cycles }
     }
 
     fn run_as_product(&self, io: &mut VertexIo) {
+        let summed = self.shape.taps() * self.shape.inputs;
+        let at_once = WINDOWS_AT_ONCE.min(self.shape.positions());
+        let fields = io.inputs;
+        let [x_len, w_len] = [0, 1].map(|field| fields[field].len() / self.dtype.size());
+        let needed = x_len + w_len + summed * (LANES + at_once);
+        let on_matrix_unit = matches!(self.method, Method::MatrixUnit { .. });
+        self.summing.with_sums(io, on_matrix_unit, needed, |sums, room, rounding| {
+            let (x, rest) = room.split_at_mut(x_len);
+            let (w, rest) = rest.split_at_mut(w_len);
+            let (panel, rows) = rest.split_at_mut(summed * LANES);
+            if x_len > 0 {
+                f32::load(self.dtype, fields[0], x);
+            }
+            f32::load(self.dtype, fields[1], w);
+            let mut multiply = |rows: &[f32], sums: &mut [f32]| {
+                let panel = panel.as_chunks_mut().0;
+                self.summing.multiply([rows, w], sums, self.shape.outputs, rounding, panel);
+            };
+            match self.shape.is_pointwise() {
+                true => multiply(x, sums),
+                false => self.by_windows(x, rows, sums, multiply),
+            }
+        });
+    }
+
+    /// Lays windows of `x` out as `rows`, and has each lot multiplied into its sums.
+    fn by_windows(
+        &self,
+        x: &[f32],
+        rows: &mut [f32],
+        sums: &mut [f32],
+        mut multiply: impl FnMut(&[f32], &mut [f32]),
+    ) {
         let Shape { inputs, outputs, .. } = self.shape;
         let summed = self.shape.taps() * inputs;
-        let at_once = WINDOWS_AT_ONCE.min(self.shape.positions());
-        let [x_len, w_len] = [0, 1].map(|field| io.inputs[field].len() / self.dtype.size());
-        io.scratch.resize(io.scratch.len().max(x_len + w_len + summed * (LANES + at_once)), 0.0);
-        let (x, rest) = io.scratch.split_at_mut(x_len);
-        let (w, rest) = rest.split_at_mut(w_len);
-        let (panel, rows) = rest.split_at_mut(summed * LANES);
-        let panel = panel.as_chunks_mut().0;
-        if x_len > 0 {
-            f32::load(self.dtype, io.inputs[0], x);
-        }
-        f32::load(self.dtype, io.inputs[1], w);
-        let sums: &mut [f32] = cast_slice_mut(io.outputs[0]);
-        if self.shape.is_pointwise() {
-            return kernel::multiply(x, w, sums, outputs, self.accumulates, panel);
-        }
+        let at_once = rows.len() / summed;
         let last = self.shape.positions() - 1;
         self.shape.for_each_window(|position, window| {
             let filled = position % at_once + 1;
@@ -60,26 +80,45 @@ impl Convolve {
             }
             if filled == at_once || position == last {
                 let sums = &mut sums[(position + 1 - filled) * outputs..][..filled * outputs];
-                kernel::multiply(
-                    &rows[..filled * summed],
-                    w,
-                    sums,
-                    outputs,
-                    self.accumulates,
-                    panel,
-                );
+                multiply(&rows[..filled * summed], sums);
             }
         });
     }
 
-    fn run_by_taps<L: Lane>(&self, io: &mut VertexIo, add_product: impl Fn(L, L, L) -> L) {
+    /// Each result's products are summed in float, and then stored once.
+    fn run_grouped_floats(&self, io: &mut VertexIo) {
+        let products = self.by_taps::<f32>(io, Vec::new(), |sum, x, w| sum + x * w);
+        self.summing.with_sums(io, false, 0, |sums, _, rounding| {
+            if !self.summing.accumulates {
+                sums.fill(0.0);
+            }
+            let padded = |part: &[f32]| {
+                f32x8::from(core::array::from_fn(|lane| part.get(lane).copied().unwrap_or(0.0)))
+            };
+            for (sums, products) in sums.chunks_mut(LANES).zip(products.chunks(LANES)) {
+                let stored = rounding.stored(padded(sums), padded(products));
+                sums.copy_from_slice(&stored.as_array()[..products.len()]);
+            }
+        });
+    }
+
+    fn run_wide<L: Lane>(&self, io: &mut VertexIo, add_product: impl Fn(L, L, L) -> L) {
+        let earlier = if self.summing.accumulates { &*io.outputs[0] } else { &[] };
+        let sums = self.by_taps(io, L::loaded(self.dtype, earlier), add_product);
+        L::store(&sums, self.dtype, io.overflow, io.outputs[0]);
+    }
+
+    /// Empty sums start from zero.
+    fn by_taps<L: Lane>(
+        &self,
+        io: &VertexIo,
+        mut sums: Vec<L>,
+        add_product: impl Fn(L, L, L) -> L,
+    ) -> Vec<L> {
         let Shape { groups, inputs, outputs, .. } = self.shape;
         let x = L::loaded(self.dtype, io.inputs[0]);
         let w = L::loaded(self.dtype, io.inputs[1]);
-        let mut sums = match self.accumulates {
-            true => L::loaded(self.dtype.partials(), io.outputs[0]),
-            false => vec![L::default(); self.shape.positions() * groups * outputs],
-        };
+        sums.resize(self.shape.positions() * groups * outputs, L::default());
         self.shape.for_each_window(|position, window| {
             let sums = &mut sums[position * groups * outputs..][..groups * outputs];
             for &(tap, source) in window {
@@ -98,21 +137,17 @@ impl Convolve {
                 }
             }
         });
-        L::store(&sums, self.dtype.partials(), io.overflow, io.outputs[0]);
+        sums
     }
 }
 
 impl Codelet for Convolve {
     fn name(&self) -> String {
-        let [from, to] = [self.dtype, self.dtype.partials()].map(DType::codelet_name);
-        format!("{}<{from},{to}>", self.method.codelet_name())
+        format!("{}{}", self.method.codelet_name(), self.summing.precision.arguments())
     }
 
     fn fields(&self) -> &[Field] {
-        match self.accumulates {
-            true => const { &[Field::input("in"), Field::input("weights"), Field::in_out("out")] },
-            false => const { &[Field::input("in"), Field::input("weights"), Field::output("out")] },
-        }
+        &self.fields
     }
 
     fn walk(&self) -> Walk {
@@ -136,10 +171,10 @@ impl Codelet for Convolve {
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         match Domain::of(self.dtype) {
             Domain::Float if self.shape.groups == 1 => self.run_as_product(io),
-            Domain::Float => self.run_by_taps::<f32>(io, |sum, x, w| sum + x * w),
-            Domain::Double => self.run_by_taps::<f64>(io, |sum, x, w| sum + x * w),
+            Domain::Float => self.run_grouped_floats(io),
+            Domain::Double => self.run_wide::<f64>(io, |sum, x, w| sum + x * w),
             Domain::Integer => {
-                self.run_by_taps::<i64>(io, |sum, x, w| sum.wrapping_add(x.wrapping_mul(w)))
+                self.run_wide::<i64>(io, |sum, x, w| sum.wrapping_add(x.wrapping_mul(w)))
             }
         }
         Ok(())

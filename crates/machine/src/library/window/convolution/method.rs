@@ -1,7 +1,8 @@
 //! The ways in which a tile can convolve, and their cycles. The formulas follow PopLibs' estimators.
 
 use crate::library::function::software_factor;
-use crate::library::matmul::{K_GRAIN_BYTES, MatMul};
+use crate::library::matmul::matrix_unit_cycles;
+use crate::library::product::precision::Precision;
 use crate::library::window::shape::Shape;
 use crate::numeric::DType;
 use crate::tiles::{Chip, WORKERS};
@@ -53,10 +54,10 @@ impl Method {
     ];
 
     /// With its cycles.
-    pub fn fastest(chip: &Chip, shape: &Shape, dtype: DType) -> (Self, u64) {
+    pub fn fastest(chip: &Chip, shape: &Shape, precision: Precision) -> (Self, u64) {
         let usable = Self::ALL
             .into_iter()
-            .filter_map(|method| Some((method, method.cycles(chip, shape, dtype)?)));
+            .filter_map(|method| Some((method, method.cycles(chip, shape, precision)?)));
         usable.min_by_key(|&(_, cycles)| cycles).expect("dot products serve any shape")
     }
 
@@ -80,27 +81,30 @@ impl Method {
     }
 
     /// Nothing, if it cannot do this work.
-    fn cycles(self, chip: &Chip, shape: &Shape, dtype: DType) -> Option<u64> {
+    fn cycles(self, chip: &Chip, shape: &Shape, precision: Precision) -> Option<u64> {
         let Stream { positions, runs } = Stream::of(shape);
         let [groups, inputs, outputs, taps] =
             [shape.groups, shape.inputs, shape.outputs, shape.taps()].map(|size| size as u64);
         let [_, height, width] = shape.field;
-        let lanes = dtype.vector_width() as u64;
-        let zeroing =
-            TURNS * (5 + (shape.positions() as u64 * groups * outputs).div_ceil(2 * TURNS));
+        let dtype = precision.input;
+        let lanes = dtype.vector_width().min(4) as u64;
+        let sums = shape.positions() as u64 * groups * outputs;
+        let zeroing = TURNS * (5 + sums.div_ceil(precision.partials.vector_width() as u64 * TURNS));
         Some(match self {
             Self::MatrixUnit { rows: 1 } if shape.is_pointwise() => {
-                let product = [1, shape.positions(), shape.inputs, shape.outputs];
-                groups * MatMul::new(chip, product, dtype, false).matrix_unit_cycles(chip)?
+                let product = [shape.groups, shape.positions(), shape.inputs, shape.outputs];
+                matrix_unit_cycles(chip, product, precision)?
             }
             Self::MatrixUnit { rows } => {
-                let columns = MatMul::columns_a_pass(chip, dtype)?;
-                let channels = (K_GRAIN_BYTES / dtype.size() / rows) as u64;
+                let columns = precision.columns(chip)?;
+                let channels = (precision.k_grain() / rows) as u64;
                 let tap_passes = taps / height.kernel as u64 * height.kernel.div_ceil(rows) as u64;
                 let passes =
                     groups * inputs.div_ceil(channels) * outputs.div_ceil(columns) * tap_passes;
-                let loading = 2 * columns + [30, 61, 75][rows / 2];
-                let streaming = 17 + 16 * runs + 2 * dtype.size() as u64 * positions;
+                let (starting, each_run) =
+                    if dtype.is_fp8() { (86, 31) } else { ([30, 61, 75][rows / 2], 16) };
+                let loading = precision.loading_cycles(chip)? + starting;
+                let streaming = 17 + each_run * runs + precision.row_cycles() * positions;
                 212 + zeroing + passes * (loading + TURNS * streaming)
             }
             Self::SlidingRows

@@ -7,9 +7,11 @@ mod search;
 mod steps;
 mod transform;
 
+use crate::library::product::extras::Extras;
+use crate::library::product::precision::Precision;
 pub use transform::Convolution;
 
-use super::shape::channels_second;
+use super::shape::{channels_last, channels_second, of_result};
 use crate::library::layout::without_repeats;
 use crate::library::product::search::{Chosen, check_choice};
 use crate::numeric::{DType, TensorType};
@@ -28,7 +30,9 @@ fn choose(
     let dtype = convolution.dtype;
     let [x, w] = placed.map(|view| view.filter(|view| !view.pattern().repeats()));
     builder.choose_once(&convolution.key(), dtype, |builder| {
-        check_choice(builder, dtype)?;
+        let precision = Precision::of(builder, dtype);
+        let result = if dtype.is_fp8() { DType::F16 } else { dtype };
+        check_choice(builder, precision)?;
         let ranking = search::ranking(builder, convolution);
         let asked = ranking.asked(builder, |split| search::cut_as(builder, convolution, split))?;
         let trial = |builder: &mut Builder, partition: &mut Partition| {
@@ -41,29 +45,29 @@ fn choose(
                     || grid.weights(builder, dtype),
                     |w| convolution.weights(w, expands),
                 );
-                grid.convolve(builder, "", [&x, &w], None, dtype).map(drop)
+                grid.convolve(builder, "", [&x, &w], &Extras::default(), result).map(drop)
             })?;
             Ok(())
         };
         let (ranking, asked) = ranking.finalists(asked, |partition| trial(builder, partition))?;
-        Ok(ranking.choose(builder, dtype, asked))
+        Ok(ranking.choose(builder, precision, asked))
     })
 }
 
-/// The input is [batch, channels, field], and so is the result. `bias` has an element for each of its channels.
+/// The input is [batch, channels, field], and so is the result.
 pub fn convolve(
     builder: &mut Builder,
     name: &str,
     convolution: &Convolution,
     [x, w]: [&View; 2],
-    bias: Option<&View>,
+    extras: &Extras,
     dtype: DType,
 ) -> Result<View> {
     let x = without_repeats(builder, &format!("{name}/input"), x);
     let w = without_repeats(builder, &format!("{name}/weights"), w);
     let chosen = choose(builder, convolution, [Some(&x), Some(&w)])?;
     let partition = chosen.best;
-    chosen.record(builder, &partition.work(builder.target().chip(), x.dtype(), convolution.rank));
+    chosen.record(builder, &partition.work(builder.target().chip(), convolution.rank));
     if convolution.skips_inputs() {
         builder.decide("transform", "Some of its inputs are in no window, so they are not sent.");
     }
@@ -75,10 +79,9 @@ pub fn convolve(
         );
     }
     let factors = [&convolution.input(&x, expands), &convolution.weights(&w, expands)];
-    let bias =
-        bias.map(|bias| bias.reshape(&[partition.pass.shape.groups, partition.pass.shape.outputs]));
-    let result =
-        Grid::new(builder, partition).convolve(builder, name, factors, bias.as_ref(), dtype)?;
+    let blocked = of_result(&partition.pass.shape.sizes());
+    let extras = extras.seen(|addend| channels_last(addend, &blocked));
+    let result = Grid::new(builder, partition).convolve(builder, name, factors, &extras, dtype)?;
     Ok(channels_second(&result, &convolution.result_shape()))
 }
 

@@ -3,11 +3,11 @@
 use super::method::Method;
 use crate::diagnostic::{counted, joined};
 use crate::library::product::partials;
+use crate::library::product::precision::Precision;
 use crate::library::product::search::{Candidate, Estimate};
 use crate::library::window::shape::{
     AXES, BATCH, FIELD, GROUPS, INPUTS, KERNEL, OUTPUTS, Shape, Sizes, WEIGHT_AXES, product,
 };
-use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::{Chip, ProductSplit, exchange_cycles};
 
@@ -52,13 +52,16 @@ impl Pass {
 pub struct Partition {
     pub pass: Pass,
     pub block: Sizes,
+    pub precision: Precision,
     pub estimate: Estimate,
 }
 
 impl Partition {
     /// The quick estimate takes the input to lie anywhere, and the weights where they are wanted.
-    pub fn new(chip: &Chip, dtype: DType, pass: Pass, block: Sizes) -> Self {
-        let mut partition = Self { pass, block, estimate: Estimate { cycles: 0, bytes: 0 } };
+    pub fn new(chip: &Chip, precision: Precision, pass: Pass, block: Sizes) -> Self {
+        let dtype = precision.input;
+        let mut partition =
+            Self { pass, block, precision, estimate: Estimate { cycles: 0, bytes: 0 } };
         let parts = partition.parts();
         let part = pass.shape.largest_part(&block);
         let size = dtype.size() as u64;
@@ -68,18 +71,22 @@ impl Partition {
         let received = (halo + weights * (sharers - 1) / sharers) * size;
         let results = product(&block[..=OUTPUTS]);
         // Runs of channels that are shorter than a vector must be shuffled, here or by the next op.
-        let shuffled = |axis: usize, elements: u64| {
+        let shuffled = |axis: usize, elements: u64, lanes: usize| {
             let run = block[axis] * if parts[axis] == 1 { block[GROUPS] } else { 1 };
             let is_cut = parts[axis] * parts[GROUPS] > 1;
-            if is_cut && run < dtype.vector_width() { elements / run as u64 } else { 0 }
+            if is_cut && run < lanes { elements / run as u64 } else { 0 }
         };
-        let shuffling = shuffled(INPUTS, halo) + shuffled(OUTPUTS, results);
-        let convolving =
-            exchange_cycles(received) + shuffling + Method::fastest(chip, &part, dtype).1;
-        let finishing = partials::estimate(dtype, results, product(&parts[KERNEL[0]..]));
+        let shuffling = shuffled(INPUTS, halo, dtype.vector_width())
+            + shuffled(OUTPUTS, results, dtype.vector_width().min(4));
+        let paired = if parts[OUTPUTS].is_multiple_of(2) { halo * size } else { 0 };
+        let convolving = exchange_cycles(received - paired / 2)
+            + shuffling
+            + Method::fastest(chip, &part, precision).1;
+        let finishing = partials::estimate(precision, results, product(&parts[KERNEL[0]..]));
         let passes = pass.ranges().len() as u64;
         let finishes = if pass.axis == INPUTS { 1 } else { passes };
-        let kept = if finishing.cycles > 0 { results * dtype.partials().size() as u64 } else { 0 };
+        let kept =
+            if finishing.cycles > 0 { results * precision.partials.size() as u64 } else { 0 };
         let buffers = (halo + if sharers > 1 { weights } else { 0 }) * size;
         partition.estimate = Estimate {
             cycles: passes * convolving + finishes * finishing.cycles,
@@ -99,7 +106,7 @@ impl Partition {
     }
 
     /// What each tile does, in words. `rank` is the number of the field's real axes.
-    pub fn work(&self, chip: &Chip, dtype: DType, rank: usize) -> String {
+    pub fn work(&self, chip: &Chip, rank: usize) -> String {
         let part = self.pass.shape.largest_part(&self.block);
         let tiles = counted(self.parts().iter().product(), "tile");
         let block = joined(&self.block[GROUPS - rank..GROUPS], " × ");
@@ -108,7 +115,7 @@ impl Partition {
             [part.outputs, part.inputs].map(|each| counted(part.groups * each, "channel"));
         let samples =
             if part.batch > 1 { format!(" for {} samples", part.batch) } else { String::new() };
-        let method = Method::fastest(chip, &part, dtype).0.words();
+        let method = Method::fastest(chip, &part, self.precision).0.words();
         format!(
             "Each of {tiles} makes {block} outputs of {outputs}{samples}, from {halo} inputs of {inputs}, {method}"
         )

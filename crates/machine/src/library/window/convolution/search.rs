@@ -2,7 +2,7 @@
 
 use super::partition::{Partition, Pass, SERIAL_AXES};
 use super::transform::Convolution;
-use crate::library::matmul::{K_GRAIN_BYTES, MatMul};
+use crate::library::product::precision::Precision;
 use crate::library::product::search::{
     Candidate, Ranking, SERIAL_PASSES, block_lengths, room_beside,
 };
@@ -30,10 +30,10 @@ fn kernel_blocks(sizes: &Sizes, most_parts: usize) -> Vec<[usize; 3]> {
 
 fn partitions(builder: &Builder, convolution: &Convolution, pass: Pass) -> Vec<Partition> {
     let chip = builder.target().chip();
-    let dtype = convolution.dtype;
+    let precision = Precision::of(builder, convolution.dtype);
     let sizes = pass.sizes;
-    let lanes = dtype.vector_width();
-    let columns = MatMul::columns_a_pass(chip, dtype).unwrap_or(1) as usize;
+    let lanes = precision.input.vector_width().min(4);
+    let columns = precision.columns(chip).unwrap_or(1) as usize;
     let most_partials = (limits::ELEMENTS as u64 / 4 / product(&sizes[..=OUTPUTS])).max(1) as usize;
     let is_depthwise = sizes[INPUTS] * sizes[OUTPUTS] < lanes;
     let mut position_blocks = HashMap::<usize, Vec<[usize; 4]>>::new();
@@ -41,8 +41,7 @@ fn partitions(builder: &Builder, convolution: &Convolution, pass: Pass) -> Vec<P
     let tiles = builder.tiles.len();
     for groups in block_lengths(sizes[GROUPS], &[if is_depthwise { lanes } else { 1 }], tiles) {
         let tiles = tiles / sizes[GROUPS].div_ceil(groups);
-        for inputs in
-            block_lengths(sizes[INPUTS], &[K_GRAIN_BYTES / dtype.size()], tiles.min(most_partials))
+        for inputs in block_lengths(sizes[INPUTS], &[precision.k_grain()], tiles.min(most_partials))
         {
             let parts = sizes[INPUTS].div_ceil(inputs);
             for [kd, kh, kw] in kernel_blocks(&sizes, tiles.min(most_partials) / parts) {
@@ -59,7 +58,7 @@ fn partitions(builder: &Builder, convolution: &Convolution, pass: Pass) -> Vec<P
                         .or_insert_with(|| pass.shape.position_blocks(&sizes, tiles));
                     for &mut [batch, d, h, w] in positions {
                         let block = [batch, d, h, w, groups, outputs, kd, kh, kw, inputs];
-                        found.push(Partition::new(chip, dtype, pass, block));
+                        found.push(Partition::new(chip, precision, pass, block));
                     }
                 }
             }
@@ -127,13 +126,14 @@ pub fn cut_as(
     let pass = Pass::new(convolution.shape(split.expand), split.expand, axis, split.passes);
     let parts = Partition::parts_of(&split);
     let block = core::array::from_fn(|axis| pass.sizes[axis].div_ceil(parts[axis]));
-    let found = Partition::new(builder.target().chip(), convolution.dtype, pass, block);
+    let precision = Precision::of(builder, convolution.dtype);
+    let found = Partition::new(builder.target().chip(), precision, pass, block);
     if found.parts() != parts || pass.ranges().len() != split.passes {
         let fault = error!("its split has more parts than its axes can fill");
         return Err(fault.with_hint(format!("the nearest that would do is {}", found.label())));
     }
     let partials = TensorType::new(
-        convolution.dtype.partials(),
+        precision.partials,
         [&pass.sizes[..=OUTPUTS], &parts[KERNEL[0]..]].concat(),
     );
     partials.checked().map_err(|fault| fault.about("its partials"))?;

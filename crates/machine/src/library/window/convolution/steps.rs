@@ -2,10 +2,10 @@
 
 use super::codelet::Convolve;
 use super::partition::Partition;
-use crate::library::Function;
 use crate::library::blocking::{Blocking, Cell};
-use crate::library::elementwise::{map, map_in_place};
+use crate::library::product::extras::Extras;
 use crate::library::product::partials::{Sums, shares};
+use crate::library::product::precision::Summing;
 use crate::library::window::halos::Halos;
 use crate::library::window::shape::{
     AXES, BATCH, FIELD, GROUPS, INPUTS, KERNEL, OUTPUTS, Shape, Sizes, WEIGHT_AXES, of_result,
@@ -29,9 +29,10 @@ impl Grid {
         Self { partition, parts: partition.parts(), first_tile: builder.tiles.start }
     }
 
+    /// Partners differ in their output channels, so that they can take their halo together.
     fn tile(&self, index: &Sizes) -> u32 {
-        self.first_tile
-            + (0..AXES).fold(0, |tile, axis| tile * self.parts[axis] + index[axis]) as u32
+        let order = (0..OUTPUTS).chain(SUMMED).chain([OUTPUTS]);
+        self.first_tile + order.fold(0, |tile, axis| tile * self.parts[axis] + index[axis]) as u32
     }
 
     /// The place in the grid that has some indices along some axes, and is number `rest` along the others.
@@ -138,6 +139,7 @@ impl Grid {
         &self,
         builder: &mut Builder,
         [x, w]: [&View; 2],
+        scales: Option<&View>,
         partials: &View,
         pass: &Range<usize>,
     ) -> Result<()> {
@@ -163,62 +165,46 @@ impl Grid {
         }
         let w = self.serial_weight_axis().map_or(w.clone(), |axis| w.slice(axis, pass.clone()));
         let mut set = ComputeSet::new("convolve blocks");
-        let operands = [&halos.joined()?, &w.reorder(&weights.order()), partials]
-            .map(|view| set.operand(view));
+        let halos = halos.joined()?;
+        let [from_x, from_w, to] =
+            [&halos, &w.reorder(&weights.order()), partials].map(|view| set.operand(view));
+        let scales = scales.map(|scales| (set.operand(scales), 0..scales.len()));
+        let precision = self.partition.precision;
+        let summing = Summing { precision, accumulates, is_scaled: scales.is_some() };
         let mut codelets = HashMap::<Shape, Arc<dyn Codelet>>::new();
-        for (tile, shape, ranges) in vertices {
-            let vertex = || {
-                Arc::new(Convolve::new(builder.target().chip(), shape, x.dtype(), accumulates)) as _
-            };
-            set.add(
-                tile,
-                codelets.entry(shape).or_insert_with(vertex),
-                operands.into_iter().zip(ranges),
-            );
+        for (tile, shape, [halo, weights, sums]) in vertices {
+            let vertex = || Arc::new(Convolve::new(builder.target().chip(), shape, summing)) as _;
+            let factors = [(from_x, halo), (from_w, weights)];
+            let edges = factors.into_iter().chain(scales.clone()).chain([(to, sums)]);
+            set.add(tile, codelets.entry(shape).or_insert_with(vertex), edges);
         }
         builder.execute(set);
         Ok(())
     }
 
-    /// `bias` is [groups, outputs]. It is added before the sums are rounded.
     pub fn convolve(
         &self,
         builder: &mut Builder,
         name: &str,
         factors: [&View; 2],
-        bias: Option<&View>,
+        extras: &Extras,
         dtype: DType,
     ) -> Result<View> {
-        let pass = self.partition.pass;
-        let wide = factors[0].dtype().partials();
+        let Partition { pass, precision, .. } = self.partition;
         let passes: Vec<_> = pass.ranges().collect();
         let mut results = Vec::new();
         for together in passes.chunks(if pass.axis == INPUTS { passes.len() } else { 1 }) {
             let sizes = self.sizes_in(&together[0]);
             let sums = self.sums(&sizes);
-            let partials = sums.partials(builder, name, wide, dtype);
-            together
-                .iter()
-                .try_for_each(|range| self.multiply(builder, factors, &partials, range))?;
-            let Some(bias) = bias else {
-                results.push(sums.finish(builder, name, &partials, dtype));
-                continue;
-            };
-            let bias = if pass.axis == OUTPUTS {
-                bias.slice(1, together[0].clone())
-            } else {
-                bias.clone()
-            };
-            results.push(match dtype == wide {
-                true => {
-                    let totals = sums.finish(builder, name, &partials, wide);
-                    map_in_place(builder, Function::Add, &[&totals, &bias], 0)
-                }
-                false => {
-                    let totals = sums.finish(builder, &format!("{name}/sums"), &partials, wide);
-                    map(builder, name, Function::Add, &[&totals, &bias], dtype)
-                }
+            let partials = sums.partials(builder, name, precision.partials, dtype);
+            for range in together {
+                self.multiply(builder, factors, extras.scales.as_ref(), &partials, range)?;
+            }
+            let extras = extras.seen(|addend| match pass.axis {
+                INPUTS => addend.clone(),
+                axis => addend.slice(axis, together[0].clone()),
             });
+            results.push(sums.finish(builder, name, &partials, dtype, &extras));
         }
         Ok(View::concat(&results, pass.axis.min(OUTPUTS)))
     }

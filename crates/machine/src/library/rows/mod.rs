@@ -1,0 +1,70 @@
+//! Softmax and the norms, with whole rows dealt to tiles. Each row then takes one vertex and no
+//! reduction across tiles.
+
+mod codelet;
+
+pub use codelet::RowWork;
+
+use crate::diagnostic::counted;
+use crate::numeric::{DType, TensorType};
+use crate::prelude::*;
+use crate::tiles::{Builder, Codelet, ComputeSet, View, exchange_cycles};
+use codelet::Rows;
+
+// Of the other way, which leaves the rows where they lie: two reductions of two stages, and the maps between.
+const SPREAD_EXCHANGES: u64 = 4;
+const SPREAD_VERTEX_CYCLES: u64 = 7 * 300;
+const SPREAD_CYCLES_AN_ELEMENT: u64 = 9;
+
+/// `x` is [rows, width], and each parameter is one row. Nothing, if the rows are so long and few
+/// that spreading them is faster, or if the vertex does not take the types.
+pub fn by_rows(
+    builder: &mut Builder,
+    name: &str,
+    work: RowWork,
+    x: &View,
+    parameters: &[View],
+    dtype: DType,
+) -> Option<View> {
+    let &[rows, width] = x.shape() else { return None };
+    let operands: Vec<_> = [x].into_iter().chain(parameters).map(View::dtype).collect();
+    let is_float = |dtype: &DType| matches!(dtype, DType::F16 | DType::F32);
+    if x.is_empty() || !operands.iter().chain([&dtype]).all(is_float) {
+        return None;
+    }
+    let tiles = builder.tiles.len();
+    let each = rows.div_ceil(tiles);
+    let codelet = Rows::new(work, width, operands, dtype);
+    let received = each * width * x.dtype().size()
+        + parameters.iter().map(|own| own.ty().bytes()).sum::<usize>();
+    let whole = exchange_cycles(received as u64) + codelet.cycles(each);
+    let spread = SPREAD_EXCHANGES * exchange_cycles(1)
+        + SPREAD_VERTEX_CYCLES
+        + SPREAD_CYCLES_AN_ELEMENT * x.len().div_ceil(tiles) as u64;
+    if whole > spread {
+        return None;
+    }
+
+    let starts = (0..rows).step_by(each);
+    let shares = starts.map(|start| start * width..rows.min(start + each) * width);
+    let shares: Vec<_> = builder.tiles.clone().zip(shares).collect();
+    let reason = format!(
+        "Each of {} takes {}, and one vertex does it all, with no reduction across tiles.",
+        counted(shares.len(), "tile"),
+        counted(each, "whole row"),
+    );
+    builder.decide("strategy", reason);
+    let mapping = shares.iter().map(|(tile, share)| (*tile, share.len())).collect();
+    let result = builder.variable(name, TensorType::new(dtype, [rows, width]), mapping);
+    let mut set = ComputeSet::new(work.step_name());
+    let from = set.operand(x);
+    let shared: Vec<_> = parameters.iter().map(|own| (set.operand(own), 0..width)).collect();
+    let to = set.operand(&result);
+    let codelet: Arc<dyn Codelet> = Arc::new(codelet);
+    for (tile, share) in shares {
+        let edges = [(from, share.clone())].into_iter().chain(shared.clone()).chain([(to, share)]);
+        set.add(tile, &codelet, edges);
+    }
+    builder.execute(set);
+    Some(result)
+}
