@@ -14,7 +14,7 @@ use crate::limits;
 use crate::numeric::Array;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
-use functions::Inliner;
+pub(crate) use functions::Inliner;
 use hashbrown::{HashMap, HashSet};
 
 /// What the caller knows of a graph input.
@@ -224,6 +224,7 @@ impl<'a> Importer<'a> {
         let Reading { node, inputs, names, .. } = reading;
         self.assembly.place.hints = Hints::of(node)?;
         let special = match node.op_type.as_str() {
+            "Call" if is_control(node) => Some(self.add_call(reading)?),
             _ if !model::plain_domain(&node.domain).is_empty() => None,
             "If" => Some(self.add_if(reading)?),
             "Loop" => Some(self.add_loop(reading)?),
@@ -312,8 +313,8 @@ impl<'a> Importer<'a> {
 }
 
 fn is_control(node: &model::Node) -> bool {
-    model::plain_domain(&node.domain).is_empty()
-        && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan")
+    let op = (model::plain_domain(&node.domain), node.op_type.as_str());
+    matches!(op, ("", "If" | "Loop" | "Scan") | ("ai.graphcore", "Call"))
 }
 
 /// A node that is about to be added.
