@@ -27,13 +27,10 @@ pub struct Value {
     pub(crate) sharded: Option<(usize, usize)>,
     /// It belongs to a graph around this one, so it must outlast every op here.
     pub(crate) is_captured: bool,
-<<<<<<< HEAD
     /// It is the scale of an FP8 activation, which a calibration run fills in.
     pub(crate) is_calibrated: bool,
-=======
     /// Where another plan has put this constant.
     pub(crate) layout: Option<crate::tiles::Layout>,
->>>>>>> decode
 }
 
 impl Value {

@@ -22,12 +22,8 @@ pub use control::{Control, ControlKind, Subgraph};
 pub use emitter::{Backward, Emitter, Gradients};
 pub use fact::{Dim, Fact, broadcast_dims};
 pub use flatten::Block;
-<<<<<<< HEAD
 pub(crate) use hints::Hints;
-pub(crate) use import::{Binding, import};
-=======
 pub(crate) use import::{Binding, Inliner, import};
->>>>>>> decode
 pub use ir::{Graph, Node, Note, Value, ValueId};
 pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
 pub use reference::Reference;

@@ -4,21 +4,28 @@ use super::{Compiled, Options};
 use crate::numeric::Array;
 use crate::passes::fp8_scale;
 use crate::prelude::*;
-use crate::tiles::Run;
+use crate::tiles::{Resident, Run};
 
 impl Compiled {
-    /// Leaves the scales in the graph. They depend on these inputs alone, never on an earlier run's.
-    pub(super) fn calibrate(&mut self, values: &[Array], options: &Options) -> Result<()> {
+    /// Leaves the scales in the graph. They depend on these inputs and state alone.
+    pub(super) fn calibrate(
+        &mut self,
+        values: &[Array],
+        options: &Options,
+        state: &Resident,
+    ) -> Result<()> {
         let is_cast = |&node: &usize| match self.graph.nodes[node].inputs[..] {
             [_, scale] => self.graph[scale].is_calibrated,
             _ => false,
         };
         let casts: Vec<_> = (0..self.graph.nodes.len()).filter(is_cast).collect();
-        if casts.is_empty() || self.calibrated_on.as_deref() == Some(values) {
+        let has_state = self.graph.nodes.iter().any(|node| node.op.keeps_state());
+        if casts.is_empty() || (!has_state && self.calibrated_on.as_deref() == Some(values)) {
             return Ok(());
         }
         self.calibrated_on = None;
         let mut run = self.start_unscaled(values, options)?;
+        run.recall(state);
         for cast in casts {
             while run.next_step() < self.steps[cast].start {
                 self.advance(&mut run, &mut { u64::MAX })?;

@@ -102,8 +102,14 @@ impl Compiled {
 
     /// Begins a run, on a value for each of the graph's inputs. Every run of a graph begins here.
     pub fn start(&mut self, values: &[Array], options: &Options) -> Result<Run> {
-        self.calibrate(values, options)?;
+        self.resume(values, options, &Resident::default())
+    }
+
+    /// [`Self::start`], on the state that earlier runs have left.
+    pub fn resume(&mut self, values: &[Array], options: &Options, state: &Resident) -> Result<Run> {
+        self.calibrate(values, options, state)?;
         let mut run = self.start_unscaled(values, options)?;
+        run.recall(state);
         self.write_scales(&mut run);
         Ok(run)
     }

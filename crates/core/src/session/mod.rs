@@ -254,8 +254,7 @@ impl Session {
     ) -> Result<Vec<(String, Array)>, Refusal> {
         let values = self.bind(inputs)?;
         self.compiled.prepare(&mut self.resident)?;
-        let mut run = self.compiled.start(&values, &self.options)?;
-        run.recall(&self.resident);
+        let mut run = self.compiled.resume(&values, &self.options, &self.resident)?;
         drop(values);
         core::mem::swap(run.spare(), &mut self.spare);
         while !run.is_done() {
