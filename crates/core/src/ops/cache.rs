@@ -12,7 +12,7 @@ use crate::library::Function::{Equal, Less, Pow2Scale, Where};
 use crate::library::{dynamic, elementwise, layout};
 use crate::numeric::{Array, Buffer, DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Layout, View};
+use crate::tiles::{Builder, Contents, Layout, Variable, View};
 
 pub const OPS: &[OpDef] = &[OpDef::new(
     "KVCache",
@@ -64,6 +64,16 @@ fn shifting_rule(site: &mut Site) -> Rule {
     })
 }
 
+/// A variable that is not empty, with whole rows of its last axis spread evenly over the tiles.
+pub fn by_rows(builder: &mut Builder, name: &str, ty: &TensorType) -> View {
+    let width = ty.shape[ty.shape.len() - 1];
+    let rows = (ty.elements() / width) as u64;
+    let tiles = builder.tiles.clone();
+    let first_row = |place: u64| (place * rows).div_ceil(tiles.len() as u64) as usize;
+    let share = |(place, tile)| (tile, (first_row(place + 1) - first_row(place)) * width);
+    builder.variable(name, ty.clone(), (0..).zip(tiles.clone()).map(share).collect())
+}
+
 fn zeros(ty: &TensorType) -> Result<Array> {
     Array::new(ty.clone(), Buffer::try_zeroed(ty.bytes())?)
 }
@@ -93,14 +103,7 @@ impl Op for Shifting {
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
         let Lowering { builder, inputs, outputs, name, .. } = lowering;
         let ty = &outputs[0];
-        let width = ty.shape[ty.shape.len() - 1];
-        let rows = (ty.elements() / width) as u64;
-        let tiles = builder.tiles.clone();
-        let first_row = |tile: u32| (u64::from(tile) * rows).div_ceil(tiles.len() as u64) as usize;
-        let shares = (0..)
-            .zip(tiles.clone())
-            .map(|(place, tile)| (tile, (first_row(place + 1) - first_row(place)) * width));
-        let state = builder.variable(name, ty.clone(), shares.collect());
+        let state = by_rows(builder, name, ty);
         builder.set_state(&state);
 
         let zero = elementwise::scalar(builder, ty.dtype, 0.0);
@@ -139,6 +142,27 @@ impl CacheWrite {
     fn along(&self) -> Along {
         Along { axis: self.axis, is_slice: false }
     }
+
+    /// One cache takes few tiles, and a model has many, so each starts where the last ended.
+    fn free_tile(&self, builder: &mut Builder, ty: &TensorType) -> u32 {
+        let trial = self.along().sliceable(builder, &self.name, ty);
+        let tiles = &builder.tiles;
+        let taken = span(builder, &trial).end - tiles.start;
+        let is_here = |variable: &&Variable| {
+            let mut homes = variable.mapping.intervals().iter();
+            matches!(variable.contents, Contents::State)
+                && homes.any(|home| tiles.contains(&home.tile))
+        };
+        let earlier = builder.variables().iter().filter(is_here).count() as u32;
+        tiles.start + earlier % (tiles.len() as u32 / taken) * taken
+    }
+}
+
+/// From the first to the last tile of a view of one variable.
+fn span(builder: &Builder, view: &View) -> Range<u32> {
+    let homes = builder.variables()[view.blocks()[0].variable.index()].mapping.intervals();
+    let tiles = homes.iter().map(|home| home.tile);
+    tiles.clone().min().unwrap_or(0)..tiles.max().unwrap_or(0) + 1
 }
 
 impl Op for CacheWrite {
@@ -151,13 +175,20 @@ impl Op for CacheWrite {
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
         let Lowering { builder, inputs, outputs, .. } = lowering;
         let along = self.along();
+        let tiles = builder.tiles.clone();
         let state = match &self.layout {
             Some(layout) => layout.variable(builder, &self.name),
-            None => along.sliceable(builder, &self.name, &outputs[0]),
+            None => {
+                builder.tiles.start = self.free_tile(builder, &outputs[0]);
+                along.sliceable(builder, &self.name, &outputs[0])
+            }
         };
+        // The vertices go to the cache, or it would travel to them.
+        builder.tiles = span(builder, &state);
         builder.set_state(&state);
         let [table, rows] = [&state, &inputs[0]].map(|view| along.table(view));
         dynamic::update(builder, &table, &rows, &inputs[1], along.window(inputs[0].shape()));
+        builder.tiles = tiles;
         builder
             .decide("state", "The cache stays on its tiles, and only the new entries are written.");
         Ok(vec![state])

@@ -41,6 +41,7 @@ mod packed;
 mod pad;
 mod patches;
 mod popart;
+mod poptransformer;
 mod quantize;
 mod recurrent;
 pub(crate) mod reduce;
@@ -105,6 +106,7 @@ const FAMILIES: &[&[OpDef]] = &[
     pad::OPS,
     patches::OPS,
     popart::OPS,
+    poptransformer::OPS,
     quantize::OPS,
     recurrent::OPS,
     reduce::OPS,

@@ -133,7 +133,13 @@ impl Grouped<'_> {
         let steps = e.indices(DType::I32, queries, 0, 1);
         let places = e.eval(starts + steps);
         if site.flag("do_rotary") {
-            let positions = x.optional(POSITIONS).unwrap_or(places);
+            let mut positions = x.optional(POSITIONS).unwrap_or(places);
+            if is_first && site.has(POSITIONS) {
+                // A first prompt counts on from the very first position.
+                let first = e.reshape(positions, &[1, batch * queries]);
+                let first = e.slice(first, 1, 0..1);
+                positions = e.eval(first + steps);
+            }
             let angles = [x[COS], x[COS + 1]].map(|table| e.gather(table, positions, 0));
             for part in &mut parts[..2] {
                 *part = rotated(e, *part, angles, site.flag("rotary_interleaved"));

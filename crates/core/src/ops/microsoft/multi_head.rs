@@ -142,10 +142,10 @@ fn mask(
         let filter = is_seen.choose(0.0, f64::from(site.float("mask_filter_value")?));
         mask = [mask, Some(filter)].into_iter().flatten().reduce(|bias, filter| bias + filter);
     }
-    // One query sees all keys.
     if site.flag("unidirectional") && queries > 1 {
-        let rows = e.indices(DType::I32, queries, 0, 2);
-        let is_seen = places.with(LessOrEqual, rows + past as f64);
+        // The last query sees all keys, although they may outnumber the queries.
+        let reach = move |row| if row + 1 < queries { past + row } else { keys } as i64;
+        let is_seen = places.with(LessOrEqual, e.table(DType::I32, &[queries, 1], reach));
         mask = Some(is_seen.choose(mask.unwrap_or(0.0.into()), f64::NEG_INFINITY));
     }
     Ok(mask.map(|mask| {
