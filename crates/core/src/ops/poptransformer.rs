@@ -126,6 +126,15 @@ impl Composite for BytesProduct {
             return vec![e.emit("MatMul", MatMul, &[inputs[0], right], &outputs[0])];
         };
         let left = e.map_as(Bits, &[inputs[0]], left);
+        if self.left != Some(self.right) {
+            // A product's factors have one type here, and float16 holds both formats exactly.
+            let [left, right] = [left, right].map(|factor| e.cast(factor, DType::F16));
+            let ty = TensorType::new(DType::F32, &*outputs[0].shape);
+            let product = e.emit("MatMul", MatMul, &[left, right], &ty);
+            let [a, b] = [inputs[2], inputs[3]].map(|power| e.reshape(power, &[]));
+            let power = e.eval(a + b);
+            return vec![e.map_as(Pow2Scale, &[product, power], outputs[0].dtype)];
+        }
         let operands = [left, right, negated(e, inputs[2]), negated(e, inputs[3])];
         vec![e.emit("MatMul", FusedProduct::scaled_matmul(), &operands, &outputs[0])]
     }
@@ -143,7 +152,7 @@ impl Composite for BytesProduct {
 
     fn layout(&self, builder: &mut Builder, types: &Types, input: usize) -> Option<View> {
         let mut types = types.clone();
-        types.inputs[0].dtype = self.left.unwrap_or(DType::F16);
+        types.inputs[0].dtype = self.left.filter(|&left| left == self.right).unwrap_or(DType::F16);
         (input < 2).then(|| MatMul.layout(builder, &types, input))?
     }
 

@@ -129,6 +129,11 @@ fn exports() {
 }
 
 #[test]
+fn decoding() {
+    run_topic("decoding");
+}
+
+#[test]
 fn half() {
     run_topic("half");
 }

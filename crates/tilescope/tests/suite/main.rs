@@ -3,6 +3,7 @@ mod cases;
 mod choices;
 mod codelets;
 mod command;
+mod decoding;
 mod docs;
 mod edits;
 mod exports;
@@ -18,6 +19,7 @@ mod promises;
 mod random_graphs;
 mod random_types;
 mod shapes;
+mod state;
 mod torchscript;
 mod transformer;
 #[cfg(target_os = "linux")]
