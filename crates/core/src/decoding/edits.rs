@@ -102,6 +102,51 @@ fn state_of(token: &Compiled, cache: &CachePort) -> (TensorType, Option<Layout>)
     (token.graph.ty(id), layout)
 }
 
+/// Has the product that makes the logits, and what follows it, work on the last token alone.
+pub fn skip_earlier_logits(graph: &mut Graph) {
+    remove_dead_ops(graph);
+    let producers = graph.producers();
+    let consumers = graph.consumers();
+    let mut chain = vec![find(graph, LOGITS)];
+    let product = loop {
+        let result = chain[chain.len() - 1];
+        let Some(index) = producers[result.index()] else { return };
+        let node = &graph.nodes[index];
+        if consumers[result.index()].len() != usize::from(chain.len() > 1)
+            || !is_by_token(graph, node)
+        {
+            return;
+        }
+        if node.op.is_weighty() {
+            break index;
+        }
+        chain.push(node.inputs[0]);
+    };
+    for id in chain {
+        graph[id].fact.shape.iter_mut().for_each(|shape| shape[1] = 1.into());
+    }
+    let mut later = graph.nodes.split_off(product);
+    let all = later[0].inputs[0];
+    let count = graph.ty(all).shape[1];
+    let mut names = 0;
+    let mut e = Emitter::new(graph, Some(&later[0]), "decoding/last/".into(), &mut names);
+    later[0].inputs[0] = e.slice(all, 1, count - 1..count);
+    graph.nodes.extend(later);
+}
+
+/// Whether each token of its result follows from just that token of its first operand.
+fn is_by_token(graph: &Graph, node: &Node) -> bool {
+    let types = graph.types(node);
+    let token_axis = |input: usize| {
+        let links = node.op.links(&types, input, 0);
+        (0..links.len()).find(|&axis| links[axis] == Some(1) && types.inputs[input].shape[axis] > 1)
+    };
+    matches!(&types.outputs[..], [result] if result.shape.len() == 3)
+        && !node.inputs.is_empty()
+        && !node.op.pins_axis(1)
+        && (0..node.inputs.len()).all(|input| token_axis(input) == (input == 0).then_some(1))
+}
+
 /// Leaves one output: for each sample, the likeliest token after its last.
 pub fn pick_token(graph: &mut Graph, batch: usize) -> Result<()> {
     let logits = find(graph, LOGITS);

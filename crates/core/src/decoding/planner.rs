@@ -90,6 +90,7 @@ impl Planner {
         self.ports.fix(&mut model, Lengths { past: 0, new: count }, &outputs);
         let (mut graph, warnings) = self.rewritten(&model, &|graph| {
             edits::fill_caches(graph, &self.ports, count, token)?;
+            edits::skip_earlier_logits(graph);
             edits::pick_token(graph, self.batch)
         })?;
         sharing::share_weights(&mut graph, token);

@@ -209,6 +209,8 @@ fn the_passes_share_weights_and_cache_and_both_count_in_the_verdict() {
         assert!(sum(&together.overhead_bytes) > sum(&plan.memory.overhead_bytes));
     }
     let report = DecodingReport::new(&decoder, &Default::default()).unwrap();
+    let logits = serde_json::json!(report.prompt_pass.unwrap().tensors["logits"].shape);
+    assert_eq!(logits, serde_json::json!([2, 1, WORDS]), "only the last token needs logits");
     let memory = report.token_pass.memory.unwrap();
     assert_eq!(memory.estimated_overhead_bytes_per_tile, together.overhead_bytes);
     assert_eq!(report.decoding.cache_bytes, 2 * 2 * 16 * 8 * 2);

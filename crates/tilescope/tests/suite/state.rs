@@ -79,7 +79,7 @@ fn four_bit_weights_take_half_a_byte_each() {
 fn a_misused_op_is_refused_with_its_cause() {
     let faults = [
         ("ai.graphcore.KVCache <max_len = 4, step_len = 3> (i, x)", "`step_len` says"),
-        ("ai.graphcore.KVCache <max_len = 2000000000, step_len = 2> (i, x)", "limit"),
+        ("ai.graphcore.KVCache <max_len = 2000000000, step_len = 2> (i, x)", "must be from 1 to"),
         ("ai.graphcore.SoftmaxV3 (x)", "must be the last"),
         ("ai.graphcore.DynamicSlice <axes = [1], sizes = [9]> (x, i)", "does not fit axis 1"),
         ("ai.graphcore.Int4ToHalf (x, x, x)", "must be int8"),
