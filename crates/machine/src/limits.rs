@@ -10,7 +10,9 @@ pub const RANK: usize = 32;
 pub const TILES: u32 = 1 << 18;
 /// IPUs.
 pub const IPUS: u32 = 256;
-/// Nodes in a graph, also after it has been repeated for each shard.
+/// Micro-batches in a pipeline.
+pub const MICRO_BATCHES: usize = 1 << 16;
+/// Nodes in a graph, also after it has been repeated for each shard and replica.
 pub const NODES: usize = 200_000;
 /// Loops and branches within each other.
 pub const NESTING: usize = 32;

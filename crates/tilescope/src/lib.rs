@@ -35,7 +35,7 @@ pub use source::{Model, Source};
 pub use tilescope_core::diagnostic::{Diagnostic, File, Refusal, Result, Severity, Span};
 pub use tilescope_core::graph::Registry;
 pub use tilescope_core::session::{Choices, Inputs, Options, Session};
-pub use tilescope_core::tiles::{NodeChoice, ProductSplit, Target};
+pub use tilescope_core::tiles::{LayoutChoice, NodeChoice, ProductSplit, Target};
 pub use tilescope_core::{ensure, error};
 
 /// Element types, and arrays on the host.

@@ -52,8 +52,6 @@ with_options!(settings {
     partials: String = "float".into(), "partials TYPE";
     /// How results are rounded to float16: nearest or stochastic
     rounding: String = "nearest".into(), "rounding MODE";
-    /// The seed of stochastic rounding
-    seed: u64 = 0, "seed N";
     /// Also compute gradients: input grad:Y seeds output Y, and grad:X is returned for input X
     grad: bool = false, "grad";
     /// Leave every op out of place
@@ -85,9 +83,8 @@ impl Settings {
         let modes = Overflow::ALL.map(Overflow::name);
         options.overflow = Overflow::ALL[place("overflow mode", &self.overflow, &modes)?];
         options.half_partials = place("type of partials", &self.partials, &["float", "half"])? == 1;
-        let is_stochastic =
+        options.stochastic =
             place("rounding mode", &self.rounding, &["nearest", "stochastic"])? == 1;
-        options.stochastic_seed = is_stochastic.then_some(self.seed);
         options.in_place = !self.no_inplace;
         options.gradients = self.grad;
         options.choices = self.choices.clone();

@@ -1,6 +1,6 @@
 //! The graph that passes rewrite: checked ops, connected by index.
 
-use super::{Block, Dim, Fact, Hints, Op, Types};
+use super::{Block, Dim, Fact, Hints, Op, Parallelism, Rank, Types};
 use crate::diagnostic::Span;
 use crate::numeric::{Array, Number, TensorType, Weight};
 use crate::prelude::*;
@@ -25,15 +25,14 @@ pub struct Value {
     pub(crate) symbolic: Option<Vec<Dim>>,
     /// The axis that is run in pieces, and their number.
     pub(crate) sharded: Option<(usize, usize)>,
+    /// Of an input that differs between micro-batches: the axis along which the given values hold them.
+    pub(crate) streamed: Option<usize>,
     /// It belongs to a graph around this one, so it must outlast every op here.
     pub(crate) is_captured: bool,
-<<<<<<< HEAD
     /// It is the scale of an FP8 activation, which a calibration run fills in.
     pub(crate) is_calibrated: bool,
-=======
     /// Where another plan has put this constant.
     pub(crate) layout: Option<crate::tiles::Layout>,
->>>>>>> decode
 }
 
 impl Value {
@@ -73,6 +72,9 @@ pub struct Node {
     pub source: Option<Arc<str>>,
     pub shard: Option<usize>,
     pub(crate) hints: Hints,
+    pub(crate) rank: Rank,
+    /// In a pipeline it runs once, after the last micro-batch.
+    pub(crate) is_closing: bool,
     /// Consecutive ops that are kept on one IPU share a number.
     pub(crate) layer: Option<usize>,
     /// In a flattened graph: the While or If that it is in, and its own subgraphs.
@@ -105,6 +107,8 @@ impl Node {
             source: None,
             shard: None,
             hints: Hints::default(),
+            rank: Rank::default(),
+            is_closing: false,
             layer: None,
             parent: None,
             blocks: Vec::new(),
@@ -114,12 +118,12 @@ impl Node {
     /// Takes the place, shard and layer of the node that it is made for.
     pub(crate) fn stemming_from(self, parent: Option<&Self>) -> Self {
         let Some(parent) = parent else { return self };
-        let Self { origin, span, shard, layer, is_halved, .. } = *parent;
+        let Self { origin, span, shard, rank, layer, is_halved, .. } = *parent;
         let stem = parent.stem.clone();
         let source = parent.source.clone();
         // A gradient's product has other axes.
         let hints = Hints { serial: None, ..parent.hints };
-        Self { stem, origin, span, source, shard, hints, layer, is_halved, ..self }
+        Self { stem, origin, span, source, shard, hints, rank, layer, is_halved, ..self }
     }
 
     pub(crate) fn op_as<T: Op>(&self) -> Option<&T> {
@@ -169,6 +173,7 @@ pub struct Graph {
     pub seeds: usize,
     pub outputs: Vec<(String, ValueId)>,
     pub notes: Vec<Note>,
+    pub parallelism: Parallelism,
 }
 
 impl Graph {
@@ -226,6 +231,22 @@ impl Graph {
             node.outputs.iter().for_each(|id| producers[id.index()] = Some(index));
         }
         producers
+    }
+
+    /// For each value: whether it follows from some others, by nodes that `passes` lets through.
+    pub(crate) fn following(
+        &self,
+        starts: impl IntoIterator<Item = ValueId>,
+        passes: impl Fn(&Node) -> bool,
+    ) -> Vec<bool> {
+        let mut follows = vec![false; self.values.len()];
+        starts.into_iter().for_each(|id| follows[id.index()] = true);
+        for node in self.nodes.iter().filter(|node| passes(node)) {
+            if node.inputs.iter().any(|id| follows[id.index()]) {
+                node.outputs.iter().for_each(|id| follows[id.index()] = true);
+            }
+        }
+        follows
     }
 
     pub(crate) fn note(&mut self, node: &Node, topic: &'static str, reason: impl Into<String>) {

@@ -10,7 +10,7 @@ mod import;
 mod ir;
 pub mod model;
 mod op;
-
+mod parallelism;
 mod reference;
 mod region;
 mod registry;
@@ -22,14 +22,11 @@ pub use control::{Control, ControlKind, Subgraph};
 pub use emitter::{Backward, Emitter, Gradients};
 pub use fact::{Dim, Fact, broadcast_dims};
 pub use flatten::Block;
-<<<<<<< HEAD
 pub(crate) use hints::Hints;
-pub(crate) use import::{Binding, import};
-=======
 pub(crate) use import::{Binding, Inliner, import};
->>>>>>> decode
 pub use ir::{Graph, Node, Note, Value, ValueId};
 pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
+pub use parallelism::{Across, Parallelism, Rank};
 pub use reference::Reference;
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};

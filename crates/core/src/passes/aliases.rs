@@ -5,6 +5,7 @@
 //! have run before it. So a write can be judged by looking only as far as the nearest roots.
 
 use crate::graph::{Graph, ValueId};
+use crate::ops::collective::{Collective, Kind};
 use crate::prelude::*;
 use crate::tiles::VariableId;
 use crate::tiles::pattern::{Block, Pattern, Stride, footprint};
@@ -47,6 +48,12 @@ impl<'a> Aliases<'a> {
     pub fn new(graph: &'a Graph) -> Self {
         let mut is_output = vec![false; graph.values.len()];
         graph.outputs.iter().for_each(|(_, id)| is_output[id.index()] = true);
+        // A join only shows the host where the parts of an output lie.
+        for node in graph.nodes.iter().filter(|node| {
+            node.op_as::<Collective>().is_some_and(|own| matches!(own.kind, Kind::Join(_)))
+        }) {
+            node.inputs.iter().chain(&node.outputs).for_each(|id| is_output[id.index()] = true);
+        }
         let (producers, consumers, is_open) =
             (graph.producers(), graph.consumers(), vec![false; graph.nodes.len()]);
         Self { graph, producers, consumers, is_output, sources: HashMap::new(), is_open, budget: 0 }

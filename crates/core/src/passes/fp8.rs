@@ -92,7 +92,7 @@ fn narrow(graph: &mut Graph, reader: &Node, id: ValueId, dtype: DType) -> [Value
     let values = graph.add_value(&name, (&ty).into());
     let op = Arc::new(Elementwise(Function::Pow2Scale));
     let cast = Node::new(name, "Pow2ScaleThenCast", op, vec![id, scale], vec![values]);
-    graph.nodes.push(cast.stemming_from(Some(reader)));
+    graph.nodes.push(Node { is_gradient: reader.is_gradient, ..cast.stemming_from(Some(reader)) });
     [values, scale]
 }
 

@@ -68,5 +68,7 @@ fn follows(graph: &Graph, product: &Node, next: &Node) -> bool {
     suits
         && next.inputs.iter().chain(&next.outputs).all(is_float)
         && graph.ty(next.outputs[0]).shape == graph.ty(product.outputs[0]).shape
-        && (next.shard, next.hints.ipu) == (product.shard, product.hints.ipu)
+        && (next.shard, next.rank, next.is_gradient)
+            == (product.shard, product.rank, product.is_gradient)
+        && next.hints.ipu.is_none_or(|ipu| Some(ipu) == product.hints.ipu)
 }

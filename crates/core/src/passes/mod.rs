@@ -2,6 +2,7 @@
 
 mod aliases;
 mod autodiff;
+mod cuts;
 mod fold_norms;
 mod fp8;
 mod fuse;
@@ -9,8 +10,10 @@ mod fuse_products;
 mod half;
 mod in_place;
 mod layers;
+pub mod pipeline;
 mod schedule;
 mod shard;
+mod spread;
 mod tidy;
 mod verify;
 
@@ -24,5 +27,6 @@ pub use in_place::place_in_place;
 pub use layers::find_layers;
 pub use schedule::shard_by_shard;
 pub use shard::shard;
+pub use spread::{settle_ranks, spread};
 pub use tidy::{bypass_casts, in_every_graph, remove_dead_ops, split_outputs};
 pub use verify::Verified;

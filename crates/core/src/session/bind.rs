@@ -1,10 +1,11 @@
 //! Matches supplied values and dimensions to a model's inputs.
 
-use super::{Inputs, Options};
+use super::options::matches;
+use super::{Inputs, Options, streaming};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
 use crate::graph::{Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import};
-use crate::numeric::{Array, Buffer, DType, Generator, Number, Overflow, TensorType};
+use crate::numeric::{Array, Buffer, DType, Generator, Number, Overflow, TensorType, Weight};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 
@@ -39,10 +40,17 @@ pub fn no_such_input(name: &str, model: &Model, given: &Inputs) -> Diagnostic {
 }
 
 /// Random data beside real values would pass for a real result.
-pub fn require_all_or_none(model: &Model, graph: &Graph, inputs: &Inputs) -> Result<()> {
+pub fn require_all_or_none(
+    model: &Model,
+    graph: &Graph,
+    options: &Options,
+    inputs: &Inputs,
+) -> Result<()> {
     let own = &graph.inputs[..graph.inputs.len() - graph.seeds];
     let names = own.iter().filter(|&&id| graph.ty(id).elements() > 0).map(|&id| &graph[id].name);
-    let missing: Vec<_> = names.filter(|name| !inputs.contains_key(*name)).collect();
+    let declared = model.graph.inputs.iter().map(|input| &input.name);
+    let weights = declared.filter(|name| options.is_weight(name) && !options.gradients);
+    let missing: Vec<_> = names.chain(weights).filter(|name| !inputs.contains_key(*name)).collect();
     let Some(&first) = missing.first().filter(|_| !inputs.is_empty()) else { return Ok(()) };
     let span =
         model.graph.inputs.iter().find(|input| input.name == *first).and_then(|input| input.span);
@@ -54,6 +62,17 @@ pub fn require_all_or_none(model: &Model, graph: &Graph, inputs: &Inputs) -> Res
     Err(fault
         .with_hint("give every input a value, or ask for random ones with --random-inputs")
         .at(span))
+}
+
+/// What the input would be given if it were no weight. It is made only if a run reads it.
+fn random_weight(name: &str, ty: TensorType) -> Weight {
+    /// No 32 random bits give a normal value further out.
+    const LARGEST: f32 = 7.0;
+    let name = name.to_string();
+    let generator = Generator::default_for(ty.dtype);
+    let own = ty.clone();
+    let make = move |_: &[Array]| Ok(generator.generate(own.clone(), &name, 0));
+    Weight::derived(ty, Vec::new(), false, make).bounded(LARGEST)
 }
 
 fn symbols(input: &Declaration) -> impl Iterator<Item = (usize, &str)> {
@@ -77,17 +96,25 @@ impl<'a> Bound<'a> {
     ) -> (Self, Graph) {
         let Options { overflow, rounded_constants, gradients, shards, .. } = *options;
         let settings = ImportSettings { overflow, rounded_constants, gradients, shards };
+        let first = streaming::first_micro_batch(model, options, inputs);
+        let streamed = streaming::streamed_inputs(model, options, inputs);
+        let none = Inputs::new();
+        let inputs = first.as_ref().unwrap_or(&none);
         let mut sizing = BTreeSet::new();
         loop {
             let mut bound = Self::new(model, options, inputs, sizing);
-            let imported = import(model, registry, &bound.bindings, settings);
+            let mut imported = import(model, registry, &bound.bindings, settings);
             let can_learn = imported
                 .sizing
                 .iter()
                 .any(|name| inputs.contains_key(name) && !bound.sizing.contains(name));
             bound.sizing.extend(imported.sizing);
             if !can_learn {
-                bound.diagnostics.extend(imported.diagnostics);
+                bound.diagnostics.extend(first.err().into_iter().chain(imported.diagnostics));
+                for id in imported.graph.inputs.clone() {
+                    let input = &mut imported.graph[id];
+                    input.streamed = streamed.contains(&input.name.as_str()).then_some(0);
+                }
                 return (bound, imported.graph);
             }
             sizing = bound.sizing;
@@ -118,6 +145,16 @@ impl<'a> Bound<'a> {
         };
         for name in inputs.keys().filter(|name| !names.contains(name.as_str()) && !is_seed(name)) {
             diagnostics.push(no_such_input(name, model, inputs));
+        }
+
+        for pattern in
+            options.weights.iter().filter(|own| !names.iter().any(|name| matches(own, name)))
+        {
+            let fault = error!("`{pattern}` is to mark weights, but matches no input's name");
+            let inputs = listed(declared.iter().map(|input| &input.name));
+            diagnostics.push(
+                fault.with_hint(format!("* stands for any text, and the inputs are {inputs}")),
+            );
         }
 
         let mut sizes: BTreeMap<&str, usize> =
@@ -151,8 +188,12 @@ impl<'a> Bound<'a> {
             let supplied = inputs
                 .get(&input.name)
                 .map(|values| conformed(&input.name, values, &input.fact, options.overflow));
+            // A weight that is trained stays an input, so that it has a gradient.
+            let is_weight = options.is_weight(&input.name) && !options.gradients;
             let binding = match supplied {
-                Some(Ok(values)) if sizing.contains(input.name.as_str()) => Binding::Fixed(values),
+                Some(Ok(values)) if is_weight || sizing.contains(input.name.as_str()) => {
+                    Binding::Fixed(values.into())
+                }
                 Some(Ok(values)) => Binding::Typed(values.ty().into()),
                 unusable => {
                     diagnostics
@@ -164,7 +205,11 @@ impl<'a> Bound<'a> {
                     };
                     let shape =
                         input.fact.shape.as_ref().map(|dims| dims.iter().map(fixed).collect());
-                    Binding::Typed(Fact { dtype: input.fact.dtype, shape })
+                    let fact = Fact { dtype: input.fact.dtype, shape };
+                    let ty = fact.concrete().filter(|_| is_weight && fact.check().is_ok());
+                    ty.map_or(Binding::Typed(fact), |ty| {
+                        Binding::Fixed(random_weight(&input.name, ty))
+                    })
                 }
             };
             bindings.push((input, binding));
@@ -207,18 +252,20 @@ impl<'a> Bound<'a> {
         gaps
     }
 
-    /// The first input, and those whose leading axis has the same symbolic name.
-    pub fn batched(&self, graph: &Graph) -> Vec<ValueId> {
+    /// The first input that is no weight, those whose leading axis has the same symbolic name, and those that are streamed.
+    pub fn batched(&self, graph: &Graph, options: &Options) -> Vec<ValueId> {
         let leading = |input: &'a Declaration| input.fact.shape.as_ref()?.first()?.as_symbol();
         let typed =
             self.bindings.iter().filter(|(_, binding)| matches!(binding, Binding::Typed(_)));
-        let symbols: Vec<_> = typed.map(|(input, _)| leading(input)).collect();
-        let is_batched =
-            |index: usize| index == 0 || (symbols[0].is_some() && symbols[index] == symbols[0]);
-        (0..symbols.len())
-            .filter(|&index| is_batched(index))
-            .map(|index| graph.inputs[index])
-            .collect()
+        let data =
+            typed.zip(&graph.inputs).filter(|((input, _), _)| !options.is_weight(&input.name));
+        let data: Vec<_> = data.map(|((input, _), &id)| (leading(input), id)).collect();
+        let is_batched = |&&(symbol, id): &&(Option<&str>, ValueId)| {
+            id == data[0].1
+                || (symbol.is_some() && symbol == data[0].0)
+                || graph[id].streamed.is_some()
+        };
+        data.iter().filter(is_batched).map(|&(_, id)| id).collect()
     }
 }
 
@@ -279,12 +326,23 @@ fn conformed(name: &str, values: &Array, fact: &Fact, overflow: Overflow) -> Res
     }
 }
 
-/// A value for each of the graph's inputs. A gradient's seed defaults to ones.
+/// A value for each of the graph's inputs. In a pipeline, it is the first micro-batch's.
 pub fn input_values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Result<Vec<Array>> {
-    let bytes = graph.inputs.iter().map(|&id| graph.ty(id).bytes() as u64).sum();
+    streaming::micro_batch(graph, &given_values(graph, inputs, overflow)?, 0)
+}
+
+/// The same for all micro-batches. A gradient's seed defaults to ones.
+pub fn given_values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Result<Vec<Array>> {
+    let given_type = |id: ValueId| {
+        let named = |fault: Diagnostic| fault.about(format!("the input `{}`", graph[id].name));
+        streaming::given_type(graph, id).checked().map_err(named)
+    };
+    let bytes =
+        graph.inputs.iter().map(|&id| Ok(given_type(id)?.bytes() as u64)).sum::<Result<_>>()?;
     crate::limits::require_host_room("holding the inputs", bytes)?;
     let value = |(index, &id): (usize, &ValueId)| {
-        let (name, ty) = (&graph[id].name, graph.ty(id));
+        let (name, ty) = (&graph[id].name, given_type(id)?);
+        let fact = Fact::from(&ty);
         let is_seed = index + graph.seeds >= graph.inputs.len();
         let generator =
             if is_seed { Generator::Constant(1.0) } else { Generator::default_for(ty.dtype) };
@@ -294,7 +352,7 @@ pub fn input_values(graph: &Graph, inputs: &Inputs, overflow: Overflow) -> Resul
                     .map_err(|fault| fault.about(format!("the input `{name}`")))?;
                 Ok(generator.generate(ty, name, 0))
             },
-            |values| conformed(name, values, &graph[id].fact, overflow),
+            |values| conformed(name, values, &fact, overflow),
         )
     };
     graph.inputs.iter().enumerate().map(value).collect()

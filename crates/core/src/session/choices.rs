@@ -1,16 +1,26 @@
 //! The table of what is chosen for each node: checked on the way in, and gathered from a plan on the way out.
 
+use super::options::{Choices, Options};
 use crate::diagnostic::{joined, nearest};
-use crate::graph::{Graph, Node, Planner};
+use crate::graph::{Graph, Node, Planner, ValueId};
 use crate::library::normce::Strategy;
 use crate::numeric::DType;
+use crate::passes::TWIN_SUFFIX;
 use crate::prelude::*;
-use crate::tiles::{Decision, NodeChoice, Target};
-use alloc::collections::BTreeMap;
+use crate::tiles::{Decision, NodeChoice};
+use alloc::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 
-/// By the names of a model's nodes.
-pub type Choices = BTreeMap<String, NodeChoice>;
+/// The name by which an input or a weight goes in the table. Its narrow forms and its parts share that.
+pub fn tensor_name(graph: &Graph, id: ValueId) -> &str {
+    let mut name = graph[id].name.trim_end_matches("/fp8");
+    while let Some((whole, _)) =
+        name.rsplit_once('@').filter(|(_, rank)| rank.parse::<u32>().is_ok())
+    {
+        name = whole;
+    }
+    name.trim_end_matches(TWIN_SUFFIX)
+}
 
 /// Refuses a choice that names no node, or that its node cannot take.
 pub fn check(choices: &Choices, graph: &Graph) -> Result<()> {
@@ -18,17 +28,69 @@ pub fn check(choices: &Choices, graph: &Graph) -> Result<()> {
     for node in graph.nodes.iter().filter(|node| choices.contains_key(node.choice_name())) {
         named.entry(node.choice_name()).or_default().push(node);
     }
+    let read = graph.nodes.iter().flat_map(|node| &node.inputs);
+    let weights = read.filter(|&&id| graph[id].constant.is_some());
+    let sources: HashMap<_, _> =
+        weights.chain(&graph.inputs).map(|&id| (tensor_name(graph, id), id)).collect();
     for (name, choice) in choices {
+        if let Some(&id) = sources.get(name.as_str()) {
+            let is_node = named.contains_key(name.as_str());
+            check_source(graph, id, choice, is_node)
+                .map_err(|fault| fault.about(format!("the tensor `{name}`")))?;
+            if !is_node {
+                continue;
+            }
+        }
         let Some(nodes) = named.get(name.as_str()) else {
             let fault = error!("a choice names `{name}`, but the plan has no such node");
-            let meant = nearest(name, graph.nodes.iter().map(Node::choice_name));
+            let meant = nearest(
+                name,
+                graph
+                    .nodes
+                    .iter()
+                    .map(Node::choice_name)
+                    .chain(BTreeSet::from_iter(sources.keys().copied())),
+            );
             return Err(match meant {
                 Some(meant) => fault.with_hint(format!("did you mean `{meant}`?")),
                 None => fault,
             });
         };
         let own = nodes.iter().find(|node| node.name == *name).unwrap_or(&nodes[0]);
+        if choice.layout.is_some() && !sources.contains_key(name.as_str()) {
+            let fault = error!("it is no input or weight, so it has no `layout`");
+            return Err(
+                own.blame(fault.with_hint("choose its `tiles`, or the layout of an operand"))
+            );
+        }
         check_one(choice, nodes).map_err(|fault| own.blame(fault))?;
+    }
+    Ok(())
+}
+
+fn check_source(graph: &Graph, id: ValueId, choice: &NodeChoice, is_node: bool) -> Result<()> {
+    let mut others = choice.clone();
+    let layout = others.layout.take();
+    ensure!(
+        is_node || others == NodeChoice::default(),
+        "only its `layout` can be chosen, as it lies on the tiles of the op that reads it"
+    );
+    let Some(layout) = layout else { return Ok(()) };
+    let ty = graph.ty(id);
+    let Some(&length) = ty.shape.get(layout.axis) else {
+        let fault = error!("it is {ty}, so it has no axis {}", layout.axis);
+        return Err(match ty.shape.len().checked_sub(1) {
+            Some(last) => fault.with_hint(format!("the nearest that would do is axis {last}")),
+            None => fault,
+        });
+    };
+    let nearest = layout.grain.clamp(1, length.max(1));
+    if nearest != layout.grain {
+        let fault = error!(
+            "its `grain` is {}, but axis {} has {length} indices",
+            layout.grain, layout.axis
+        );
+        return Err(fault.with_hint(format!("the nearest that would do is {nearest}")));
     }
     Ok(())
 }
@@ -58,32 +120,22 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
     Ok(())
 }
 
-/// What holds for every product, unless its attributes or the table say otherwise.
-#[derive(Clone, Copy)]
-pub struct Defaults {
-    pub half_partials: bool,
-    pub available_memory: Option<f64>,
-}
-
-/// What a node's planner is to be told. Its tiles are told apart.
-pub fn for_planner(
-    choices: &Choices,
-    defaults: Defaults,
-    graph: &Graph,
-    node: &Node,
-) -> NodeChoice {
+/// What a node's planner is to be told: by the table, or else its attributes, or else the options.
+/// Its tiles are told apart.
+pub fn for_planner(options: &Options, graph: &Graph, node: &Node) -> NodeChoice {
     let Some(planner) = node.op.planner() else { return NodeChoice::default() };
-    let mut choice = choices.get(node.choice_name()).cloned().unwrap_or_default();
+    let mut choice = options.choices.get(node.choice_name()).cloned().unwrap_or_default();
+    choice.layout = None;
     choice.ipu = None;
     choice.tiles = None;
     if planner == Planner::Product {
         let hints = node.hints;
-        let wants_half = hints.has_half_partials.unwrap_or(defaults.half_partials);
+        let wants_half = hints.has_half_partials.unwrap_or(options.half_partials);
         if wants_half && graph.ty(node.inputs[0]).dtype == DType::F16 {
             choice.partials.get_or_insert("half".into());
         }
         choice.available_memory =
-            choice.available_memory.or(hints.available_memory).or(defaults.available_memory);
+            choice.available_memory.or(hints.available_memory).or(options.available_memory);
         choice.serial = hints.serial;
     }
     choice
@@ -97,20 +149,32 @@ pub fn check_share(what: &str, share: Option<f64>) -> Result<()> {
 }
 
 /// The tiles that a choice gives a node which would otherwise have `usual`.
-pub fn chosen_tiles(choice: &NodeChoice, usual: Range<u32>, target: &Target) -> Result<Range<u32>> {
-    let each = target.tiles_per_ipu();
-    let ipu = choice.ipu.unwrap_or(usual.start / each);
-    ensure!(ipu < target.ipus(), "its `ipu` is {ipu}, but the last is {}", target.ipus() - 1);
-    let Some([first, count]) = choice.tiles else {
-        return Ok(if choice.ipu.is_some() { ipu * each..(ipu + 1) * each } else { usual });
-    };
-    let there = target.tiles() - ipu * each;
-    let is_within = count > 0 && first.checked_add(count).is_some_and(|end| end <= there);
+pub fn chosen_tiles(
+    choice: &NodeChoice,
+    usual: Range<u32>,
+    options: &Options,
+) -> Result<Range<u32>> {
+    let target = &options.target;
     ensure!(
-        is_within,
-        "its `tiles` are {count} from {first}, but must be some of the {there} from IPU {ipu} on"
+        options.ranks() == 1 || (choice.ipu.is_none() && choice.tiles.is_none()),
+        "it runs on every replica and part, so its `ipu` and `tiles` cannot be chosen"
     );
-    Ok(ipu * each + first..ipu * each + first + count)
+    let ipu = choice.ipu.unwrap_or(target.ipu_of(usual.start));
+    ensure!(ipu < target.ipus(), "its `ipu` is {ipu}, but the last is {}", target.ipus() - 1);
+    let own = target.tiles_of(ipu..ipu + 1);
+    let Some([first, count]) = choice.tiles else {
+        return Ok(if choice.ipu.is_some() { own } else { usual });
+    };
+    let there = target.tiles() - own.start;
+    let least = first.min(there - 1);
+    let nearest = [least, count.clamp(1, there - least)];
+    if nearest != [first, count] {
+        let fault = error!(
+            "its `tiles` are {count} from {first}, but must be some of the {there} from IPU {ipu} on"
+        );
+        return Err(fault.with_hint(format!("the nearest that would do is {nearest:?}")));
+    }
+    Ok(own.start + first..own.start + first + count)
 }
 
 /// What all agree on. Several nodes, or several products of one, may share a name.
@@ -127,13 +191,16 @@ pub fn taken(
     graph: &Graph,
     tiles: &[Range<u32>],
     decisions: &[Decision],
-    target: &Target,
+    options: &Options,
 ) -> Choices {
+    let target = &options.target;
     let mut parts = BTreeMap::<&str, Vec<NodeChoice>>::new();
     for (node, tiles) in graph.nodes.iter().zip(tiles).filter(|(node, _)| node.parent.is_none()) {
         let mut place = NodeChoice::default();
-        place.ipu = Some(target.ipu_of(tiles.start));
-        place.tiles = Some([tiles.start % target.tiles_per_ipu(), tiles.len() as u32]);
+        if options.ranks() == 1 {
+            place.ipu = Some(target.ipu_of(tiles.start));
+            place.tiles = Some([tiles.start % target.tiles_per_ipu(), tiles.len() as u32]);
+        }
         parts.entry(node.choice_name()).or_default().push(place);
     }
     for decision in decisions {
@@ -151,5 +218,9 @@ pub fn taken(
         choice.strategy = agreed(&all, |own| &own.strategy);
         (name.into(), choice)
     };
-    parts.into_iter().map(merged).collect()
+    let mut table: Choices = parts.into_iter().map(merged).collect();
+    for (name, choice) in options.choices.iter().filter(|(_, choice)| choice.layout.is_some()) {
+        table.entry(name.clone()).or_default().layout = choice.layout;
+    }
+    table
 }

@@ -1,13 +1,13 @@
-use super::choices::{self, Choices, Defaults};
-use super::lower::{Lowered, lower};
-use super::options::Options;
-use super::placement::place;
+use super::choices;
+use super::lower::{Lowered, host_values, lower};
+use super::options::{Choices, Options};
+use super::placement::{Place, is_dealt, place};
+use crate::graph::{Graph, Node, ValueId};
 use crate::numeric::Array;
 use crate::numeric::mishap::{Mishap, MishapKind};
-
-use crate::graph::{Graph, Node, ValueId};
+use crate::passes::pipeline::{last_stage, pipeline_stage};
 use crate::prelude::*;
-use crate::tiles::{Plan, Prepared, Resident, Run, Tally, Target, View};
+use crate::tiles::{Memo, Pipeline, Plan, Prepared, Resident, Role, Run, Tally, Target, View};
 
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
 /// A step's or variable's owner is a node's number.
@@ -20,8 +20,9 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
     views: Vec<Option<View>>,
     ready: Vec<usize>,
-    /// Those that each node was given.
-    tiles: Vec<Range<u32>>,
+    choices: Choices,
+    /// How many stages have IPUs of their own.
+    pub stages: usize,
     /// Made by the first run.
     prepared: Option<Prepared>,
     /// The inputs on which the scales of FP8 activations were last calibrated.
@@ -29,53 +30,77 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Takes a graph from [`rewrite`](super::rewrite).
-    pub fn new(graph: Graph, options: &Options) -> Result<Self> {
-        let Options { target, ref choices, half_partials, available_memory, .. } = *options;
-        choices::check_share("the available memory", available_memory)?;
-        let chip = target.chip();
-        if options.fp8 && !chip.has_fp8 {
-            let fault =
-                error!("{} has no FP8 in its matrix unit, so --fp8 cannot be used", chip.name);
+    /// One plan of a flattened graph, with no second try if it does not fit.
+    pub(super) fn as_chosen(mut graph: Graph, options: &Options, rankings: &Memo) -> Result<Self> {
+        let target = options.target;
+        choices::check_share("the available memory", options.available_memory)?;
+        if options.fp8 && !target.chip().has_fp8 {
+            let fault = error!(
+                "{} has no FP8 in its matrix unit, so --fp8 cannot be used",
+                target.chip().name
+            );
             return Err(fault.with_hint("only c600 has: use --target c600"));
         }
-        let defaults = Defaults { half_partials, available_memory };
-        let mut graph = graph.flattened();
-        choices::check(choices, &graph)?;
-        let places = place(&graph, &target, choices)?;
-        let Lowered { builder, views, ready, nodes } =
-            lower(&graph, target, &places, choices, defaults)?;
-        let tiles = places.into_iter().map(|place| place.tiles).collect();
-        graph
-            .nodes
-            .iter_mut()
-            .zip(&nodes)
-            .for_each(|(node, (_, in_place))| node.in_place = *in_place);
+        choices::check(&options.choices, &graph)?;
+        let places = place(&graph, options)?;
+        let Lowered { builder, views, ready, nodes, crossings } =
+            lower(&graph, options, &places, rankings)?;
+        let (steps, in_place): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
+        graph.nodes.iter_mut().zip(in_place).for_each(|(node, in_place)| node.in_place = in_place);
         let outputs =
             graph.outputs.iter().filter_map(|(_, id)| views[id.index()].clone()).collect();
-        let (plan, steps) = (
-            Plan::new(builder, outputs).into(),
-            nodes.into_iter().map(|(steps, _)| steps).collect(),
-        );
-        let mut compiled = Self {
+        let mut plan = Plan::new(builder, outputs);
+        plan.pipeline = pipeline(&graph, &steps, &crossings);
+
+        let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
+        let choices = choices::taken(&graph, &tiles, &plan.decisions, options);
+        let starts = places.iter().map(|Place { stage, .. }| stage.start);
+        let stages = starts.collect::<hashbrown::HashSet<_>>().len();
+        let mut warnings = Vec::from_iter((!target.exists()).then(|| no_such_chip(target)));
+        warnings.extend(unheeded_placement(&graph, options));
+        let plan = plan.into();
+        let (prepared, calibrated_on) = (None, None);
+        Ok(Self {
             graph,
             plan,
             steps,
-            warnings: Vec::new(),
+            warnings,
             views,
             ready,
-            tiles,
-            prepared: None,
-            calibrated_on: None,
-        };
-        compiled.warnings.extend((!target.exists()).then(|| no_such_chip(target)));
-        compiled.warnings.extend((!compiled.plan.fits()).then(|| compiled.overflow_warning()));
-        Ok(compiled)
+            choices,
+            stages,
+            prepared,
+            calibrated_on,
+        })
     }
 
     /// All that was chosen. Planning with it gives this plan again.
     pub fn choices(&self) -> Choices {
-        choices::taken(&self.graph, &self.tiles, &self.plan.decisions, &self.plan.target)
+        self.choices.clone()
+    }
+
+    /// Of its fullest tile, with the estimate for code and stacks.
+    pub fn needed_bytes(&self) -> u64 {
+        self.plan.memory.needed(self.plan.memory.fullest_tile())
+    }
+
+    /// Over all micro-batches and replicas.
+    pub fn samples(&self) -> u64 {
+        self.graph.parallelism.batch as u64 * self.graph.parallelism.micro_batches as u64
+    }
+
+    /// Why several IPUs are no faster than one, if they are not at work together.
+    pub fn idleness(&self) -> Option<&'static str> {
+        let ranks = self.graph.parallelism.replicas * self.graph.parallelism.parts;
+        match self.stages {
+            _ if self.plan.target.ipus() == ranks || self.plan.pipeline.is_some() => None,
+            0 | 1 => Some(
+                "The IPUs share each op, over links that are far slower than an IPU's own exchange. --replicas or --tensor-parallel would send less.",
+            ),
+            _ => Some(
+                "The IPUs take turns, so they add memory but no speed, and each crossing of the links adds time. --pipeline keeps them all at work.",
+            ),
+        }
     }
 
     /// Where a value lies. One that was folded away or is never used lies nowhere.
@@ -113,9 +138,10 @@ impl Compiled {
             Some(prepared) => prepared,
             None => self.prepared.insert(Prepared::new(&self.plan)?),
         };
+        let values = &with_dealt(&self.graph, values)?;
         let mut run = Run::new(self.plan.clone(), prepared, values, options.overflow);
         run.limit_trips(options.max_iterations);
-        run.seed_rounding(options.stochastic_seed);
+        run.seed_rounding(options.stochastic.then_some(options.seed));
         Ok(run)
     }
 
@@ -139,6 +165,42 @@ impl Compiled {
         });
         mishaps.chain(tally.log.warnings.iter().filter_map(placed)).collect()
     }
+}
+
+/// The values of a graph's inputs, and then the parts of them that the host deals out.
+fn with_dealt(graph: &Graph, values: &[Array]) -> Result<Vec<Array>> {
+    let numbers: hashbrown::HashMap<_, _> = host_values(graph).zip(0..).collect();
+    let mut all = values.to_vec();
+    for node in graph.nodes.iter().filter(|node| is_dealt(node)) {
+        let number: usize = numbers[&node.inputs[0]];
+        all.extend(node.op.reference(&all[number..=number], &graph.types(node).outputs)?);
+    }
+    Ok(all)
+}
+
+/// `steps` has each node's, and `crossings` those that come from another stage.
+fn pipeline(graph: &Graph, steps: &[Range<usize>], crossings: &[usize]) -> Option<Pipeline> {
+    let micro_batches = Some(graph.parallelism.micro_batches as u64).filter(|&count| count > 1)?;
+    let last = last_stage(graph);
+    let mut roles = Vec::new();
+    for (node, steps) in graph.nodes.iter().zip(steps).filter(|(node, _)| node.parent.is_none()) {
+        let stage = pipeline_stage(node, last);
+        roles.extend(steps.clone().map(|step| match crossings.binary_search(&step) {
+            _ if node.is_closing => Role::Closing,
+            Ok(_) => Role::Crossing(stage),
+            Err(_) => Role::Stage(stage),
+        }));
+    }
+    Some(Pipeline { micro_batches, roles })
+}
+
+fn unheeded_placement(graph: &Graph, options: &Options) -> Option<Diagnostic> {
+    let asked = graph.parallelism.hinted_ipus? * options.ranks();
+    let ipus = options.target.ipus();
+    let message = format!(
+        "the model's attributes place it on {asked} IPUs, but there are only {ipus}, so its ops are placed without them"
+    );
+    (asked > ipus).then(|| Diagnostic::warning(message).with_hint(format!("use --ipus {asked}")))
 }
 
 fn remedy(node: &Node, mishap: &Mishap) -> String {

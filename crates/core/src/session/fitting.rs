@@ -1,15 +1,81 @@
-//! Says why a program does not fit, and what would help.
+//! Plans again more tightly while a program does not fit, and then says why it does not.
 
 use super::Compiled;
+use super::options::{Choices, Options};
 use crate::diagnostic::{byte_size, joined};
-use crate::numeric::DType;
+use crate::graph::Graph;
 use crate::prelude::*;
-use crate::tiles::Contents;
+use crate::tiles::Memo;
 
 const MOST_NAMED: usize = 4;
+const MOST_TRIES: usize = 4;
+/// A product's share of a tile is lowered to a multiple of one part in this many, so that layers stay alike.
+const SHARE_STEPS: u64 = 50;
 
 impl Compiled {
-    pub(super) fn overflow_warning(&self) -> Diagnostic {
+    /// Takes a graph from [`rewrite`](super::rewrite).
+    pub fn new(graph: Graph, options: &Options) -> Result<Self> {
+        Self::fitted(&graph.flattened(), options, &Memo::default())
+    }
+
+    /// A planner cannot know what else will be live on its tiles. So where a product's temporaries
+    /// overflow a tile, it is planned again within the room that was left to it.
+    pub(super) fn fitted(graph: &Graph, options: &Options, rankings: &Memo) -> Result<Self> {
+        let mut best = Self::as_chosen(graph.clone(), options, rankings)?;
+        let mut tighter = options.clone();
+        let mut has_hope = best.tighten(&options.choices, &mut tighter.choices);
+        for _ in 0..MOST_TRIES {
+            if !has_hope {
+                break;
+            }
+            let next = Self::as_chosen(graph.clone(), &tighter, rankings)?;
+            has_hope = next.tighten(&options.choices, &mut tighter.choices);
+            if next.needed_bytes() < best.needed_bytes() {
+                best = next;
+            }
+        }
+        best.warnings.extend((!best.plan.fits()).then(|| best.overflow_warning()));
+        Ok(best)
+    }
+
+    /// Lowers the share of each product that overflows a tile, unless its own was asked for.
+    /// Says whether that could make the program fit.
+    fn tighten(&self, asked: &Choices, choices: &mut Choices) -> bool {
+        let tile = self.plan.target.chip().bytes_per_tile;
+        let step = tile / SHARE_STEPS;
+        let excess = |node: usize| {
+            let needed = self.plan.memory.needed_by_step[self.steps[node].clone()].iter().max();
+            needed.map_or(0, |needed| needed.saturating_sub(tile))
+        };
+        let mut is_changed = false;
+        for decision in &self.plan.decisions {
+            let Some((split, taken)) = decision.choices.first().zip(decision.taken.as_ref()) else {
+                continue;
+            };
+            let name = self.graph.nodes[decision.owner].choice_name();
+            let is_fixed = asked
+                .get(name)
+                .is_some_and(|own| own.split.is_some() || own.available_memory.is_some());
+            let excess = excess(decision.owner);
+            if excess == 0 || is_fixed {
+                continue;
+            }
+            // Without any temporaries it would still overflow, even allowing for the estimate's error.
+            if excess > 2 * split.temporary_bytes {
+                return false;
+            }
+            let steps = (split.temporary_bytes.saturating_sub(excess + step / 2) / step).max(1);
+            let share = steps as f64 / SHARE_STEPS as f64;
+            if taken.available_memory.is_some_and(|now| share < now) {
+                let own = &mut choices.entry(name.into()).or_default().available_memory;
+                *own = Some(own.map_or(share, |other| other.min(share)));
+                is_changed = true;
+            }
+        }
+        is_changed
+    }
+
+    fn overflow_warning(&self) -> Diagnostic {
         let (plan, tile) = (&self.plan, self.plan.memory.fullest_tile());
         let step = plan.memory.peak_step[tile as usize];
         let contents = plan.contents(step, tile);
@@ -42,51 +108,8 @@ impl Compiled {
             "the program does not fit: tile {tile} needs {needed} of its {room}{during}, with {}",
             joined(parts, "; ")
         );
-        let mut warning = Diagnostic::warning(message).with_hint(self.remedies(step, tile));
+        let mut warning = Diagnostic::warning(message);
         warning.op = node.map(|node| node.name.clone());
         warning.on_tile(tile).at(node.and_then(|node| node.span))
-    }
-
-    /// Only what would shrink a good part of this tile's contents.
-    fn remedies(&self, step: usize, tile: u32) -> String {
-        let (plan, graph) = (&self.plan, &self.graph);
-        let (mut floats, mut temporaries) = (0, plan.load(step, tile).buffer_bytes);
-        for (id, bytes) in plan.contents(step, tile) {
-            let variable = &plan.variables[id.index()];
-            floats += if variable.dtype == DType::F32 { bytes } else { 0 };
-            temporaries += if matches!(variable.contents, Contents::Program) { bytes } else { 0 };
-        }
-        let (needed, chip, tiles) =
-            (plan.memory.needed(tile), plan.target.chip(), u64::from(plan.target.tiles()));
-        let enough = (needed * tiles).div_ceil(chip.bytes_per_tile);
-        let mut remedies = vec![match enough.div_ceil(plan.target.ipus().into()) {
-            each if each <= chip.tiles.into() => format!("use more tiles, perhaps {each} or more"),
-            _ => format!(
-                "use more tiles, perhaps those of {} or more IPUs",
-                enough.div_ceil(chip.tiles.into())
-            ),
-        }];
-        let is_mostly_half = graph
-            .nodes
-            .iter()
-            .flat_map(|node| &node.outputs)
-            .any(|&id| graph.ty(id).dtype == DType::F16);
-        if floats > needed / 8 && !is_mostly_half {
-            remedies.push(format!(
-                "convert to float16 (--half), which halves {} of it",
-                byte_size(floats)
-            ));
-        }
-        let has_batch = graph
-            .inputs
-            .first()
-            .is_some_and(|&id| graph.ty(id).shape.first().is_some_and(|&batch| batch > 1));
-        if temporaries > needed / 8 && has_batch {
-            remedies.push(format!(
-                "run the batch in shards, which divides up to {} of it",
-                byte_size(temporaries)
-            ));
-        }
-        joined(remedies, "; or ")
     }
 }

@@ -1,6 +1,7 @@
 //! The compiler from end to end:
 //! model → graph → shapes → passes → tile program → plan → values.
 
+mod balance;
 mod bind;
 mod calibration;
 mod choices;
@@ -10,120 +11,34 @@ mod lower;
 mod lower_control;
 mod options;
 mod placement;
+mod rewriting;
+mod sources;
+mod stages;
+mod streaming;
+mod trials;
+mod tune;
 
 pub use crate::graph::Reference;
+pub use crate::passes::TWIN_SUFFIX;
 pub use bind::input_values;
-pub use choices::Choices;
+pub use choices::tensor_name;
 pub use compiled::Compiled;
-pub use options::Options;
-pub use passes::TWIN_SUFFIX;
+pub use options::{Choices, Inputs, Options};
+pub(crate) use rewriting::rewrite_edited;
+pub use rewriting::{infer_shapes, rewrite};
+pub use streaming::streamed_inputs;
+pub use trials::{Change, Remedy, Trials};
+pub use tune::{Improvement, Tuner};
 
 use crate::diagnostic::Refusal;
 use crate::graph::model::Model;
-use crate::graph::{Graph, Node, Registry, ValueId};
+use crate::graph::{Graph, Registry};
 use crate::numeric::Array;
-use crate::ops::fused::FusedProduct;
-use crate::passes;
+use crate::ops::stash::Accumulate;
 use crate::prelude::*;
 use crate::tiles::{Resident, Spare, Tally};
-use alloc::collections::{BTreeMap, BTreeSet};
-use bind::Bound;
-
-/// Values by name.
-pub type Inputs = BTreeMap<String, Array>;
-
-/// Every shape that can be known, and every fault. Dimensions may stay symbolic.
-pub fn infer_shapes(
-    model: &Model,
-    registry: &Registry,
-    options: &Options,
-    inputs: &Inputs,
-) -> (Graph, Vec<Diagnostic>) {
-    let (bound, graph) = Bound::import(model, registry, options, inputs);
-    (graph.flattened(), bound.diagnostics)
-}
-
-/// The graph after all passes, which do not depend on the target, and any warnings.
-pub fn rewrite(
-    model: &Model,
-    registry: &Registry,
-    options: &Options,
-    inputs: &Inputs,
-) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
-    rewrite_edited(model, registry, options, inputs, &|_| Ok(()))
-}
-
-/// [`rewrite`], with an edit to the graph before the passes.
-pub(crate) fn rewrite_edited(
-    model: &Model,
-    registry: &Registry,
-    options: &Options,
-    inputs: &Inputs,
-    edit: &dyn Fn(&mut Graph) -> Result<()>,
-) -> Result<(Graph, Vec<Diagnostic>), Refusal> {
-    let (bound, mut graph) = Bound::import(model, registry, options, inputs);
-    let mut diagnostics = bound.diagnostics.clone();
-    if bound.lacks_a_value() || !diagnostics.iter().any(Diagnostic::is_error) {
-        diagnostics.splice(..0, bound.gaps());
-    }
-    if !diagnostics.iter().any(Diagnostic::is_error) {
-        diagnostics.extend(bind::unknown_shape(model, &graph));
-    }
-    if diagnostics.iter().any(Diagnostic::is_error) {
-        return Err(Refusal(diagnostics));
-    }
-    ensure!(options.shards > 0, "`shards` is 0, but must be 1 or more");
-    let batched = bound.batched(&graph);
-    edit(&mut graph)?;
-    let graph = apply_passes(graph, options, &batched)?;
-    let is_scaled = |node: &Node| node.op_as::<FusedProduct>().is_some_and(|op| op.is_scaled);
-    if options.fp8 && !graph.nodes.iter().any(is_scaled) {
-        let warning =
-            Diagnostic::warning("--fp8 changes nothing, as no product can take FP8 factors");
-        diagnostics.push(warning.with_hint("they must be float16 first, as --half makes them"));
-    }
-    Ok((graph, diagnostics))
-}
-
-fn apply_passes(graph: Graph, options: &Options, batched: &[ValueId]) -> Result<Graph, Refusal> {
-    let everywhere =
-        |pass: fn(&mut Graph)| move |graph: &mut Graph| passes::in_every_graph(graph, &pass);
-    let mut kept = passes::KeptInFloat::new(if options.half { &options.keep_float } else { &[] });
-    let mut graph = passes::Verified(graph);
-    graph.apply("marking floats", |graph| kept.mark(graph))?;
-    graph.apply("bypassing casts", everywhere(passes::bypass_casts))?;
-    graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
-    graph.apply("fusion", everywhere(passes::fuse))?;
-    graph.apply("folding batch norms", everywhere(passes::fold_norms))?;
-    graph.apply("finding layers", passes::find_layers)?;
-    if options.half {
-        graph.apply("marking fused floats", |graph| kept.mark(graph))?;
-        kept.require_found()?;
-        let settings =
-            passes::HalfSettings { normce: options.normce, gradients: options.gradients };
-        graph
-            .apply("the conversion to float16", |graph| passes::convert_to_half(graph, settings))?;
-    }
-    if options.shards > 1 {
-        graph.try_apply("sharding", |graph| passes::shard(graph, batched, options.shards))?;
-    }
-    if options.gradients {
-        graph.try_apply("differentiation", passes::differentiate)?;
-    }
-    graph.apply("splitting outputs", everywhere(passes::split_outputs))?;
-    graph.apply("removing dead ops", everywhere(passes::remove_dead_ops))?;
-    graph.apply("fusing products", everywhere(passes::fuse_products))?;
-    if options.fp8 {
-        graph.apply("the conversion to FP8", passes::convert_to_fp8)?;
-    }
-    if options.shards > 1 {
-        graph.apply("ordering shards", passes::shard_by_shard)?;
-    }
-    if options.in_place {
-        graph.apply("in-placing", everywhere(passes::place_in_place))?;
-    }
-    Ok(graph.0)
-}
+use alloc::collections::BTreeSet;
+use once_cell::race::OnceBox;
 
 fn input_names(graph: &Graph) -> BTreeSet<&String> {
     graph.inputs.iter().map(|&id| &graph[id].name).collect()
@@ -142,6 +57,8 @@ pub struct Session {
     spare: Spare,
     pub(crate) resident: Resident,
     last_run: Option<Tally>,
+    /// Finding them takes more plans, so that waits until warnings are asked for.
+    remedies: OnceBox<Vec<Remedy>>,
 }
 
 impl Session {
@@ -179,12 +96,17 @@ impl Session {
             spare: Spare::default(),
             resident: Resident::default(),
             last_run: None,
+            remedies: OnceBox::new(),
         })
     }
 
     /// Those of the plan, and of its last run.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        [self.compiled.warnings.clone(), self.compiled.warnings_of(&self.tally())].concat()
+        let trials = Trials::new(&self.model, &self.registry, &self.planned_for);
+        let remedies =
+            self.remedies.get_or_init(|| trials.remedies(&self.options, &self.compiled).into());
+        [self.compiled.advised_warnings(remedies), self.compiled.warnings_of(&self.tally())]
+            .concat()
     }
 
     /// Proves the plan sound, element by element.
@@ -208,16 +130,16 @@ impl Session {
     }
 
     /// Makes a new plan if a shape, or a value that decides one, has changed. Then gives a value
-    /// for each of the graph's inputs. If none has one, or the options allow it, that may be seeded random data.
+    /// for each of the graph's inputs, with all its micro-batches. If none has one, or the options allow it, that may be seeded random data.
     #[doc(hidden)]
     pub fn bind(&mut self, inputs: &Inputs) -> Result<Vec<Array>, Refusal> {
         let mut all = self.planned_for.clone();
         all.extend(inputs.clone());
         let (graph, operands) = (&self.compiled.graph, input_names(&self.compiled.graph));
         let reshaped = |&id| {
-            inputs
-                .get(&graph[id].name)
-                .is_some_and(|values: &Array| values.shape() != graph.ty(id).shape)
+            inputs.get(&graph[id].name).is_some_and(|values: &Array| {
+                values.shape() != streaming::given_type(graph, id).shape
+            })
         };
         let resized = |name: &String| all.get(name) != self.planned_for.get(name);
         let is_stranger = |name: &String| {
@@ -233,12 +155,12 @@ impl Session {
                 Self::new(self.model.clone(), self.registry.clone(), self.options.clone(), &all)?;
         }
         if !self.options.random_inputs {
-            bind::require_all_or_none(&self.model, &self.compiled.graph, &all)?;
+            bind::require_all_or_none(&self.model, &self.compiled.graph, &self.options, &all)?;
         }
         // Before any random input is made for a run that could not start.
         let peak = self.compiled.plan.memory.peak_host_bytes;
         crate::limits::require_host_room("running this plan", peak)?;
-        Ok(input_values(&self.compiled.graph, &all, self.options.overflow)?)
+        Ok(bind::given_values(&self.compiled.graph, &all, self.options.overflow)?)
     }
 
     /// The graph's outputs, by name and in order.
@@ -252,11 +174,52 @@ impl Session {
         inputs: &Inputs,
         watch: &mut dyn FnMut(usize),
     ) -> Result<Vec<(String, Array)>, Refusal> {
-        let values = self.bind(inputs)?;
+        let mut given = self.bind(inputs)?;
         self.compiled.prepare(&mut self.resident)?;
+        let parallelism = self.compiled.graph.parallelism.clone();
+        let mut parts = vec![Vec::new(); self.compiled.graph.outputs.len()];
+        let axis = |output: usize| parallelism.output_axes.get(output).copied().flatten();
+        for index in 0..parallelism.micro_batches {
+            let values = streaming::micro_batch(&self.compiled.graph, &given, index)?;
+            if index + 1 == parallelism.micro_batches {
+                given.clear();
+            }
+            for (output, result) in
+                self.run_micro_batch(values, index, watch)?.into_iter().enumerate()
+            {
+                parts[output].retain(|_| axis(output).is_some());
+                parts[output].push(result);
+            }
+        }
+        let whole = |(output, ((name, _), mut parts)): (usize, (&(String, _), Vec<Array>))| {
+            let values = match axis(output) {
+                Some(axis) => streaming::joined(&parts, axis)
+                    .map_err(|fault| fault.about(format!("the output `{name}`")))?,
+                None => parts.swap_remove(0),
+            };
+            Ok((name.clone(), values))
+        };
+        self.compiled.graph.outputs.iter().zip(parts).enumerate().map(whole).collect()
+    }
+
+    fn run_micro_batch(
+        &mut self,
+        values: Vec<Array>,
+        index: usize,
+        watch: &mut dyn FnMut(usize),
+    ) -> Result<Vec<Array>> {
         let mut run = self.compiled.start(&values, &self.options)?;
-        run.recall(&self.resident);
+        let seed = self.options.seed.wrapping_add((index as u64) << 32);
+        run.seed_rounding(self.options.stochastic.then_some(seed));
         drop(values);
+        run.recall(&self.resident);
+        let sums =
+            self.compiled.graph.nodes.iter().filter(|node| node.op_as::<Accumulate>().is_some());
+        for view in
+            sums.filter(|_| index == 0).filter_map(|node| self.compiled.view(node.outputs[0]))
+        {
+            run.write(view, &Array::from_numbers(view.ty().clone(), [0.0; 0]));
+        }
         core::mem::swap(run.spare(), &mut self.spare);
         while !run.is_done() {
             watch(run.next_step());
@@ -265,10 +228,16 @@ impl Session {
                 .advance(&mut run, &mut { u64::MAX })
                 .inspect_err(|_| self.last_run = Some(run.tally().clone()))?;
         }
-        let names = self.compiled.graph.outputs.iter().map(|(name, _)| name.clone());
-        let outputs = names.zip(run.finish()?).collect();
+        let outputs = run.finish()?;
         run.commit(&mut self.resident);
-        self.last_run = Some(run.tally().clone());
+        let mut tally = run.tally().clone();
+        // An overflow in any micro-batch counts.
+        if let Some(earlier) =
+            self.last_run.take().filter(|earlier| index > 0 && !earlier.log.mishaps.is_empty())
+        {
+            tally.log.mishaps = earlier.log.mishaps;
+        }
+        self.last_run = Some(tally);
         core::mem::swap(run.spare(), &mut self.spare);
         Ok(outputs)
     }

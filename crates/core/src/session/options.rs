@@ -1,10 +1,17 @@
 //! What a user can ask of the compiler.
 
-use super::choices::Choices;
-use crate::numeric::Overflow;
+use crate::limits;
+use crate::numeric::{Array, Overflow};
 use crate::prelude::*;
-use crate::tiles::Target;
+use crate::tiles::{NodeChoice, Target};
 use alloc::collections::BTreeMap;
+use wildcard::Wildcard;
+
+/// Values by name.
+pub type Inputs = BTreeMap<String, Array>;
+
+/// By the names of a model's nodes, inputs and weights.
+pub type Choices = BTreeMap<String, NodeChoice>;
 
 /// Hands the table of options to a macro, after any rows of the caller's own.
 ///
@@ -20,6 +27,18 @@ macro_rules! with_options {
             dims: BTreeMap<String, usize> = BTreeMap::new(), "dim NAME=N";
             /// Run the batch in this many equal pieces, in turn
             shards: usize = 1, "shards N";
+            /// Send this many micro-batches, each of the model's own batch, through the IPUs. Given values hold them all
+            pipeline: usize = 1, "pipeline G";
+            /// With --grad and --pipeline, stash only each stage's inputs, and make the rest again
+            recompute: bool = false, "recompute";
+            /// Share the batch between this many copies of the model, each on its own IPUs
+            replicas: u32 = 1, "replicas R";
+            /// Cut each layer over this many IPUs
+            tensor_parallel: u32 = 1, "tensor-parallel N";
+            /// Inputs whose names match this pattern, in which * stands for any text, are weights; repeatable
+            weights: Vec<String> = Vec::new(), "weights PATTERN";
+            /// The seed of stochastic rounding, and of a search
+            seed: u64 = 0, "seed N";
             /// Stop a loop that would make more trips than this [default: stop after a few seconds' work]
             max_iterations: Option<u64> = None, "max-iterations N";
             /// Convert float weights and activations to float16. Inputs and outputs keep their types
@@ -51,8 +70,8 @@ macro_rules! options {
             pub gradients: bool,
             /// Whether products of float16 sum in float16.
             pub half_partials: bool,
-            /// With a seed, results are rounded to float16 stochastically.
-            pub stochastic_seed: Option<u64>,
+            /// Whether results are rounded to float16 stochastically.
+            pub stochastic: bool,
             /// What is chosen for some nodes. The planners choose the rest.
             pub choices: Choices,
             $(#[doc = $help] pub $name: $ty,)*
@@ -66,7 +85,7 @@ macro_rules! options {
                     in_place: true,
                     gradients: false,
                     half_partials: false,
-                    stochastic_seed: None,
+                    stochastic: false,
                     choices: Choices::new(),
                     $($name: $usual,)*
                 }
@@ -76,3 +95,63 @@ macro_rules! options {
 }
 
 with_options!(options {});
+
+impl Options {
+    /// Refuses what is wrong for any model and any target.
+    pub(super) fn check(&self) -> Result<()> {
+        let counts = [
+            ("shards", self.shards),
+            ("pipeline", self.pipeline),
+            ("replicas", self.replicas as usize),
+            ("tensor-parallel", self.tensor_parallel as usize),
+        ];
+        for (name, count) in counts {
+            ensure!(count > 0, "`{name}` is 0, but must be 1 or more");
+        }
+        let most = limits::MICRO_BATCHES;
+        ensure!(
+            self.pipeline <= most,
+            "{} micro-batches is past the limit of {most}",
+            self.pipeline
+        );
+        let ranks = u64::from(self.replicas) * u64::from(self.tensor_parallel);
+        let most = limits::IPUS;
+        ensure!(
+            ranks <= most.into(),
+            "the replicas and their parts take {ranks} IPUs, which is past the limit of {most}"
+        );
+        if self.shards > 1 && self.replicas > 1 {
+            let fault = error!("a batch cannot be cut both in shards and between replicas");
+            return Err(fault.with_hint("give each replica its work in turns with --pipeline"));
+        }
+        Ok(())
+    }
+
+    /// How many IPUs do the same ops at once.
+    #[doc(hidden)]
+    pub fn ranks(&self) -> u32 {
+        self.replicas.saturating_mul(self.tensor_parallel).max(1)
+    }
+
+    /// The IPUs that remain for layers to be dealt to.
+    pub(super) fn stages(&self) -> Result<u32> {
+        let ipus = self.target.ipus();
+        let ranks = self.ranks();
+        if ipus.is_multiple_of(ranks) {
+            return Ok(ipus / ranks);
+        }
+        let Self { replicas, tensor_parallel, .. } = self;
+        let fault = error!(
+            "`replicas` is {replicas} and `tensor-parallel` is {tensor_parallel}, so the IPUs must be a multiple of {ranks}, not {ipus}"
+        );
+        Err(fault.with_hint(format!("use --ipus {}", ipus.next_multiple_of(ranks))))
+    }
+
+    pub(super) fn is_weight(&self, input: &str) -> bool {
+        self.weights.iter().any(|pattern| matches(pattern, input))
+    }
+}
+
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
+    Wildcard::new(pattern.as_bytes()).is_ok_and(|pattern| pattern.is_match(name.as_bytes()))
+}

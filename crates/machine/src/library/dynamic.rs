@@ -95,7 +95,8 @@ pub fn slice(
         builder.execute(set);
         return result;
     }
-    let (partition, first) = (partition(builder, table), builder.tiles.start);
+    let partition = partition(builder, table);
+    let first = partition.first_tile(builder, table, 1);
     let ([height, width], [parts, _]) = (partition.block, partition.table.grid());
     let blocks = Blocking::new([parts, window.size, columns], [1, window.size, width]);
     let tile_of = |[part, _, column]: [usize; 3]| partition.tile(first, [part, column], 0);
@@ -123,7 +124,8 @@ pub fn slice(
 
 /// Overwrites a window of `table`. Neither it nor `rows` may be empty.
 pub fn update(builder: &mut Builder, table: &View, rows: &View, start: &View, window: Window) {
-    let (partition, first) = (partition(builder, table), builder.tiles.start);
+    let partition = partition(builder, table);
+    let first = partition.first_tile(builder, table, 1);
     let [height, width] = partition.block;
     let blocks = Blocking::new([window.size, table.shape()[1]], [window.size, width]);
     let mut set = ComputeSet::new("dynamic update");

@@ -65,6 +65,12 @@ impl Partition {
         }
     }
 
+    /// For work on a table that has its place.
+    pub fn first_tile(&self, builder: &Builder, table: &View, picks: usize) -> u32 {
+        let blocks: usize = self.table.grid().iter().product();
+        builder.first_tile_for(table, blocks * picks.div_ceil(self.picks))
+    }
+
     pub fn tile(&self, first: u32, [row_part, column_part]: [usize; 2], pick_part: usize) -> u32 {
         let [row_parts, column_parts] = self.table.grid();
         first + ((pick_part * row_parts + row_part) * column_parts + column_part) as u32
@@ -91,8 +97,8 @@ pub fn gather(builder: &mut Builder, name: &str, table: &View, indices: &View) -
     let ([rows, columns], dtype, picks) =
         ([table.shape()[0], table.shape()[1]], table.dtype(), indices.len());
     ensure!(rows > 0, "every index is out of range for an axis of length 0");
-    let (partition, first) =
-        (Partition::choose(builder, [rows, columns], dtype, picks), builder.tiles.start);
+    let partition = Partition::choose(builder, [rows, columns], dtype, picks);
+    let first = partition.first_tile(builder, table, picks);
     let ([height, width], [parts, column_parts]) = (partition.block, partition.table.grid());
     let reason = match parts {
         1 => format!(

@@ -5,7 +5,7 @@ use super::regions::Split;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::pattern::Pattern;
-use crate::tiles::{Builder, Mapping, Packing, View};
+use crate::tiles::{Builder, LayoutChoice, Mapping, Packing, View};
 use alloc::collections::BTreeMap;
 
 const LEAST_BYTES_PER_TILE: usize = 128;
@@ -20,6 +20,19 @@ pub fn linear_mapping(tiles: Range<u32>, ty: &TensorType) -> Mapping {
 pub fn linear(builder: &mut Builder, name: &str, ty: TensorType) -> View {
     let mapping = linear_mapping(builder.tiles.clone(), &ty);
     builder.variable(name, ty, mapping)
+}
+
+/// Cut along an axis as a user asks. The tensor is not empty, and has that axis.
+pub fn by_axis(
+    tiles: Range<u32>,
+    ty: &TensorType,
+    LayoutChoice { axis, grain, .. }: LayoutChoice,
+) -> Packing {
+    let others: Vec<_> = (0..ty.shape.len()).filter(|&other| other != axis).collect();
+    let slices = View::placeholders([ty])[0].matrix(&others);
+    let parts = Split::new(grain, tiles.len(), 0).range(ty.shape[axis]);
+    let mapping = tiles.zip(parts.map(|part| part.len() * slices.shape()[1])).collect();
+    Packing { order: slices.pattern().clone(), mapping }
 }
 
 /// A view that repeats elements has no layout worth following, and counts as lying linearly.

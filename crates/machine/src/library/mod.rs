@@ -2,6 +2,7 @@
 //! [`Builder`](crate::tiles::Builder), within its range of tiles.
 
 mod blocking;
+pub mod collectives;
 pub mod dynamic;
 pub mod elementwise;
 mod function;

@@ -64,6 +64,12 @@ impl Weight {
         Self::new(ty, Recipe::Derived { sources, make: Box::new(make), depth, is_reordering })
     }
 
+    /// Says what [`Self::largest_finite`] is at most, which spares making it.
+    pub fn bounded(self, largest: f32) -> Self {
+        _ = self.0.largest.set(Box::new(largest));
+        self
+    }
+
     /// How many derivations in turn a read takes.
     pub fn depth(&self) -> usize {
         match self.0.recipe {

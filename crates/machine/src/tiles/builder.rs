@@ -1,16 +1,12 @@
 use super::pattern::Pattern;
 use super::{Action, ComputeSet, Mapping, Step, StepCost, Target, VariableId, View};
-use super::{Choice, Contents, Decision, NodeChoice, Variable};
+use super::{Contents, Decision, Memo, NodeChoice, Variable};
 use crate::numeric::Weight;
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use core::any::Any;
-use hashbrown::HashMap;
-
-/// A planner's sizes and type, with the tiles and the choice that it was given.
-type Problem = (Vec<i64>, DType, Range<u32>, NodeChoice);
 
 /// Collects variables and the program over them, as Poplar's `Graph` does.
 pub struct Builder {
@@ -21,7 +17,9 @@ pub struct Builder {
     /// Variables that have no storage, and where their elements really are.
     aliases: BTreeMap<VariableId, Pattern>,
     /// What planners have chosen, so that an operand's layout and its op's steps follow one choice.
-    chosen: HashMap<Problem, Rc<dyn Any>>,
+    chosen: Memo,
+    #[doc(hidden)]
+    pub rankings: Memo,
     /// Labels whatever is added from now on. The compiler uses the number of the op.
     #[doc(hidden)]
     pub owner: usize,
@@ -44,7 +42,8 @@ impl Builder {
             steps: Vec::new(),
             decisions: Vec::new(),
             aliases: BTreeMap::new(),
-            chosen: HashMap::new(),
+            chosen: Memo::default(),
+            rankings: Memo::default(),
             choice: NodeChoice::default(),
             first_operand: None,
             owner: 0,
@@ -215,14 +214,25 @@ impl Builder {
     }
 
     pub fn decide(&mut self, topic: &'static str, reason: impl Into<String>) {
+        let (choices, taken, candidates) = Default::default();
         let reason = reason.into();
         self.decisions.push(Decision {
             owner: self.owner,
             topic,
             reason,
-            choices: Vec::new(),
-            taken: None,
+            choices,
+            taken,
+            candidates,
         });
+    }
+
+    /// The first of `count` tiles for work on a view: where that starts, if they fit from there on.
+    pub(crate) fn first_tile_for(&self, view: &View, count: usize) -> u32 {
+        let mappings =
+            view.blocks().iter().map(|block| &self.variables[block.variable.index()].mapping);
+        let first = mappings.map(|mapping| mapping.tiles().start).min().unwrap_or(0);
+        let fits = first >= self.tiles.start && first as usize + count <= self.tiles.end as usize;
+        if fits { first } else { self.tiles.start }
     }
 
     /// The cycles of the steps that a planner adds, which are then taken back.
@@ -249,30 +259,26 @@ impl Builder {
         dtype: DType,
         choose: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Rc<T>> {
-        let problem = (sizes.to_vec(), dtype, self.tiles.clone(), self.choice.clone());
-        if let Some(chosen) =
-            self.chosen.get(&problem).and_then(|chosen| chosen.clone().downcast().ok())
-        {
-            return Ok(chosen);
-        }
-        let chosen = Rc::new(choose(self)?);
-        self.chosen.insert(problem, chosen.clone());
-        Ok(chosen)
+        let problem = (sizes.to_vec(), dtype, self.tiles.len(), self.choice.clone());
+        self.chosen.clone().once(problem, || choose(self))
     }
 
-    pub(crate) fn decide_strategy(
-        &mut self,
-        taken: NodeChoice,
-        reason: String,
-        choices: Vec<Choice>,
-    ) {
-        let taken = Some(taken);
-        self.decisions.push(Decision {
-            owner: self.owner,
-            topic: "strategy",
-            reason,
-            choices,
-            taken,
-        });
+    /// Likewise for what depends neither on the split that is asked for, nor on where operands lie.
+    pub(crate) fn rank_once<T: Any>(
+        &self,
+        sizes: &[i64],
+        dtype: DType,
+        rank: impl FnOnce() -> T,
+    ) -> Result<Rc<T>> {
+        let choice = NodeChoice { split: None, ..self.choice.clone() };
+        self.rankings.once((sizes.to_vec(), dtype, self.tiles.len(), choice), || Ok(rank()))
+    }
+
+    /// Gives the decision, for the caller to add what it compared.
+    pub(crate) fn decide_strategy(&mut self, taken: NodeChoice, reason: String) -> &mut Decision {
+        self.decide("strategy", reason);
+        let decision = self.decisions.last_mut().expect("one was just added");
+        decision.taken = Some(taken);
+        decision
     }
 }

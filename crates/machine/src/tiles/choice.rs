@@ -24,10 +24,28 @@ pub struct NodeChoice {
     /// NormCE's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strategy: Option<String>,
+    /// An input's or a weight's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<LayoutChoice>,
     /// An axis that a model's own attributes take in turns, and their number. A `split` overrides it.
     #[serde(skip)]
     #[doc(hidden)]
     pub serial: Option<(char, usize)>,
+}
+
+/// The tensor is cut along an axis, between whole grains of its indices, and the parts are dealt evenly to tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LayoutChoice {
+    pub axis: usize,
+    pub grain: usize,
+}
+
+impl Default for LayoutChoice {
+    fn default() -> Self {
+        Self { axis: 0, grain: 1 }
+    }
 }
 
 /// A share that is NaN is refused before it is used.
@@ -73,6 +91,14 @@ fn is_uncut(parts: &[usize; 3]) -> bool {
     *parts == [1; 3]
 }
 
+impl ProductSplit {
+    /// Those of each axis that is cut over tiles.
+    #[doc(hidden)]
+    pub fn parts(self) -> impl Iterator<Item = usize> {
+        [self.g, self.m, self.k, self.n].into_iter().chain(self.field).chain(self.kernel)
+    }
+}
+
 impl Default for ProductSplit {
     fn default() -> Self {
         Self {
@@ -101,6 +127,8 @@ pub struct Decision {
     pub choices: Vec<Choice>,
     /// What it took, in the form in which that can be asked for.
     pub taken: Option<NodeChoice>,
+    /// For a search: many more splits that would fit, the likeliest first.
+    pub candidates: Arc<[ProductSplit]>,
 }
 
 /// One way to do an op, by its planner's own estimates.
@@ -113,4 +141,6 @@ pub struct Choice {
     pub temporary_bytes: u64,
     /// Whether that is within what the planner allows.
     pub fits: bool,
+    /// How to ask for it.
+    pub split: ProductSplit,
 }

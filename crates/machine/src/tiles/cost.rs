@@ -48,7 +48,7 @@ impl StepCost {
         if let Action::Execute(set) = action {
             upstream_cycles = Some(0);
             for (tile, vertices) in set.by_tile() {
-                let load = &mut loads[tile as usize];
+                let load = &mut loads[tile];
                 load.gathering_cycles = load.compute_cycles;
                 load.compute_cycles += tile_cycles(&vertices, target);
                 let upstream: Option<u64> =
@@ -57,6 +57,7 @@ impl StepCost {
             }
         }
 
+        let mut loads = loads.all;
         loads.retain(|load| load.compute_cycles + load.sent + load.received > 0);
         loads.shrink_to_fit();
         let compute = branch + loads.iter().map(|load| load.compute_cycles).max().unwrap_or(0);

@@ -23,6 +23,7 @@ impl Interval {
 pub struct Mapping {
     intervals: Arc<[Interval]>,
     fingerprint: u64,
+    tiles: Range<u32>,
 }
 
 impl Hash for Mapping {
@@ -43,7 +44,8 @@ impl FromIterator<(u32, usize)> for Mapping {
             (hash ^ (u64::from(interval.tile) << 32 | interval.end as u64))
                 .wrapping_mul(0x100_0000_01b3)
         });
-        Self { intervals: intervals.into(), fingerprint }
+        let tiles = hull(intervals.iter().map(|interval| interval.tile..interval.tile + 1));
+        Self { intervals: intervals.into(), fingerprint, tiles }
     }
 }
 
@@ -57,6 +59,16 @@ pub(super) fn push_merged(intervals: &mut Vec<Interval>, next: Interval) {
 impl Mapping {
     pub fn intervals(&self) -> &[Interval] {
         &self.intervals
+    }
+
+    /// From the first tile that holds any of it, to the last.
+    pub fn tiles(&self) -> Range<u32> {
+        self.tiles.clone()
+    }
+
+    /// The same, some tiles further on.
+    pub fn shifted(&self, by: u32) -> Self {
+        self.intervals.iter().map(|own| (own.tile + by, own.range().len())).collect()
     }
 
     pub fn elements(&self) -> usize {
@@ -102,4 +114,10 @@ pub fn merge_ranges(ranges: &mut Vec<Range<usize>>) {
         }
         joins
     });
+}
+
+/// The least range that holds some others.
+pub fn hull(ranges: impl IntoIterator<Item = Range<u32>>) -> Range<u32> {
+    let ranges = ranges.into_iter().filter(|range| !range.is_empty());
+    ranges.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or(0..0)
 }

@@ -6,7 +6,7 @@
 
 use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 
 // Estimates of what a tile holds besides data.
 const STACK_BYTES: u64 = 256 * (WORKERS as u64 + 1);
@@ -31,6 +31,8 @@ pub struct Memory {
     pub overhead_bytes: Vec<u64>,
     /// The data bytes on the fullest tile at each step.
     pub fullest_by_step: Vec<u64>,
+    /// The same with the overhead, on the IPUs that take part in each step.
+    pub needed_by_step: Vec<u64>,
     /// The most that is live at once, over all tiles, in variables that steps compute.
     pub peak_temporary_bytes: u64,
     /// The most that is live at once in all variables, which is what the host must hold.
@@ -68,8 +70,13 @@ impl Memory {
             changes[life.end].push((&variables[id.index()], -1));
         }
         let (mut live, mut temporary, mut host) = (vec![0_i64; tiles], 0, 0);
+        // For each IPU: the live bytes of its fullest tile, without any buffers.
+        let mut resting = vec![0; target.ipus() as usize];
         for (step, changes) in changes[..steps.len().max(1)].iter().enumerate() {
+            let working = costs.get(step).map_or(&[][..], |cost| &cost.ipus);
+            let mut touched = BTreeSet::from_iter(working.iter().copied());
             for &(variable, sign) in changes {
+                touched.extend(target.ipus_of(variable.mapping.tiles()));
                 for interval in variable.mapping.intervals() {
                     let bytes = interval.range().len() as i64 * variable.dtype.size() as i64;
                     live[interval.tile as usize] += sign * bytes;
@@ -81,15 +88,26 @@ impl Memory {
             }
             let mut loads = costs.get(step).into_iter().flat_map(|cost| &cost.loads).peekable();
             let mut fullest = 0;
-            for (tile, &live) in live.iter().enumerate() {
-                let load = loads.next_if(|load| load.tile as usize == tile);
-                let bytes = live as u64 + load.map_or(0, |load| load.buffer_bytes);
-                if bytes > memory.peak_bytes[tile] {
-                    (memory.peak_bytes[tile], memory.peak_step[tile]) = (bytes, step);
+            let mut needed = 0;
+            for ipu in touched {
+                let is_working = working.contains(&ipu);
+                let resting = &mut resting[ipu as usize];
+                *resting = 0;
+                for tile in target.tiles_of(ipu..ipu + 1).map(|tile| tile as usize) {
+                    let load = loads.next_if(|load| load.tile as usize == tile);
+                    let bytes = live[tile] as u64 + load.map_or(0, |load| load.buffer_bytes);
+                    if bytes > memory.peak_bytes[tile] {
+                        (memory.peak_bytes[tile], memory.peak_step[tile]) = (bytes, step);
+                    }
+                    *resting = (*resting).max(live[tile] as u64);
+                    fullest = fullest.max(bytes);
+                    if is_working {
+                        needed = needed.max(bytes + memory.overhead_bytes[tile]);
+                    }
                 }
-                fullest = fullest.max(bytes);
             }
-            memory.fullest_by_step.push(fullest);
+            memory.fullest_by_step.push(resting.iter().copied().fold(fullest, u64::max));
+            memory.needed_by_step.push(needed);
             memory.peak_temporary_bytes = memory.peak_temporary_bytes.max(temporary as u64);
             memory.peak_host_bytes = memory.peak_host_bytes.max(host as u64);
         }

@@ -1,5 +1,6 @@
 //! The time of one sync and exchange, within an IPU or across the links. `docs/model.md` has the sources.
 
+use super::by_tile::ByTile;
 use super::{Cycles, Target};
 use crate::prelude::*;
 
@@ -27,10 +28,10 @@ pub(crate) fn exchange_cycles(bytes: u64) -> u64 {
 
 /// The exchange before a compute set, or after it for results that live on other tiles.
 pub(super) struct Phase {
-    pub sent: Vec<u64>,
-    pub received: Vec<u64>,
+    pub sent: ByTile<u64>,
+    pub received: ByTile<u64>,
     /// Of those, what a tile takes together with its partner, through both of their ports.
-    pub paired: Vec<u64>,
+    pub paired: ByTile<u64>,
     /// The most tile numbers that a message passes within an IPU.
     pub farthest: u32,
     /// IPUs form a ring. These are the bytes that leave each for the next, and for the one before.
@@ -39,8 +40,8 @@ pub(super) struct Phase {
 }
 
 impl Phase {
-    pub fn new(target: &Target) -> Self {
-        let zeros = vec![0; target.tiles() as usize];
+    pub fn new(target: &Target, tiles: Range<u32>) -> Self {
+        let zeros = ByTile::new(tiles, |_| 0);
         let links = vec![[0; 2]; target.ipus() as usize];
         Self {
             sent: zeros.clone(),
@@ -66,8 +67,8 @@ impl Phase {
 
     pub fn cycles(&self, target: &Target) -> Cycles {
         let listening =
-            self.received.iter().zip(&self.paired).map(|(all, paired)| all - paired / 2);
-        let busiest = listening.chain(self.sent.iter().copied()).max().unwrap_or(0);
+            self.received.all.iter().zip(&self.paired.all).map(|(all, paired)| all - paired / 2);
+        let busiest = listening.chain(self.sent.all.iter().copied()).max().unwrap_or(0);
         if busiest == 0 {
             return Cycles::default();
         }

@@ -1,5 +1,7 @@
 use super::exchange::{self, Transfer};
-use super::{Builder, Decision, Memory, Step, StepCost, Target, Variable, VariableId, View};
+use super::{
+    Action, Builder, Decision, Memory, Pipeline, Step, StepCost, Target, Variable, VariableId, View,
+};
 use crate::prelude::*;
 
 /// A finished program with everything that follows from it: exchange, memory and cycles.
@@ -14,6 +16,8 @@ pub struct Plan {
     pub outputs: Vec<View>,
     pub memory: Memory,
     pub decisions: Vec<Decision>,
+    /// How micro-batches pass through the steps, if there are several.
+    pub pipeline: Option<Pipeline>,
 }
 
 impl Plan {
@@ -28,7 +32,7 @@ impl Plan {
             );
         }
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
-        Self { target, variables, steps, costs, outputs, memory, decisions }
+        Self { target, variables, steps, costs, outputs, memory, decisions, pipeline: None }
     }
 
     pub fn fits(&self) -> bool {
@@ -38,6 +42,18 @@ impl Plan {
     /// A step's traffic, pair by pair.
     pub fn transfers(&self, step: usize) -> Vec<Transfer> {
         exchange::transfers(&self.steps[step].action, &self.variables)
+    }
+
+    /// The names of the first few variables that a copy reads. None, for any other step.
+    pub fn moved_by(&self, step: usize) -> Vec<&str> {
+        const MOST_NAMED: usize = 4;
+        let Action::Copy { source, .. } = &self.steps[step].action else { return Vec::new() };
+        let mut names = Vec::new();
+        for block in source.blocks() {
+            let name = self.variables[block.variable.index()].name.as_str();
+            names.extend((names.len() < MOST_NAMED && !names.contains(&name)).then_some(name));
+        }
+        names
     }
 
     /// One tile's part in a step.

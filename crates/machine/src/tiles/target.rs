@@ -116,6 +116,28 @@ impl Target {
     pub fn ipu_of(&self, tile: u32) -> u32 {
         tile / self.tiles_per_ipu
     }
+
+    #[doc(hidden)]
+    pub fn ipus_of(&self, tiles: Range<u32>) -> Range<u32> {
+        self.ipu_of(tiles.start)..tiles.end.div_ceil(self.tiles_per_ipu)
+    }
+
+    #[doc(hidden)]
+    pub fn tiles_of(&self, ipus: Range<u32>) -> Range<u32> {
+        ipus.start * self.tiles_per_ipu..ipus.end * self.tiles_per_ipu
+    }
+
+    /// The same chips, in other numbers.
+    #[doc(hidden)]
+    pub fn resized(&self, ipus: u32, tiles_per_ipu: u32) -> Result<Self> {
+        Self::new(self.chip.name, ipus, Some(tiles_per_ipu))
+    }
+
+    /// Of all the tiles of one IPU.
+    #[doc(hidden)]
+    pub fn bytes_per_ipu(&self) -> u64 {
+        self.chip.bytes_per_tile * u64::from(self.tiles_per_ipu)
+    }
 }
 
 impl Default for Target {

@@ -1,6 +1,7 @@
 use crate::flags::Flags;
 use clap::{Args, Parser, Subcommand};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use tilescope::images::Preparation;
 use tilescope::report::Detail;
 
@@ -26,6 +27,26 @@ pub enum Command {
     Plan(Job),
     /// Infer a model's shapes
     Shapes(Job),
+    /// Search for the splits that make a model fastest
+    Tune(Tuning),
+    /// Find the fewest IPUs on which a model fits, or the largest size that does
+    Fit {
+        /// Keep the machine, and find the largest size of this symbolic dimension
+        #[arg(long, value_name = "DIM")]
+        largest: Option<String>,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Plan over lists of tiles, IPUs and sizes, as in --tiles 64,256 --dim batch=1,2,4
+    Sweep {
+        /// Print CSV, and not a table
+        #[arg(long)]
+        csv: bool,
+        #[command(flatten)]
+        job: Job,
+    },
+    /// Show what changed between two reports, by op
+    Diff(Comparison),
     /// Decode greedily with a language model, whose cache stays on the tiles
     Generate(Generation),
     /// Compile every vertex in some C++ files, and list their fields
@@ -35,6 +56,32 @@ pub enum Command {
         #[command(flatten)]
         preprocessing: Preprocessing,
     },
+}
+
+#[derive(Args)]
+pub struct Tuning {
+    /// Write the choices, for --choices. The file always holds the best so far, so Ctrl+C loses nothing
+    #[arg(long, value_name = "F.json")]
+    pub save: Option<PathBuf>,
+    /// Stop after this long
+    #[arg(long, value_name = "S", default_value = "60", value_parser = seconds, conflicts_with = "trials")]
+    pub seconds: Duration,
+    /// Stop after this many trials, which gives the same result each time for one --seed
+    #[arg(long, value_name = "N")]
+    pub trials: Option<usize>,
+    #[command(flatten)]
+    pub job: Job,
+}
+
+#[derive(Args)]
+pub struct Comparison {
+    #[arg(value_name = "A.json")]
+    pub before: PathBuf,
+    #[arg(value_name = "B.json")]
+    pub after: PathBuf,
+    /// Exit 1 if B's cycles, or its fullest tile, are more than this much above A's
+    #[arg(long, value_name = "P%", value_parser = percentage)]
+    pub fail_above: Option<f64>,
 }
 
 #[derive(Args)]
@@ -91,15 +138,24 @@ pub struct Job {
     /// Plan with these choices: all or part of a report's `choices`
     #[arg(long, value_name = "F.json")]
     pub choices: Option<PathBuf>,
-    /// Write the report
+    /// Write the report. With -, it goes to the standard output, and all else to the standard error
     #[arg(long, value_name = "F.json")]
     pub report: Option<PathBuf>,
-    /// Put this tensor's tile mapping in the report; repeatable
+    /// Put this tensor's tile mapping in the report, or with no --report print it; repeatable
     #[arg(long, value_name = "NAME")]
     mapping: Vec<String>,
     /// List every vertex in the report
     #[arg(long)]
     vertices: bool,
+    /// Print the N costliest ops
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Print an op's steps, its reasons and its alternatives; repeatable
+    #[arg(long, value_name = "NODE")]
+    pub why: Vec<String>,
+    /// Exit 1 if the program does not fit
+    #[arg(long)]
+    pub require_fit: bool,
     /// Prove the plan sound with the plan checker, element by element
     #[arg(long)]
     pub verify: bool,
@@ -112,17 +168,41 @@ fn named(text: &str) -> Result<(String, PathBuf), &'static str> {
     Ok((name.into(), path.into()))
 }
 
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("it must be a number of seconds")
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').trim().parse().ok();
+    number.filter(|&number: &f64| number >= 0.0).ok_or("it must be 0% or more, as in 2%")
+}
+
 impl Command {
+    pub fn job(&self) -> Option<&Job> {
+        match self {
+            Self::Run { job, .. }
+            | Self::Plan(job)
+            | Self::Shapes(job)
+            | Self::Tune(Tuning { job, .. })
+            | Self::Fit { job, .. }
+            | Self::Sweep { job, .. }
+            | Self::Generate(Generation { job, .. }) => Some(job),
+            Self::Check { .. } | Self::Diff(_) => None,
+        }
+    }
+
     /// The files that it is to write, each with its flag.
     pub fn destinations(&self) -> Vec<(&str, &Path)> {
-        let (outputs, report) = match self {
-            Self::Run { job, outputs } | Self::Generate(Generation { job, outputs, .. }) => {
-                (outputs.as_deref(), job.report.as_deref())
+        let own = match self {
+            Self::Run { outputs, .. } | Self::Generate(Generation { outputs, .. }) => {
+                ("--outputs", outputs.as_deref())
             }
-            Self::Plan(job) | Self::Shapes(job) => (None, job.report.as_deref()),
-            Self::Check { .. } => (None, None),
+            Self::Tune(tuning) => ("--save", tuning.save.as_deref()),
+            _ => ("", None),
         };
-        let flags = [("--outputs", outputs), ("--report", report)];
+        let job = self.job().filter(|job| !job.prints_report());
+        let flags = [own, ("--report", job.and_then(|job| job.report.as_deref()))];
         flags.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
     }
 }
@@ -136,6 +216,10 @@ impl Preprocessing {
 }
 
 impl Job {
+    pub fn prints_report(&self) -> bool {
+        self.report.as_deref() == Some(Path::new("-"))
+    }
+
     pub fn detail(&self) -> Detail {
         let mut detail = Detail::default();
         detail.mapping = self.mapping.clone();

@@ -23,7 +23,7 @@ pub fn execute(
     context: &mut Context,
 ) -> Result<(), Refusal> {
     let Generation { job, tokens: count, .. } = generation;
-    let Work { model, registry, options, mut inputs } = work::gather(job, *count > 0, context)?;
+    let Work { model, registry, options, mut inputs, .. } = work::gather(job, *count > 0, context)?;
     let read_tokenizer = |path: &Path| {
         Tokenizer::from_json(&context.reader.read(path)?)
             .map_err(|fault| fault.about(path.display()))
@@ -60,9 +60,11 @@ pub fn execute(
         let outputs = [("tokens".to_string(), Array::from_numbers(ty, samples.concat()))];
         writing::write(path, |file| npz::write(&outputs, file))?;
     }
-    if let Some(path) = &job.report {
-        writing::write(path, |file| Ok(serde_json::to_writer(file, &report)?))?;
-    }
+    context.write_report(job, &report)?;
+    ensure!(
+        !job.require_fit || decoder.fits(),
+        "the program does not fit, and --require-fit asks that it does"
+    );
     Ok(())
 }
 
@@ -93,7 +95,7 @@ fn decode(
 ) -> Result<Vec<Vec<i64>>, Refusal> {
     let mut samples = vec![Vec::new(); decoder.batch()];
     let mut texts = vec![String::new(); decoder.batch()];
-    let is_streamed = words[0].is_some();
+    let is_streamed = words[0].is_some() && !context.prints_report;
     progress.begin("decoding", Some(count));
     let outcome = (0..count).try_for_each(|step| {
         progress.reach(step);

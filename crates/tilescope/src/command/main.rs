@@ -3,46 +3,55 @@
 mod arguments;
 mod codelets;
 mod context;
+mod diff;
 mod files;
 mod flags;
 mod generate;
+mod inspect;
+mod planning;
 mod progress;
+mod search;
+mod sweep;
+mod table;
 mod terminal;
 mod work;
 mod writing;
 
 use arguments::{Arguments, Command, Job, Preprocessing};
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use context::Context;
-use progress::Progress;
+use planning::Goal;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tilescope::{Diagnostic, Inputs, Refusal, Report, Session, report};
+use tilescope::{Diagnostic, Refusal};
 use tilescope_codelet::Library;
-use tilescope_core::numeric::Array;
-use tilescope_core::session;
-use tilescope_formats::npz;
 use work::Work;
 
+fn parse() -> Result<Command, clap::Error> {
+    let command = Arguments::try_parse()?.command;
+    let job = command.job().filter(|_| !matches!(command, Command::Sweep { .. }));
+    match job.and_then(|job| job.flags.with_list()) {
+        Some(flag) => {
+            let message = format!("--{flag} has a list, which only `tilescope sweep` takes");
+            Err(Arguments::command().error(ErrorKind::InvalidValue, message))
+        }
+        None => Ok(command),
+    }
+}
+
 fn main() -> ExitCode {
-    let command = match Arguments::try_parse() {
-        Ok(arguments) => arguments.command,
+    let command = match parse() {
+        Ok(command) => command,
         Err(usage) => {
             let is_lost =
                 usage.print().is_err_and(|fault| fault.kind() != std::io::ErrorKind::BrokenPipe);
             return ExitCode::from((usage.exit_code() as u8).max(is_lost.into()));
         }
     };
-    let mut context = Context::default();
-    let outcome = match &command {
-        Command::Run { job, .. } | Command::Plan(job) | Command::Shapes(job) => {
-            execute(&command, job, &mut context)
-        }
-        Command::Generate(generation) => {
-            generate::execute(generation, &command.destinations(), &mut context)
-        }
-        Command::Check { files, preprocessing } => check(files, preprocessing, &mut context),
-    };
+    let prints_report = command.job().is_some_and(Job::prints_report);
+    let mut context = Context { prints_report, ..Context::default() };
+    let outcome = execute(&command, &mut context);
     let outcome =
         outcome.and_then(|()| context.unprinted.take().map_or(Ok(()), |fault| Err(fault.into())));
     let faults = outcome.as_ref().err().map_or(&[][..], |refusal| &refusal.0);
@@ -72,60 +81,27 @@ fn check(
     Ok(())
 }
 
-fn execute(command: &Command, job: &Job, context: &mut Context) -> Result<(), Refusal> {
-    let Work { model, registry, options, inputs } =
-        work::gather(job, matches!(command, Command::Run { .. }), context)?;
-    writing::require_apart(&command.destinations(), &context.reader.paths())?;
-
-    if let Command::Shapes(_) = command {
-        let (graph, diagnostics) = session::infer_shapes(&model, &registry, &options, &inputs);
-        let faults: Vec<_>;
-        (faults, context.warnings) =
-            context.warnings.iter().cloned().chain(diagnostics).partition(Diagnostic::is_error);
-        context.print(&terminal::shapes(&graph));
-        let mut report = Report::of_shapes(&graph);
-        report.diagnostics =
-            report::messages(&[&faults[..], &context.warnings].concat(), &context.text);
-        write_report(job, &report)?;
-        return if faults.is_empty() { Ok(()) } else { Err(Refusal(faults)) };
+fn execute(command: &Command, context: &mut Context) -> Result<(), Refusal> {
+    let gather = |job: &Job, context: &mut Context| -> Result<Work, Refusal> {
+        let work = work::gather(job, matches!(command, Command::Run { .. }), context)?;
+        writing::require_apart(&command.destinations(), &context.reader.paths())?;
+        Ok(work)
+    };
+    match command {
+        Command::Run { job, outputs } => {
+            planning::plan(job, gather(job, context)?, Goal::Values(outputs.as_deref()), context)
+        }
+        Command::Plan(job) => planning::plan(job, gather(job, context)?, Goal::Plan, context),
+        Command::Shapes(job) => planning::shapes(job, &gather(job, context)?, context),
+        Command::Tune(tuning) => search::tune(tuning, gather(&tuning.job, context)?, context),
+        Command::Fit { largest, job } => {
+            search::fit(job, largest.as_deref(), gather(job, context)?, context)
+        }
+        Command::Sweep { csv, job } => sweep::execute(job, *csv, &gather(job, context)?, context),
+        Command::Diff(comparison) => diff::execute(comparison, context),
+        Command::Generate(generation) => {
+            generate::execute(generation, &command.destinations(), context)
+        }
+        Command::Check { files, preprocessing } => check(files, preprocessing, context),
     }
-
-    let progress = Progress::new("planning");
-    let mut session = Session::new(model, registry, options, &inputs)?;
-    let outcome = run(command, job, &mut session, &inputs, &progress);
-    progress.end();
-    let report = Report::with_warnings(&session, &job.detail(), &context.warnings, &context.text);
-    context.warnings.extend(session.warnings());
-    context.print(&terminal::printed(&session.tally()));
-    let (outputs, report) = (outcome?, report?);
-    if let Command::Run { outputs: path, .. } = command {
-        context.print(&terminal::values(&session.compiled().graph, &inputs, &outputs));
-        path.iter().try_for_each(|path| writing::write(path, |file| npz::write(&outputs, file)))?;
-    }
-    context.print(&terminal::plan(session.compiled(), &session.tally()));
-    write_report(job, &report)
-}
-
-fn run(
-    command: &Command,
-    job: &Job,
-    session: &mut Session,
-    inputs: &Inputs,
-    progress: &Progress,
-) -> Result<Vec<(String, Array)>, Refusal> {
-    if job.verify {
-        progress.begin("checking the plan", None);
-        session
-            .verify()
-            .map_err(|fault| fault.about("the plan checker found a fault in Tilescope"))?;
-    }
-    let Command::Run { .. } = command else { return Ok(Vec::new()) };
-    progress.begin("running", Some(session.compiled().plan.steps.len()));
-    session.run_watched(inputs, &mut |step| progress.reach(step))
-}
-
-fn write_report(job: &Job, report: &Report) -> Result<(), Refusal> {
-    Ok(job.report.iter().try_for_each(|path| {
-        writing::write(path, |file| Ok(serde_json::to_writer(file, &report)?))
-    })?)
 }

@@ -1,6 +1,7 @@
 //! A progress bar that shows only on a terminal, and only once the work has taken a while.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use std::borrow::Cow;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -22,7 +23,7 @@ impl Progress {
         progress
     }
 
-    pub fn begin(&self, doing: &'static str, steps: Option<usize>) {
+    pub fn begin(&self, doing: impl Into<Cow<'static, str>>, steps: Option<usize>) {
         let template = if steps.is_some() {
             "{msg} {wide_bar} step {pos} of {len}"
         } else {

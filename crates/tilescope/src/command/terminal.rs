@@ -3,6 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use std::io::{IsTerminal, Write};
 use tilescope::images::best_classes;
+use tilescope::report::Rates;
 use tilescope_core::tiles::Timeline;
 
 use tilescope::{Diagnostic, Inputs};
@@ -16,8 +17,7 @@ const MOST_DIAGNOSTICS: usize = 50;
 const COSTLIEST_LINES: usize = 5;
 
 /// Prints lines, with any control characters from a model's names made harmless.
-pub fn print(lines: &[String]) -> tilescope::Result<()> {
-    let mut out = std::io::stdout().lock();
+pub fn print(mut out: impl Write, lines: &[String]) -> tilescope::Result<()> {
     let mut harmless = lines.iter().map(|line| line.replace(char::is_control, "\u{fffd}"));
     match harmless.try_for_each(|line| writeln!(out, "{line}")) {
         // A reader that has gone, such as `head`, is no reason to fail.
@@ -134,7 +134,7 @@ fn costliest_ops(compiled: &Compiled, timeline: &Timeline) -> Option<String> {
         *cycles = cycles.saturating_add(cost.cycles);
     }
     let mut kinds = Vec::from_iter(kinds);
-    let all = timeline.cycles.total().max(1);
+    let all = timeline.step_cycles().max(1);
 
     kinds.sort_by_key(|&(_, cycles)| std::cmp::Reverse(cycles));
     let shares = kinds
@@ -142,6 +142,18 @@ fn costliest_ops(compiled: &Compiled, timeline: &Timeline) -> Option<String> {
         .take(COSTLIEST_LINES)
         .map(|&(kind, cycles)| format!("{kind} {:.0}%", 100.0 * cycles as f64 / all as f64));
     (kinds.len() > 1).then(|| format!("          {}", joined(shares, ", ")))
+}
+
+fn rate_lines(compiled: &Compiled, timeline: &Timeline) -> Vec<String> {
+    let Rates { latency_seconds, samples_per_second, note, .. } = Rates::new(compiled, timeline);
+    let each = if compiled.plan.pipeline.is_some() { "a micro-batch" } else { "a batch" };
+    let decimals = if samples_per_second < 100.0 { 2 } else { 0 };
+    let rate = format!(
+        "rate      an estimated {samples_per_second:.decimals$} samples a second, and a latency of {:.1} µs for {each} of {}",
+        latency_seconds * 1e6,
+        compiled.graph.parallelism.batch
+    );
+    [rate].into_iter().chain(note.map(|note| format!("          {note}"))).collect()
 }
 
 fn host_line(timeline: &Timeline) -> Option<String> {
@@ -222,6 +234,7 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     if let Some((ours, upstream)) = compared.reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
         lines.push(format!("          NormCE's vertices: {ours} from their instruction counts, {upstream} by upstream's own estimate"));
     }
+    lines.extend(rate_lines(compiled, &timeline));
     lines.extend(host_line(&timeline));
     lines
 }

@@ -18,6 +18,8 @@ use tilescope_formats::{decode_text, npy, npz};
 pub struct Work {
     pub model: Model,
     pub registry: Registry,
+    /// As they were given. The options have any sizes that files fix, and the choices.
+    pub settings: Settings,
     pub options: Options,
     pub inputs: Inputs,
 }
@@ -123,12 +125,14 @@ fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Regist
 }
 
 fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
-    let options = job.flags.over(Settings::default()).options()?;
+    let settings = job.flags.over(Settings::default());
+    let options = settings.options()?;
     let source = files::read_model(&context.reader, &job.model, needs_values, &mut context.text)?;
     context.accept(&source.warnings)?;
     Ok(Work {
         model: source.model.0,
         registry: registry(job, Library::default(), context)?,
+        settings,
         options,
         inputs: Inputs::new(),
     })
@@ -141,11 +145,12 @@ fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;
-    let options = job.flags.over(project.settings.clone()).options()?;
+    let settings = job.flags.over(project.settings.clone());
+    let options = settings.options()?;
     let Loaded { model, mut options, inputs, diagnostics, .. } =
         project.load(Readers::ALL, &registry, options, &files);
     // A project may keep sizes that it no longer uses, but one that is typed here must exist.
     options.dims.extend(job.flags.over(Settings::default()).dims);
     context.accept(&diagnostics)?;
-    Ok(Work { model, registry, options, inputs })
+    Ok(Work { model, registry, settings, options, inputs })
 }

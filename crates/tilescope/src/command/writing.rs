@@ -20,7 +20,7 @@ fn hops(path: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Whether it is a device, a pipe, or a descriptor that the shell has opened, such as `/dev/fd/3`.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let is_descriptor = |hop: PathBuf| {
         let folder = hop.parent().unwrap_or(&hop);
         folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))

@@ -1,22 +1,22 @@
 //! Fills a report from a session.
 
 use super::{
-    Choice, Cycles, Decision, Detail, HostStep, Line, Loop, Member, Memory, Message, Op, Printed,
-    Report, Size, Step, Target, Tensor, Vertex, Wiring,
+    Choice, Cycles, Decision, Detail, HostStep, Line, Live, Loop, Member, Memory, Message, Op,
+    Printed, Rates, Report, Size, Step, Target, Tensor, Vertex, Wiring,
 };
 use crate::{Lines, error};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::{Control, ControlKind, Dim, Graph, Node};
 use tilescope_core::session::{Compiled, Session};
-use tilescope_core::tiles::{self, Action, Tally, Timeline};
+use tilescope_core::tiles::{self, Action, Contents, Plan, Tally, Timeline};
 
 const VERSION: u32 = 1;
 
 impl From<&tiles::Choice> for Choice {
     fn from(
-        &tiles::Choice { ref label, cycles, temporary_bytes, fits, .. }: &tiles::Choice,
+        &tiles::Choice { ref label, cycles, temporary_bytes, fits, split, .. }: &tiles::Choice,
     ) -> Self {
-        Self { label: label.clone(), cycles, temporary_bytes, fits }
+        Self { label: label.clone(), cycles, temporary_bytes, fits, split }
     }
 }
 
@@ -141,6 +141,8 @@ impl Report {
                 peak_bytes_per_tile: plan.memory.peak_bytes.clone(),
                 estimated_overhead_bytes_per_tile: plan.memory.overhead_bytes.clone(),
                 peak_temporary_bytes: plan.memory.peak_temporary_bytes,
+                peak_step: plan.memory.peak_step[plan.memory.fullest_tile() as usize],
+                live: live_at_peak(plan),
             }),
             decisions: notes.chain(choices).collect(),
             choices: compiled.choices(),
@@ -154,6 +156,7 @@ impl Report {
         let timeline = Timeline::new(plan, tally);
         let cycles @ tiles::Cycles { compute, sync, exchange } = timeline.cycles;
         self.cycles = Some(Cycles { total: cycles.total(), compute, exchange, sync, assumed });
+        self.rates = Some(Rates::new(compiled, &timeline));
         let step = |index| Step::new(compiled, tally, &timeline, index, detail.vertices);
         self.steps = (0..plan.steps.len()).map(step).collect();
         let transfer =
@@ -186,6 +189,40 @@ impl Report {
             last_step: found.again,
         };
         self.loops = plan.loops().iter().map(row).collect();
+    }
+}
+
+fn live_at_peak(plan: &Plan) -> Vec<Live> {
+    let tile = plan.memory.fullest_tile();
+    let step = plan.memory.peak_step[tile as usize];
+    let variables = plan.contents(step, tile).into_iter().map(|(id, bytes)| {
+        let variable = &plan.variables[id.index()];
+        let kind = match variable.contents {
+            Contents::Constant(..) => "weight",
+            Contents::Input(..) => "input",
+            Contents::State => "state",
+            _ => "computed",
+        };
+        Live { name: variable.name.clone(), kind, bytes }
+    });
+    let bytes = plan.load(step, tile).buffer_bytes;
+    let buffers =
+        (bytes > 0).then(|| Live { name: "data from other tiles".into(), kind: "buffer", bytes });
+    let mut live: Vec<_> = variables.chain(buffers).collect();
+    live.sort_by_key(|own| std::cmp::Reverse(own.bytes));
+    live
+}
+
+impl Rates {
+    #[doc(hidden)]
+    pub fn new(compiled: &Compiled, timeline: &Timeline) -> Self {
+        let clock = compiled.plan.target.chip().clock_hertz;
+        Self {
+            latency_seconds: timeline.latency_cycles as f64 / clock,
+            samples_per_second: compiled.samples() as f64 * clock
+                / timeline.cycles.total().max(1) as f64,
+            note: compiled.idleness(),
+        }
     }
 }
 
@@ -254,6 +291,7 @@ impl Step {
             kind: step.action.kind(),
             name: step.action.name().into(),
             op: compiled.node_of_step(index).map(|node| node.name.clone()).unwrap_or_default(),
+            operands: compiled.plan.moved_by(index).into_iter().map(String::from).collect(),
             exchanged_bytes: cost.exchanged_bytes,
             cycles: timeline.once(index).total(),
             compute_cycles: timeline.once(index).compute,

@@ -22,6 +22,8 @@ pub struct Report {
     pub memory: Option<Memory>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cycles: Option<Cycles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rates: Option<Rates>,
     pub loops: Vec<Loop>,
     pub lines: Vec<Line>,
     pub printed: Vec<Printed>,
@@ -147,6 +149,9 @@ pub struct Step {
     pub kind: &'static str,
     pub name: String,
     pub op: String,
+    /// For a copy: the tensors that it moves.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operands: Vec<String>,
     pub exchanged_bytes: u64,
     pub cycles: u64,
     pub compute_cycles: u64,
@@ -192,6 +197,30 @@ pub struct Memory {
     pub peak_bytes_per_tile: Vec<u64>,
     pub estimated_overhead_bytes_per_tile: Vec<u64>,
     pub peak_temporary_bytes: u64,
+    /// The first step at which the fullest tile holds most.
+    pub peak_step: usize,
+    /// What it holds then, the largest first.
+    pub live: Vec<Live>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Live {
+    pub name: String,
+    /// `weight`, `input`, `state`, `computed`, or `buffer` for operands from other tiles.
+    pub kind: &'static str,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rates {
+    /// For one micro-batch.
+    pub latency_seconds: f64,
+    pub samples_per_second: f64,
+    /// Why several IPUs are no faster than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -223,6 +252,8 @@ pub struct Choice {
     pub cycles: u64,
     pub temporary_bytes: u64,
     pub fits: bool,
+    /// How to ask for it in a table of choices.
+    pub split: crate::ProductSplit,
 }
 
 /// A [`Diagnostic`], placed by line and column.

@@ -11,7 +11,7 @@ use super::model::{self, Model};
 use super::{Assembly, Fact, Graph, Handle, Hints, ImportSettings, Registry};
 use crate::diagnostic::{Span, joined};
 use crate::limits;
-use crate::numeric::Array;
+use crate::numeric::Weight;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 pub(crate) use functions::Inliner;
@@ -20,8 +20,8 @@ use hashbrown::{HashMap, HashSet};
 /// What the caller knows of a graph input.
 pub enum Binding {
     Typed(Fact),
-    /// Its value decides a shape.
-    Fixed(Array),
+    /// It is a weight, or its value decides a shape.
+    Fixed(Weight),
 }
 
 pub struct Imported {

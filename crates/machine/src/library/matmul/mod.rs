@@ -48,7 +48,7 @@ pub fn matmul_with(
         builder.decide("matrix unit", reason);
     }
     let chosen = Partition::choose(builder, sizes, a.dtype())?;
-    let partition = chosen.best;
+    let partition = chosen.best.placed(builder, Some(b));
     chosen.record(builder, &partition.work());
 
     let scales = extras.scales.as_ref();
@@ -81,7 +81,7 @@ pub fn operand(
     dtype: DType,
     number: usize,
 ) -> Result<View> {
-    let partition = Partition::choose(builder, sizes, dtype)?.best;
+    let partition = Partition::choose(builder, sizes, dtype)?.best.placed(builder, None);
     let axes = [[0, M, K], [0, K, N], [0, M, N]][number];
     let Some(axis) = axes.iter().position(|&axis| axis == partition.serial_axis) else {
         return Ok(partition.grid.shared_variable(builder, "operand", dtype, axes));

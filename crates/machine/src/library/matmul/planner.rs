@@ -11,7 +11,7 @@ use crate::library::product::search::{
 use crate::limits;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Builder, Chip, ProductSplit, exchange_cycles};
+use crate::tiles::{Builder, Chip, ProductSplit, View, exchange_cycles};
 use alloc::rc::Rc;
 
 const AXES: [char; 4] = ['g', 'm', 'k', 'n'];
@@ -55,13 +55,7 @@ impl Search<'_> {
                     let block =
                         [g_block, m.div_ceil(tiles / n.div_ceil(n_block)), k_block, n_block];
                     let parts = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
-                    let grid = Grid {
-                        sizes,
-                        block,
-                        parts,
-                        precision,
-                        first_tile: self.builder.tiles.start,
-                    };
+                    let grid = Grid { sizes, block, parts, precision, first_tile: 0 };
                     self.found.push(Partition::costed(chip, grid, serial_axis, length));
                 }
             }
@@ -143,7 +137,7 @@ impl Partition {
         sizes[serial_axis] = whole[serial_axis].div_ceil(split.passes);
         let block = core::array::from_fn(|axis| sizes[axis].div_ceil(parts[axis]));
         let actual = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
-        let grid = Grid { sizes, block, parts: actual, precision, first_tile: builder.tiles.start };
+        let grid = Grid { sizes, block, parts: actual, precision, first_tile: 0 };
         let found = Self::costed(builder.target().chip(), grid, serial_axis, whole[serial_axis]);
         if actual != parts || found.passes().count() != split.passes {
             let [g, m, k, n] = whole;
@@ -163,14 +157,24 @@ impl Partition {
         sizes: [usize; 4],
         dtype: DType,
     ) -> Result<Rc<Chosen<Self>>> {
-        builder.choose_once(&sizes.map(|size| size as i64), dtype, |builder| {
+        let key = sizes.map(|size| size as i64);
+        builder.choose_once(&key, dtype, |builder| {
             let precision = Precision::of(builder, dtype);
             check_choice(builder, precision)?;
-            let ranking = Search { builder, sizes, precision, found: Vec::new() }.ranking();
+            let search = Search { builder, sizes, precision, found: Vec::new() };
+            let ranking = builder.rank_once(&key, dtype, || search.ranking())?;
             let asked =
                 ranking.asked(builder, |split| Self::cut_as(builder, sizes, precision, split))?;
             Ok(ranking.choose(builder, precision, asked))
         })
+    }
+
+    /// On the tiles where its right operand starts, if it has one yet.
+    pub fn placed(mut self, builder: &Builder, right: Option<&View>) -> Self {
+        let count = self.grid.parts.iter().product();
+        self.grid.first_tile =
+            right.map_or(builder.tiles.start, |b| builder.first_tile_for(b, count));
+        self
     }
 
     pub fn work(&self) -> String {

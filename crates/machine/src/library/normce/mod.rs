@@ -49,7 +49,7 @@ pub fn normce(
         ),
     };
     let taken = NodeChoice { strategy: Some(strategy.name().into()), ..NodeChoice::default() };
-    builder.decide_strategy(taken, reason, Vec::new());
+    builder.decide_strategy(taken, reason);
 
     let (matrix, scale, bias) = (x.reshape(&[rows, width]), scale.flatten(), bias.flatten());
     let y = match strategy {

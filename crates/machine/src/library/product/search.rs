@@ -10,6 +10,8 @@ const AVAILABLE_MEMORY: f64 = 0.6;
 pub const SERIAL_PASSES: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 64];
 const RUNNERS_UP: usize = 4;
 const FINALISTS: usize = 3;
+/// How many of the cheapest that fit are kept, for users and the search to choose from.
+const MOST_KEPT: usize = 400;
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
@@ -62,23 +64,21 @@ pub fn check_choice(builder: &Builder, precision: Precision) -> Result<()> {
         "its partials cannot be `{partials}`: it sums in {ways}, as its factors are {input}"
     );
     let Some(split) = builder.choice.split else { return Ok(()) };
-    let parts = [&[split.g, split.m, split.k, split.n][..], &split.field, &split.kernel].concat();
     let passes = split.passes;
     ensure!(
-        !parts.contains(&0) && passes > 0,
+        split.parts().all(|parts| parts > 0) && passes > 0,
         "its split has a 0, but each count must be 1 or more"
     );
-    let tiles = builder.tiles.len();
-    let needed = parts.into_iter().fold(1, usize::saturating_mul);
-    ensure!(needed <= tiles, "its split takes {needed} tiles, but it has {tiles}");
     let most = SERIAL_PASSES[SERIAL_PASSES.len() - 1];
     ensure!(passes <= most, "its split's {passes} passes are past the limit of {most}");
     Ok(())
 }
 
-/// Every candidate, with the cheapest first.
+/// The cheapest candidate, and then the next cheapest that fit.
+#[derive(Clone)]
 pub struct Ranking<C> {
     found: Vec<C>,
+    splits: Arc<[ProductSplit]>,
     tried: usize,
     /// The room for temporaries, doubled until one fits.
     bound: u64,
@@ -90,6 +90,7 @@ pub struct Chosen<C> {
     taken: NodeChoice,
     cause: String,
     listed: Vec<Choice>,
+    candidates: Arc<[ProductSplit]>,
 }
 
 impl<C: Candidate> Ranking<C> {
@@ -98,7 +99,11 @@ impl<C: Candidate> Ranking<C> {
             bound = bound.saturating_mul(2);
         }
         found.sort_by_key(|found| found.estimate().cycles);
-        Self { tried: found.len(), found, bound }
+        let all = Self { tried: found.len(), found, splits: [].into(), bound };
+        let fitting: Vec<_> = all.fitting().take(MOST_KEPT).copied().collect();
+        let splits = fitting.iter().map(C::split).collect();
+        let too_large = all.found.first().filter(|fastest| !all.fits(fastest));
+        Self { found: too_large.copied().into_iter().chain(fitting).collect(), splits, ..all }
     }
 
     fn fits(&self, candidate: &C) -> bool {
@@ -118,8 +123,25 @@ impl<C: Candidate> Ranking<C> {
         cut_as: impl FnOnce(ProductSplit) -> Result<C>,
     ) -> Result<Option<C>> {
         let Some(split) = builder.choice.split else { return Ok(None) };
+        let needed = split.parts().fold(1, usize::saturating_mul);
+        let tiles = builder.tiles.len();
+        if needed > tiles {
+            let fault = error!("its split takes {needed} tiles, but it has {tiles}");
+            let nearest = self.nearest(split).label();
+            return Err(fault.with_hint(format!("the nearest that would do is {nearest}")));
+        }
         let found = self.fitting().chain(&self.found).find(|found| found.split() == split);
         found.copied().map_or_else(|| cut_as(split), Ok).map(Some)
+    }
+
+    /// The one whose parts differ from a split's by the least factors.
+    fn nearest(&self, split: ProductSplit) -> &C {
+        let distance = |found: &&C| {
+            let pairs = found.split().parts().zip(split.parts());
+            let factors = pairs.map(|(own, asked)| libm::log(own as f64 / asked as f64).abs());
+            (1000.0 * factors.sum::<f64>()) as u64
+        };
+        self.found.iter().min_by_key(distance).expect("there is always a way to cut a product")
     }
 
     /// Keeps the few best, and ranks them again once `recost` has given them, and the one asked for, truer cycles.
@@ -166,6 +188,7 @@ impl<C: Candidate> Ranking<C> {
             cycles: found.estimate().cycles,
             temporary_bytes: found.estimate().bytes,
             fits: self.fits(found),
+            split: found.split(),
         });
         let taken = NodeChoice {
             partials: Some(precision.partials_name().into()),
@@ -173,7 +196,7 @@ impl<C: Candidate> Ranking<C> {
             split: Some(best.split()),
             ..NodeChoice::default()
         };
-        Chosen { best, taken, cause, listed: listed.collect() }
+        Chosen { best, taken, cause, listed: listed.collect(), candidates: self.splits.clone() }
     }
 }
 
@@ -181,6 +204,8 @@ impl<C> Chosen<C> {
     /// `work` says what each tile does.
     pub fn record(&self, builder: &mut Builder, work: &str) {
         let reason = format!("{work}. {}.", self.cause);
-        builder.decide_strategy(self.taken.clone(), reason, self.listed.clone());
+        let decision = builder.decide_strategy(self.taken.clone(), reason);
+        decision.choices.clone_from(&self.listed);
+        decision.candidates = self.candidates.clone();
     }
 }

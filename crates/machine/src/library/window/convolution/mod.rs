@@ -13,7 +13,7 @@ pub use transform::Convolution;
 
 use super::shape::{channels_last, channels_second, of_result};
 use crate::library::layout::without_repeats;
-use crate::library::product::search::{Chosen, check_choice};
+use crate::library::product::search::{Chosen, Ranking, check_choice};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -33,10 +33,14 @@ fn choose(
         let precision = Precision::of(builder, dtype);
         let result = if dtype.is_fp8() { DType::F16 } else { dtype };
         check_choice(builder, precision)?;
-        let ranking = search::ranking(builder, convolution);
+        let ranking = builder
+            .rank_once(&convolution.key(), dtype, || search::ranking(builder, convolution))?;
         let asked = ranking.asked(builder, |split| search::cut_as(builder, convolution, split))?;
+        if asked.is_some() && builder.rankings.is_hasty {
+            return Ok(ranking.choose(builder, precision, asked));
+        }
         let trial = |builder: &mut Builder, partition: &mut Partition| {
-            let grid = Grid::new(builder, *partition);
+            let grid = Grid::new(builder, *partition, w);
             let expands = partition.pass.expands;
             partition.estimate.cycles = builder.cycles_of(|builder| {
                 let x =
@@ -49,7 +53,8 @@ fn choose(
             })?;
             Ok(())
         };
-        let (ranking, asked) = ranking.finalists(asked, |partition| trial(builder, partition))?;
+        let (ranking, asked) =
+            Ranking::clone(&ranking).finalists(asked, |partition| trial(builder, partition))?;
         Ok(ranking.choose(builder, precision, asked))
     })
 }
@@ -81,7 +86,8 @@ pub fn convolve(
     let factors = [&convolution.input(&x, expands), &convolution.weights(&w, expands)];
     let blocked = of_result(&partition.pass.shape.sizes());
     let extras = extras.seen(|addend| channels_last(addend, &blocked));
-    let result = Grid::new(builder, partition).convolve(builder, name, factors, &extras, dtype)?;
+    let result =
+        Grid::new(builder, partition, Some(&w)).convolve(builder, name, factors, &extras, dtype)?;
     Ok(channels_second(&result, &convolution.result_shape()))
 }
 
@@ -95,7 +101,7 @@ pub fn operand(
     ty: &TensorType,
 ) -> Option<View> {
     let partition = choose(builder, convolution, [x, None]).ok()?.best;
-    let grid = Grid::new(builder, partition);
+    let grid = Grid::new(builder, partition, None);
     let positions = View::placeholders([ty]).remove(0);
     let (variable, order) = match number {
         0 if convolution.skips_inputs() => return None,

@@ -25,8 +25,12 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(builder: &Builder, partition: Partition) -> Self {
-        Self { partition, parts: partition.parts(), first_tile: builder.tiles.start }
+    /// On the tiles where the weights start, if they have a place yet.
+    pub fn new(builder: &Builder, partition: Partition, weights: Option<&View>) -> Self {
+        let parts = partition.parts();
+        let count = parts.iter().product();
+        let first_tile = weights.map_or(builder.tiles.start, |w| builder.first_tile_for(w, count));
+        Self { partition, parts, first_tile }
     }
 
     /// Partners differ in their output channels, so that they can take their halo together.
