@@ -10,7 +10,7 @@ mod import;
 mod ir;
 pub mod model;
 mod op;
-
+mod parallelism;
 mod reference;
 mod region;
 mod registry;
@@ -26,6 +26,7 @@ pub(crate) use hints::Hints;
 pub(crate) use import::{Binding, Inliner, import};
 pub use ir::{Graph, Node, Note, Value, ValueId};
 pub use op::{Arithmetic, Links, Lowering, Op, Planner, Types, ViewOp, trailing_links};
+pub use parallelism::{Across, Parallelism, Rank};
 pub use reference::Reference;
 pub use region::Region;
 pub use registry::{AttributeDef, AttributeKind, OpDef, Port, Presence, Registry};
