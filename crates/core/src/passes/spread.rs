@@ -152,7 +152,7 @@ impl Spreader<'_> {
     fn cuts_of(&self, node: &Node, axes: &[Option<usize>]) -> Option<Cuts> {
         let cuts = cuts_of(node, &self.graph.types(node), axes, self.ranks)?;
         let is_pinned = cuts.0[0].is_some_and(|axis| node.op.pins_axis(axis));
-        (!is_pinned && !node.op.has_effect()).then_some(cuts)
+        (!is_pinned && (!node.op.has_effect() || node.op.keeps_state())).then_some(cuts)
     }
 
     /// With no cuts, each rank does all of the node's work.
@@ -313,8 +313,9 @@ impl Spreader<'_> {
         let part = |rank| {
             let share = self.share(id, Some(axis), rank);
             let cut = move |whole: &[_]| Ok(part_of(&whole[0], axis, rank, ranks));
-            self.graph[share].constant =
-                Some(Weight::derived(self.graph.ty(share), vec![weight.clone()], false, cut));
+            self.graph[share].constant = Some(
+                Weight::derived(self.graph.ty(share), vec![weight.clone()], false, cut).named(),
+            );
             share
         };
         (0..ranks).map(part).collect()

@@ -72,7 +72,7 @@ fn random_weight(name: &str, ty: TensorType) -> Weight {
     let generator = Generator::default_for(ty.dtype);
     let own = ty.clone();
     let make = move |_: &[Array]| Ok(generator.generate(own.clone(), &name, 0));
-    Weight::derived(ty, Vec::new(), false, make).bounded(LARGEST)
+    Weight::derived(ty, Vec::new(), false, make).bounded(LARGEST).named()
 }
 
 fn symbols(input: &Declaration) -> impl Iterator<Item = (usize, &str)> {

@@ -30,6 +30,7 @@ struct Shared {
     recipe: Recipe,
     kept: OnceBox<Array>,
     largest: OnceBox<f32>,
+    is_named: bool,
 }
 
 /// Cloning shares it.
@@ -44,7 +45,8 @@ impl From<Array> for Weight {
 
 impl Weight {
     fn new(ty: TensorType, recipe: Recipe) -> Self {
-        Self(Arc::new(Shared { ty, recipe, kept: OnceBox::new(), largest: OnceBox::new() }))
+        let kept = OnceBox::new();
+        Self(Arc::new(Shared { ty, recipe, kept, largest: OnceBox::new(), is_named: false }))
     }
 
     /// Little-endian elements, which the caller has found to be within the storage.
@@ -67,6 +69,12 @@ impl Weight {
     /// Says what [`Self::largest_finite`] is at most, which spares making it.
     pub fn bounded(self, largest: f32) -> Self {
         _ = self.0.largest.set(Box::new(largest));
+        self
+    }
+
+    /// Says of a new weight that its name, its type and its sources settle its values.
+    pub fn named(mut self) -> Self {
+        Arc::get_mut(&mut self.0).expect("it is new").is_named = true;
         self
     }
 
@@ -95,15 +103,17 @@ impl Weight {
     }
 
     /// Whether two weights that a model gives one name are the same, without reading any file.
-    /// A part of a source could be another part, so it never is.
+    /// A part of a source could be another part, so it is only if [`Self::named`].
     pub fn is_same(&self, other: &Self) -> bool {
         match (&self.0.recipe, &other.0.recipe) {
             _ if Arc::ptr_eq(&self.0, &other.0) => true,
             _ if self.ty() != other.ty() => false,
             (Recipe::Held(own), Recipe::Held(other)) => own.bytes() == other.bytes(),
             (Recipe::Derived { sources: own, .. }, Recipe::Derived { sources, .. }) => {
-                let agree = |(a, b): (&Self, &Self)| a.len() <= self.len() && a.is_same(b);
-                !own.is_empty() && own.len() == sources.len() && own.iter().zip(sources).all(agree)
+                let is_whole = !own.is_empty() && own.iter().all(|own| own.len() <= self.len());
+                (is_whole || self.0.is_named)
+                    && own.len() == sources.len()
+                    && own.iter().zip(sources).all(|(a, b)| a.is_same(b))
             }
             _ => false,
         }
