@@ -29,7 +29,7 @@ pub fn write_in_place(graph: &mut Graph, ports: &Ports, length: usize) -> Result
             )
         })?;
         let node = &mut graph.nodes[index];
-        node.op = Arc::new(CacheWrite { name: cache.past.clone(), axis: cache.axis, layout: None });
+        node.op = Arc::new(CacheWrite::new(&cache.past, cache.axis));
         node.op_type = "CacheWrite".into();
         node.inputs = vec![node.inputs[1], position];
         graph.inputs.retain(|&input| input != past);
@@ -63,8 +63,13 @@ fn joining_node(
     }
 }
 
-/// Writes each `present` to the state, which lies where the token's pass has put it.
-pub fn fill_caches(graph: &mut Graph, ports: &Ports, count: usize, token: &Compiled) -> Result<()> {
+/// Writes each `present` of `count` tokens to a state of `length`, in the type that the token's pass has.
+pub fn fill_caches(
+    graph: &mut Graph,
+    ports: &Ports,
+    [count, length]: [usize; 2],
+    token: &Compiled,
+) -> Result<()> {
     let position = find(graph, POSITION);
     for cache in &ports.caches {
         let present = find(graph, &cache.present);
@@ -75,7 +80,9 @@ pub fn fill_caches(graph: &mut Graph, ports: &Ports, count: usize, token: &Compi
             cache.present,
             cache.ty(count)
         );
-        let (ty, layout) = state_of(token, cache);
+        let kept = cache_writes(&token.graph).find(|(write, _)| write.cache == cache.past);
+        let (_, kept) = kept.expect("the token's pass writes each cache");
+        let ty = TensorType::new(token.graph.ty(kept).dtype, cache.ty(length).shape);
         let maker = graph.nodes.iter().position(|node| node.outputs.contains(&present));
         // Right after its maker, so that the entries need not live to the end.
         let later = graph.nodes.split_off(maker.map_or(0, |maker| maker + 1));
@@ -83,23 +90,36 @@ pub fn fill_caches(graph: &mut Graph, ports: &Ports, count: usize, token: &Compi
         let mut names = 0;
         let mut e = Emitter::new(graph, parent.as_ref(), format!("{}/", cache.past), &mut names);
         let entries = e.cast(present, ty.dtype);
-        let write = CacheWrite { name: cache.past.clone(), axis: cache.axis, layout };
+        let write = CacheWrite { is_typed: true, ..CacheWrite::new(&cache.past, cache.axis) };
         e.emit("CacheWrite", write, &[entries, position], &ty);
         graph.nodes.extend(later);
     }
     Ok(())
 }
 
-/// The value that a pass has for a cache.
-pub fn cache_value(compiled: &Compiled, name: &str) -> Option<ValueId> {
-    let writes = |node: &&Node| node.op_as::<CacheWrite>().is_some_and(|write| write.name == name);
-    Some(compiled.graph.nodes.iter().find(writes)?.outputs[0])
+/// Each op that writes a cache, with its result.
+pub fn cache_writes(graph: &Graph) -> impl Iterator<Item = (&CacheWrite, ValueId)> {
+    graph.nodes.iter().filter_map(|node| Some((node.op_as()?, *node.outputs.first()?)))
 }
 
-fn state_of(token: &Compiled, cache: &CachePort) -> (TensorType, Option<Layout>) {
-    let id = cache_value(token, &cache.past).expect("the token's pass writes each cache");
-    let layout = token.view(id).and_then(|view| Layout::of(view, &token.plan.variables));
-    (token.graph.ty(id), layout)
+/// After the passes: tells each write which part of its cache it has, and where another pass has put that.
+pub fn settle_caches(graph: &mut Graph, other: Option<&Compiled>) -> Result<()> {
+    for index in 0..graph.nodes.len() {
+        let node = &graph.nodes[index];
+        let Some(mut write) = node.op_as::<CacheWrite>().cloned() else { continue };
+        write.part = node.rank.part;
+        if let Some(other) = other {
+            let ty = graph.ty(node.outputs[0]);
+            let kept = cache_writes(&other.graph)
+                .find(|(own, _)| own.cache == write.cache && own.part == write.part)
+                .and_then(|(_, id)| other.view(id))
+                .filter(|view| *view.ty() == ty)
+                .ok_or_else(|| error!("the two passes would not cut `{}` alike", write.cache))?;
+            write.layout = Layout::of(kept, &other.plan.variables);
+        }
+        graph.nodes[index].op = Arc::new(write);
+    }
+    Ok(())
 }
 
 /// Has the product that makes the logits, and what follows it, work on the last token alone.

@@ -196,14 +196,11 @@ impl Decoder {
         [&self.token_pass].into_iter().chain(&self.prompt_pass)
     }
 
-    /// Each cache as a value of the token's pass, with the axis along which it fills.
+    /// Each cache, or each part of one, as a value of the token's pass, with the axis along which it fills.
     #[doc(hidden)]
     pub fn caches(&self) -> Vec<(ValueId, usize)> {
-        let compiled = self.token_pass.compiled();
-        let caches = self.planner.ports.caches.iter();
-        caches
-            .filter_map(|own| Some((edits::cache_value(compiled, &own.past)?, own.axis)))
-            .collect()
+        let writes = edits::cache_writes(&self.token_pass.compiled().graph);
+        writes.map(|(write, id)| (id, write.axis)).collect()
     }
 
     pub fn cache_bytes(&self) -> u64 {

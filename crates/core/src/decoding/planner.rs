@@ -8,6 +8,7 @@ use crate::graph::model::Model;
 use crate::graph::{Graph, Inliner, Registry};
 use crate::prelude::*;
 use crate::session::{Compiled, Inputs, Options, Session, infer_shapes, rewrite_edited};
+use alloc::collections::BTreeMap;
 
 pub struct Planner {
     model: Model,
@@ -20,6 +21,17 @@ pub struct Planner {
     pub cache: usize,
 }
 
+/// The passes are declared without most symbols, so the options cannot go on naming them.
+fn fix_dims(model: &mut Model, dims: &BTreeMap<String, usize>) -> Result<()> {
+    for (name, &size) in dims {
+        let all = model.graph.inputs.iter_mut().flat_map(|input| &mut input.fact.shape).flatten();
+        let named: Vec<_> = all.filter(|dim| dim.as_symbol() == Some(name)).collect();
+        ensure!(!named.is_empty(), "the model has no symbolic dimension `{name}`");
+        named.into_iter().for_each(|dim| *dim = size.into());
+    }
+    Ok(())
+}
+
 impl Planner {
     pub fn new(
         model: &Model,
@@ -30,21 +42,18 @@ impl Planner {
     ) -> Result<Self> {
         ensure!(!options.gradients, "decoding has no gradients");
         ensure!(options.shards == 1, "decoding cannot run its batch in shards");
+        ensure!(
+            options.pipeline == 1,
+            "decoding has no pipeline, as each token waits for the last"
+        );
+        ensure!(options.replicas == 1, "decoding has no replicas: each would decode as one does");
         let mut model = model.clone();
         if !model.functions.is_empty() {
             model.graph = Inliner::inline(&model, &registry)?.0;
             model.functions.clear();
         }
-        let ports = Ports::find(&model, batch, &options.dims, &given)?;
-        // The ports have used these, and will be declared without them.
-        for input in &model.graph.inputs {
-            for symbol in input.fact.shape.iter().flatten().filter_map(|dim| dim.as_symbol()) {
-                options.dims.remove(symbol);
-            }
-        }
-        if let Some(name) = options.dims.keys().next() {
-            return Err(error!("the model has no symbolic dimension `{name}`"));
-        }
+        let ports = Ports::find(&model, batch, &options, &given)?;
+        fix_dims(&mut model, &core::mem::take(&mut options.dims))?;
         Ok(Self { model, registry, options, given, ports, batch, cache })
     }
 
@@ -75,11 +84,12 @@ impl Planner {
         // An axis of length 1 would broadcast, so it might not show as one that grows.
         let other = if past == 2 { 3 } else { 2 };
         follow_position(&mut model, &self.registry, &self.probe(past)?, &self.probe(other)?)?;
-        let rewritten = self.rewritten(&model, &|graph| {
+        let (mut graph, warnings) = self.rewritten(&model, &|graph| {
             edits::pick_token(graph, self.batch)?;
             edits::write_in_place(graph, &self.ports, self.cache)
         })?;
-        self.session(model, self.options.clone(), rewritten)
+        edits::settle_caches(&mut graph, None)?;
+        self.session(model, self.options.clone(), (graph, warnings))
     }
 
     /// It is the model as it runs with no past, so it reads no cache.
@@ -89,10 +99,11 @@ impl Planner {
         let outputs: Vec<_> = presents.chain([LOGITS]).collect();
         self.ports.fix(&mut model, Lengths { past: 0, new: count }, &outputs);
         let (mut graph, warnings) = self.rewritten(&model, &|graph| {
-            edits::fill_caches(graph, &self.ports, count, token)?;
+            edits::fill_caches(graph, &self.ports, [count, self.cache], token)?;
             edits::skip_earlier_logits(graph);
             edits::pick_token(graph, self.batch)
         })?;
+        edits::settle_caches(&mut graph, Some(token))?;
         sharing::share_weights(&mut graph, token);
         let mut options = self.options.clone();
         options.choices = sharing::shared_places(&graph, token);

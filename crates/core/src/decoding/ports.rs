@@ -4,7 +4,7 @@ use crate::graph::model::{Constant, Declaration, Model};
 use crate::graph::{Dim, Fact};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
-use crate::session::Inputs;
+use crate::session::{Inputs, Options};
 use alloc::collections::BTreeMap;
 
 pub const TOKENS: &str = "input_ids";
@@ -52,18 +52,14 @@ fn no_decoder(lack: &str) -> Diagnostic {
 
 impl Ports {
     /// `given` has the values of any inputs that a decoder does not usually have.
-    pub fn find(
-        model: &Model,
-        batch: usize,
-        dims: &BTreeMap<String, usize>,
-        given: &Inputs,
-    ) -> Result<Self> {
+    pub fn find(model: &Model, batch: usize, options: &Options, given: &Inputs) -> Result<Self> {
         let graph = &model.graph;
         let input = |name: &str| graph.inputs.iter().find(|input| input.name == name);
         let tokens = input(TOKENS).ok_or_else(|| no_decoder("input `input_ids`"))?;
         let pasts = graph.inputs.iter().filter(|input| input.name.starts_with(PAST));
-        let caches: Vec<_> =
-            pasts.map(|past| CachePort::of(past, model, batch, dims)).collect::<Result<_>>()?;
+        let caches: Vec<_> = pasts
+            .map(|past| CachePort::of(past, model, batch, &options.dims))
+            .collect::<Result<_>>()?;
         if caches.is_empty() {
             return Err(no_decoder("input `past_key_values.*`"));
         }
@@ -88,15 +84,18 @@ impl Ports {
             return Err(fault.at(tokens.span));
         }
         let ports = Self { caches, takes_prompts: length.is_none(), batch, fed };
-        ports.check_others(model, given)?;
+        ports.check_others(model, options, given)?;
         Ok(ports)
     }
 
-    fn check_others(&self, model: &Model, given: &Inputs) -> Result<()> {
+    fn check_others(&self, model: &Model, options: &Options, given: &Inputs) -> Result<()> {
         for Declaration { name, span, .. } in &model.graph.inputs {
             let is_fed = self.fed.iter().any(|(fed, _)| fed == name);
             let is_ours = is_fed || name == BRANCH || name.starts_with(PAST);
-            let is_weight = || model.graph.constants.iter().any(|constant| constant.name == *name);
+            let is_weight = || {
+                options.is_weight(name)
+                    || model.graph.constants.iter().any(|constant| constant.name == *name)
+            };
             let fault = match (is_ours, given.contains_key(name)) {
                 (true, true) => error!("decoding fills `{name}` itself, so it takes no value"),
                 (false, false) if !is_weight() => error!("decoding has no value for `{name}`")
@@ -123,6 +122,8 @@ impl Ports {
         let graph = &mut model.graph;
         graph.outputs = outputs.iter().map(|name| named(name)).collect();
         graph.inputs.push(named(POSITION));
+        // The first input is taken to have the batch.
+        graph.inputs.sort_by_key(|input| input.name != TOKENS);
         graph.inputs.retain_mut(|input| {
             if let Some(&(name, dtype)) = self.fed.iter().find(|(name, _)| *name == input.name) {
                 input.fact = (&TensorType::new(dtype, self.shape(name, lengths))).into();

@@ -9,18 +9,18 @@ use hashbrown::{HashMap, HashSet};
 /// Pins each constant that the other pass has too where it lies there.
 pub fn share_weights(graph: &mut Graph, other: &Compiled) {
     let variables = &other.plan.variables;
-    let mut weights = HashMap::new();
+    let mut weights = HashMap::<_, Vec<_>>::new();
     for variable in variables {
         if let Contents::Constant(weight, view) = &variable.contents {
-            weights.insert(&variable.name, (weight, view));
+            weights.entry(&variable.name).or_default().push((weight, view));
         }
     }
     for value in &mut graph.values {
-        if let Some(&(weight, view)) = weights.get(&value.name)
-            && value.constant.as_ref().is_some_and(|own| own.is_same(weight))
-        {
-            value.layout = Layout::of(view, variables);
-        }
+        let Some((own, copies)) = value.constant.as_ref().zip(weights.get(&value.name)) else {
+            continue;
+        };
+        let same = copies.iter().filter(|(weight, _)| own.is_same(weight));
+        value.layouts = same.filter_map(|(_, view)| Layout::of(view, variables)).collect();
     }
 }
 

@@ -31,8 +31,8 @@ pub struct Value {
     pub(crate) is_captured: bool,
     /// It is the scale of an FP8 activation, which a calibration run fills in.
     pub(crate) is_calibrated: bool,
-    /// Where another plan has put this constant.
-    pub(crate) layout: Option<crate::tiles::Layout>,
+    /// Where another plan has put each copy of this constant.
+    pub(crate) layouts: Vec<crate::tiles::Layout>,
 }
 
 impl Value {

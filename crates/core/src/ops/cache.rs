@@ -129,29 +129,40 @@ impl Op for Shifting {
 }
 
 /// Writes its first operand into state, from the index that its second gives. The result is the state.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CacheWrite {
-    /// Plans share the state by this name.
-    pub name: String,
+    pub cache: String,
     pub axis: usize,
-    /// Where another plan has put the state, whose type is then settled too.
+    /// Which part of the cache it has, if that is cut between IPUs.
+    pub part: Option<u32>,
+    /// Another plan has settled the state's type.
+    pub is_typed: bool,
+    /// Where another plan has put the state.
     pub layout: Option<Layout>,
 }
 
 impl CacheWrite {
+    pub fn new(cache: &str, axis: usize) -> Self {
+        Self { cache: cache.into(), axis, part: None, is_typed: false, layout: None }
+    }
+
+    /// Plans share the state by this name.
+    fn name(&self) -> String {
+        self.part.map_or(self.cache.clone(), |part| format!("{}@{part}", self.cache))
+    }
+
     fn along(&self) -> Along {
         Along { axis: self.axis, is_slice: false }
     }
 
     /// One cache takes few tiles, and a model has many, so each starts where the last ended.
     fn free_tile(&self, builder: &mut Builder, ty: &TensorType) -> u32 {
-        let trial = self.along().sliceable(builder, &self.name, ty);
+        let trial = self.along().sliceable(builder, &self.name(), ty);
         let tiles = &builder.tiles;
         let taken = span(builder, &trial).end - tiles.start;
         let is_here = |variable: &&Variable| {
-            let mut homes = variable.mapping.intervals().iter();
             matches!(variable.contents, Contents::State)
-                && homes.any(|home| tiles.contains(&home.tile))
+                && tiles.contains(&variable.mapping.tiles().start)
         };
         let earlier = builder.variables().iter().filter(is_here).count() as u32;
         tiles.start + earlier % (tiles.len() as u32 / taken) * taken
@@ -160,9 +171,7 @@ impl CacheWrite {
 
 /// From the first to the last tile of a view of one variable.
 fn span(builder: &Builder, view: &View) -> Range<u32> {
-    let homes = builder.variables()[view.blocks()[0].variable.index()].mapping.intervals();
-    let tiles = homes.iter().map(|home| home.tile);
-    tiles.clone().min().unwrap_or(0)..tiles.max().unwrap_or(0) + 1
+    builder.variables()[view.blocks()[0].variable.index()].mapping.tiles()
 }
 
 impl Op for CacheWrite {
@@ -177,10 +186,10 @@ impl Op for CacheWrite {
         let along = self.along();
         let tiles = builder.tiles.clone();
         let state = match &self.layout {
-            Some(layout) => layout.variable(builder, &self.name),
+            Some(layout) => layout.variable(builder, &self.name()),
             None => {
                 builder.tiles.start = self.free_tile(builder, &outputs[0]);
-                along.sliceable(builder, &self.name, &outputs[0])
+                along.sliceable(builder, &self.name(), &outputs[0])
             }
         };
         // The vertices go to the cache, or it would travel to them.
@@ -203,7 +212,12 @@ impl Op for CacheWrite {
     }
 
     fn arithmetic(&self) -> Arithmetic {
-        if self.layout.is_some() { Arithmetic::Fixed } else { Arithmetic::Moves }
+        if self.is_typed { Arithmetic::Fixed } else { Arithmetic::Moves }
+    }
+
+    fn links(&self, types: &Types, input: usize, _: usize) -> Links {
+        let links = trailing_links(&types.inputs[input], &types.outputs[0]);
+        without_axes(links, (input == 0).then_some(self.axis))
     }
 }
 

@@ -147,7 +147,7 @@ impl Options {
         Err(fault.with_hint(format!("use --ipus {}", ipus.next_multiple_of(ranks))))
     }
 
-    pub(super) fn is_weight(&self, input: &str) -> bool {
+    pub(crate) fn is_weight(&self, input: &str) -> bool {
         self.weights.iter().any(|pattern| matches(pattern, input))
     }
 }

@@ -46,8 +46,9 @@ impl Lowerer<'_> {
         let name = &graph[id].name;
         let mut ty = graph.ty(id);
         let tiles = self.builder.tiles.clone();
-        if let Some(layout) = graph[id].layout.as_ref().filter(|_| self.views[id.index()].is_none())
-        {
+        let shared = &graph[id].layouts;
+        let here = shared.iter().find(|layout| tiles.contains(&layout.first_tile()));
+        if let Some(layout) = here.or(shared.first().filter(|_| self.views[id.index()].is_none())) {
             return layout.variable(&mut self.builder, name);
         }
         let chosen =

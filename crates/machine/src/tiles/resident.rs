@@ -5,18 +5,18 @@ use crate::numeric::Buffer;
 use crate::prelude::*;
 use hashbrown::HashMap;
 
-/// The host's buffers for packed weights and for state, by their variables' names.
+/// The host's buffers for packed weights and for state, by their variables' names and first tiles.
 #[derive(Default)]
-pub struct Resident(HashMap<String, (Variable, Arc<Buffer>)>);
+pub struct Resident(HashMap<(String, u32), (Variable, Arc<Buffer>)>);
 
 impl Resident {
     pub(super) fn find(&self, variable: &Variable) -> Option<Arc<Buffer>> {
-        let (kept, buffer) = self.0.get(&variable.name)?;
+        let (kept, buffer) = self.0.get(&variable.address())?;
         kept.is_shared_with(variable).then(|| buffer.clone())
     }
 
     pub(super) fn keep(&mut self, variable: &Variable, buffer: &Arc<Buffer>) {
-        self.0.insert(variable.name.clone(), (variable.clone(), buffer.clone()));
+        self.0.insert(variable.address(), (variable.clone(), buffer.clone()));
     }
 
     /// The next run finds zeros in all state.
@@ -40,6 +40,10 @@ impl Layout {
         let is_alone = view.blocks().iter().all(|block| block.variable == id);
         (is_alone && view.len() == variable.len)
             .then(|| Self { view: view.clone(), mapping: variable.mapping.clone() })
+    }
+
+    pub fn first_tile(&self) -> u32 {
+        self.mapping.tiles().start
     }
 
     /// A new variable that lies so.

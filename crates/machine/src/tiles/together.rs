@@ -25,9 +25,9 @@ impl Memory {
 
 fn add_unshared(bytes: &mut [u64], running: &Plan, idle: &Plan) {
     let residents = running.variables.iter().filter(|variable| variable.is_resident());
-    let own: HashMap<_, _> = residents.map(|variable| (&variable.name, variable)).collect();
+    let own: HashMap<_, _> = residents.map(|variable| (variable.address(), variable)).collect();
     for variable in idle.variables.iter().filter(|variable| variable.is_resident()) {
-        if own.get(&variable.name).is_some_and(|own| own.is_shared_with(variable)) {
+        if own.get(&variable.address()).is_some_and(|own| own.is_shared_with(variable)) {
             continue;
         }
         for interval in variable.mapping.intervals() {

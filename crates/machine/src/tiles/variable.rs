@@ -38,6 +38,11 @@ impl Variable {
         matches!(self.contents, Contents::Constant(..) | Contents::State)
     }
 
+    /// Tells apart the copies of a weight that several IPUs hold.
+    pub(super) fn address(&self) -> (String, u32) {
+        (self.name.clone(), self.mapping.tiles().start)
+    }
+
     /// Whether a variable of another plan is this same storage on the tiles.
     pub(super) fn is_shared_with(&self, other: &Self) -> bool {
         let anonymous = |view: &View| view.with_variables(|_| VariableId(0));

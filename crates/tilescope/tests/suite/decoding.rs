@@ -163,8 +163,13 @@ fn each_kind_of_export_gives_the_tokens_of_recomputing() {
     let mut on_two_ipus = on_tiles(4);
     on_two_ipus.target = Target::new("mk2", 2, Some(4)).unwrap();
     on_two_ipus.in_place = false;
+    let mut in_two_parts = on_two_ipus.clone();
+    in_two_parts.tensor_parallel = 2;
+    in_two_parts.in_place = true;
     for (text, takes_prompts) in exports {
-        for (options, cache) in [(on_tiles(8), 14), (on_two_ipus.clone(), 20)] {
+        for (options, cache) in
+            [(on_tiles(8), 14), (on_two_ipus.clone(), 20), (in_two_parts.clone(), 16)]
+        {
             let mut decoder = decoder(&text, options, prompts(), cache).unwrap();
             assert_eq!(decoder.prompt_pass().is_some(), takes_prompts);
             assert_eq!(decode(&mut decoder, 10), want, "{text}");
@@ -320,6 +325,7 @@ fn the_command_takes_text_or_tokens() {
 
     let faults = [
         ("--cache=9", "there is no prompt"),
+        ("--input=input_ids=p.npy,--pipeline=2", "no pipeline"),
         ("--input=input_ids=p.npy,--cache=8", "use a cache of 9 or more"),
         ("--input=input_ids=p.npy,--prompt=w1,--tokenizer=t.json", "given twice"),
         ("--input=input_ids=p.npy,--input=attention_mask=p.npy", "cannot be padded"),
