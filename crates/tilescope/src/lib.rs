@@ -19,6 +19,8 @@
 
 pub mod decoding;
 #[doc(hidden)]
+pub mod gallery;
+#[doc(hidden)]
 pub mod images;
 #[doc(hidden)]
 pub mod project;

@@ -61,7 +61,7 @@ impl Compiled {
                 continue;
             }
             // Without any temporaries it would still overflow, even allowing for the estimate's error.
-            if excess > 2 * split.temporary_bytes {
+            if excess > split.temporary_bytes + tile / 8 {
                 return false;
             }
             let steps = (split.temporary_bytes.saturating_sub(excess + step / 2) / step).max(1);

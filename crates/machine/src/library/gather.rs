@@ -28,7 +28,16 @@ pub(super) struct Partition {
 
 impl Partition {
     fn choose(builder: &Builder, shape: [usize; 2], dtype: DType, picks: usize) -> Self {
-        Self::with_least_width(builder, shape, dtype, picks, (1, LOOK_UP_TILE_SHARE))
+        let room = builder.target().chip().bytes_per_tile / LOOK_UP_TILE_SHARE;
+        let bytes = |own: &Self| ((own.block[0] * own.block[1] * dtype.size()) as u64).max(room);
+        // Wider columns leave more ways to cut the rows, and so fewer tiles without a part.
+        let narrowest = shape[1].div_ceil(builder.tiles.len());
+        let ways = [1, 2, 4].map(|wider| {
+            let least = if wider == 1 { 1 } else { wider * narrowest.max(4 / dtype.size()) };
+            Self::with_least_width(builder, shape, dtype, picks, (least, LOOK_UP_TILE_SHARE))
+        });
+        let better = |best: Self, next: Self| if 8 * bytes(&next) < 7 * bytes(&best) { next } else { best };
+        ways.into_iter().reduce(better).expect("there are three")
     }
 
     /// A loop pays for each tile's sync and exchange on every trip, so short rows are not cut finely.

@@ -89,11 +89,15 @@ impl Block {
     }
 
     /// Swaps positions and addresses. An address that repeats keeps its first position.
-    pub fn inverse(&self) -> Vec<Block> {
+    pub fn inverse(&self) -> SmallVec<[Block; 1]> {
         let moving = self.strides.iter().filter(|stride| stride.to != 0);
         let swapped = moving.map(|stride| Stride { from: stride.to, to: stride.from, ..*stride });
-        let mut pending = vec![Self::new(self.variable, self.address, self.position, swapped)];
-        let mut nested = Vec::new();
+        let whole = Self::new(self.variable, self.address, self.position, swapped);
+        if whole.is_nested() {
+            return [whole].into();
+        }
+        let mut pending = vec![whole];
+        let mut nested = SmallVec::new();
         while let Some(block) = pending.pop() {
             if block.is_nested() {
                 nested.push(block);

@@ -47,10 +47,10 @@ impl StepCost {
         let mut upstream_cycles = None;
         if let Action::Execute(set) = action {
             upstream_cycles = Some(0);
-            for (tile, vertices) in set.by_tile() {
-                let load = &mut loads[tile];
+            for vertices in set.in_tile_order().chunk_by(|a, b| a.tile == b.tile) {
+                let load = &mut loads[vertices[0].tile];
                 load.gathering_cycles = load.compute_cycles;
-                load.compute_cycles += tile_cycles(&vertices, target);
+                load.compute_cycles += tile_cycles(vertices, target);
                 let upstream: Option<u64> =
                     vertices.iter().map(|v| v.codelet.upstream_cycles()).sum();
                 upstream_cycles = upstream_cycles.zip(upstream).map(|(most, next)| next.max(most));

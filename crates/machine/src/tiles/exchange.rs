@@ -3,9 +3,10 @@
 //! A tile receives an element of an operand once, however many of its vertices use it.
 
 use super::pattern::{Block, footprint};
-use super::{Access, Action, Variable, View, Walk};
+use super::{Action, ComputeSet, Variable, View, Walk, merge_ranges};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
+use smallvec::SmallVec;
 
 /// Bytes that go from one tile to another in one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,9 @@ pub struct Transfer {
 /// Tiles that hold elements, each with their bytes. A tile is listed for each message that it sends.
 pub(super) type Homes = [(u32, u64)];
 
+/// A tile, and the ranges of a view that it uses.
+pub(super) type User = (u32, SmallVec<[Range<usize>; 1]>);
+
 /// Which tiles use which ranges of one view.
 pub(super) struct Usage {
     pub view: View,
@@ -28,7 +32,7 @@ pub(super) struct Usage {
     /// Whether each group of users is sent its own copy of what it reads.
     pub has_halos: bool,
     /// Tiles that use the same elements are next to each other, so that they share one look-up.
-    pub users: Vec<(u32, Vec<Range<usize>>)>,
+    pub users: Vec<User>,
 }
 
 impl Usage {
@@ -36,7 +40,7 @@ impl Usage {
         view: View,
         outward: bool,
         walk: Walk,
-        mut users: Vec<(u32, Vec<Range<usize>>)>,
+        mut users: Vec<User>,
     ) -> Self {
         let is_gathered = match walk {
             Walk::Runs | Walk::Halos => true,
@@ -53,23 +57,33 @@ impl Usage {
         Self { view, outward, is_gathered, has_halos: walk == Walk::Halos, users }
     }
 
-    /// `blocks` are those at some of the view's positions.
-    pub fn homes(&self, blocks: &[Block], variables: &[Variable]) -> Vec<(u32, u64)> {
+    /// Leaves in `homes` those of some ranges, and gives the ranges' blocks unless the view is one run.
+    pub fn find_homes(
+        &self,
+        ranges: &[Range<usize>],
+        variables: &[Variable],
+        homes: &mut Vec<(u32, u64)>,
+    ) -> Option<Vec<Block>> {
         let size = self.view.dtype().size() as u64;
+        homes.clear();
+        let mut add = |home, count: usize| homes.push((home, count as u64 * size));
+        if self.view.pattern().as_run().is_some() {
+            self.view.count_by_tile(ranges, variables, add);
+            return None;
+        }
+        let blocks = self.view.blocks_at(ranges);
         let parts = match self.has_halos {
             true => blocks.iter().flat_map(Block::inverse).collect(),
-            false => footprint(blocks),
+            false => footprint(&blocks),
         };
-        let mut homes = Vec::new();
         for part in parts {
-            let mapping = &variables[part.variable.index()].mapping;
-            mapping.count_by_tile(&part, |home, count| homes.push((home, count as u64 * size)));
+            variables[part.variable.index()].mapping.count_by_tile(&part, &mut add);
         }
-        homes
+        Some(blocks)
     }
 
     /// Each group of users that have the same ranges.
-    pub fn groups(&self) -> impl Iterator<Item = &[(u32, Vec<Range<usize>>)]> {
+    pub fn groups(&self) -> impl Iterator<Item = &[User]> {
         self.users.chunk_by(|a, b| a.1 == b.1)
     }
 
@@ -90,6 +104,28 @@ fn repeated_row(view: &View) -> Option<usize> {
     block.strides.first().filter(|stride| stride.to == 0).map(|stride| stride.from as usize)
 }
 
+/// For each operand: the tiles that read it, and then likewise those that write it.
+fn users_of(set: &ComputeSet) -> [Vec<Vec<User>>; 2] {
+    let mut users = [(); 2].map(|()| vec![Vec::<User>::new(); set.operands().len()]);
+    for vertex in set.in_tile_order() {
+        for (access, operand, range) in vertex.edges().filter(|(.., range)| !range.is_empty()) {
+            let sides = users.iter_mut().zip([access.reads(), access.writes()]);
+            for users in sides.filter_map(|(side, is_used)| is_used.then_some(&mut side[operand])) {
+                match users.last_mut().filter(|last| last.0 == vertex.tile) {
+                    Some((_, ranges)) => ranges.push(range.clone()),
+                    None => users.push((vertex.tile, [range.clone()].into())),
+                }
+            }
+        }
+    }
+    for (_, ranges) in users.iter_mut().flatten().flatten().filter(|user| user.1.len() > 1) {
+        let mut merged = core::mem::take(ranges).into_vec();
+        merge_ranges(&mut merged);
+        *ranges = merged.into();
+    }
+    users
+}
+
 pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
     let mut usages = Vec::new();
     match action {
@@ -97,7 +133,7 @@ pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
         Action::Copy { source, target, .. } if source.len() != target.len() => {}
         Action::Copy { source, target, .. } => {
             let packing = target.packing(variables);
-            let mut users = BTreeMap::<u32, Vec<Range<usize>>>::new();
+            let mut users = BTreeMap::<u32, SmallVec<_>>::new();
             for interval in packing.mapping.intervals() {
                 users.entry(interval.tile).or_default().push(interval.range());
             }
@@ -105,22 +141,10 @@ pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
             usages.push(Usage::new(source.reorder(&packing.order), false, Walk::Runs, users));
         }
         Action::Execute(set) => {
-            let tiles = set.by_tile();
             let walk = set.vertices().first().map_or(Walk::Runs, |first| first.codelet.walk());
-            for outward in [false, true] {
-                let chosen = if outward { Access::writes } else { Access::reads };
-                let mut users = vec![Vec::new(); set.operands().len()];
-                for (&tile, vertices) in &tiles {
-                    let ranges = set.ranges(vertices.iter().copied(), chosen);
-                    for (users, ranges) in users.iter_mut().zip(ranges) {
-                        users.extend((!ranges.is_empty()).then_some((tile, ranges)));
-                    }
-                }
-                for (view, users) in set.operands().iter().zip(users) {
-                    usages.extend(
-                        (!users.is_empty()).then(|| Usage::new(view.clone(), outward, walk, users)),
-                    );
-                }
+            for (outward, users) in [false, true].into_iter().zip(users_of(set)) {
+                let used = set.operands().iter().zip(users).filter(|(_, users)| !users.is_empty());
+                usages.extend(used.map(|(view, users)| Usage::new(view.clone(), outward, walk, users)));
             }
         }
         Action::Flow(flow) => usages.extend(flow.predicate().map(|predicate| {
@@ -138,7 +162,8 @@ pub(super) fn transfers(action: &Action, variables: &[Variable]) -> Vec<Transfer
     let mut pairs = BTreeMap::<(u32, u32), u64>::new();
     for usage in usages(action, variables) {
         for group in usage.groups() {
-            let homes = usage.homes(&usage.view.blocks_at(&group[0].1), variables);
+            let mut homes = Vec::new();
+            usage.find_homes(&group[0].1, variables, &mut homes);
             for Transfer { from, to, bytes } in
                 group.iter().flat_map(|&(user, _)| usage.transfers(user, &homes))
             {

@@ -37,6 +37,10 @@ impl Gathering {
         gathering
     }
 
+    pub fn of_run(bytes: u64) -> Self {
+        Self { bytes, is_one_run: true, short_cycles: 0, long_cycles: bytes.div_ceil(VECTOR_BYTES) }
+    }
+
     /// Whether a tile to which these bytes of it are foreign can use it where it lies.
     pub fn is_in_place(&self, exchanged: u64) -> bool {
         self.is_one_run && exchanged == 0

@@ -94,6 +94,10 @@ impl Mapping {
     /// The cost follows the intervals met, not the elements.
     pub(super) fn count_by_tile(&self, block: &Block, mut visit: impl FnMut(u32, usize)) {
         let (mut counted, total) = (0, block.elements());
+        if block.end() - block.position == total {
+            let run = block.position as usize..block.end() as usize;
+            return self.within(run).for_each(|home| visit(home.tile, home.end - home.begin));
+        }
         while counted < total {
             let Some(interval) = self.interval_at(block.select(counted).0) else { return };
             let through = block.rank(interval.end as i64);

@@ -12,11 +12,12 @@ use alloc::collections::{BTreeMap, BTreeSet};
 const STACK_BYTES: u64 = 256 * (WORKERS as u64 + 1);
 const CODELET_BYTES: u64 = 400;
 const VERTEX_BYTES: u64 = 8;
-const EDGE_BYTES: u64 = 8;
+/// One pointer. PopLibs' vertices keep their lengths apart, and often pack pointers tighter still.
+const EDGE_BYTES: u64 = 4;
 const STEP_CODE_BYTES: u64 = 16;
 const EXCHANGE_CODE_BYTES: u64 = 40;
-/// Two instructions: to send, or to choose a sender and where its data goes.
-const MESSAGE_CODE_BYTES: u64 = 8;
+/// One instruction: to send, or to choose the sender to listen to.
+const MESSAGE_CODE_BYTES: u64 = 4;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -23,13 +23,23 @@ pub struct Plan {
 impl Plan {
     pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
         let Builder { target, variables, steps, decisions, .. } = builder;
+        let derive = |(index, step): (usize, &Step)| {
+            (step.original == index).then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))
+        };
+        #[cfg(feature = "threads")]
+        let own: Vec<_> = {
+            use rayon::prelude::*;
+            // Starting the threads would take longer than a small plan does.
+            match steps.len() * target.tiles() as usize {
+                ..30_000 => steps.iter().enumerate().map(derive).collect(),
+                _ => steps.par_iter().enumerate().map(derive).collect(),
+            }
+        };
+        #[cfg(not(feature = "threads"))]
+        let own = steps.iter().enumerate().map(derive);
         let mut costs: Vec<Arc<StepCost>> = Vec::with_capacity(steps.len());
-        for step in &steps {
-            let shared = costs.get(step.original).cloned();
-            costs.push(
-                shared
-                    .unwrap_or_else(|| StepCost::derive(&step.action, &variables, &target).into()),
-            );
+        for (step, own) in steps.iter().zip(own) {
+            costs.push(own.unwrap_or_else(|| costs[step.original].clone()));
         }
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
         Self { target, variables, steps, costs, outputs, memory, decisions, pipeline: None }

@@ -94,6 +94,13 @@ impl ComputeSet {
         self.vertices.first().is_some_and(|vertex| vertex.codelet.is_traced())
     }
 
+    /// Those of one tile keep their order.
+    pub(super) fn in_tile_order(&self) -> Vec<&Vertex> {
+        let mut vertices: Vec<_> = self.vertices.iter().collect();
+        vertices.sort_by_key(|vertex| vertex.tile);
+        vertices
+    }
+
     /// The vertices of each tile that has any.
     #[doc(hidden)]
     pub fn by_tile(&self) -> BTreeMap<u32, SmallVec<[&Vertex; 2]>> {

@@ -1,7 +1,7 @@
 //! What a step's exchange asks of each tile.
 
 use super::by_tile::ByTile;
-use super::exchange::{Homes, Transfer, Usage, usages};
+use super::exchange::{Transfer, Usage, User, usages};
 use super::gathering::Gathering;
 use super::mapping::{hull, merge_ranges};
 use super::pattern::Block;
@@ -34,6 +34,9 @@ pub(super) fn derive(
         target,
         is_copy: matches!(action, Action::Copy { .. }),
         loads: ByTile::new(tiles.clone(), |tile| TileLoad { tile, ..TileLoad::default() }),
+        homes: Vec::new(),
+        held: ByTile::new(tiles.clone(), |_| Sending::default()),
+        all: Sending::default(),
         phases: [Phase::new(target, tiles.clone()), Phase::new(target, tiles)],
     };
     usages(action, variables).iter().for_each(|usage| traffic.add(usage));
@@ -73,9 +76,24 @@ struct Traffic<'a> {
     is_copy: bool,
     loads: ByTile<TileLoad>,
     phases: [Phase; 2],
+    /// Of the ranges that were last looked up: each message, what each tile holds, and what all do.
+    homes: Vec<(u32, u64)>,
+    held: ByTile<Sending>,
+    all: Sending,
 }
 
 impl Traffic<'_> {
+    fn look_up(&mut self, usage: &Usage, ranges: &[Range<usize>]) -> Option<Vec<Block>> {
+        self.homes.iter().for_each(|&(home, _)| self.held[home] = Sending::default());
+        self.all = Sending::default();
+        let blocks = usage.find_homes(ranges, self.variables, &mut self.homes);
+        for &(home, bytes) in &self.homes {
+            self.held[home].add(bytes);
+            self.all.add(bytes);
+        }
+        blocks
+    }
+
     fn add(&mut self, usage: &Usage) {
         let mut demand = Demand {
             wanted: ByTile::new(self.loads.tiles(), |_| Sending::default()),
@@ -83,67 +101,74 @@ impl Traffic<'_> {
         };
         for group in usage.groups() {
             let ranges = &group[0].1;
-            let blocks = usage.view.blocks_at(ranges);
-            let homes = usage.homes(&blocks, self.variables);
-            let users = group.iter().map(|&(user, _)| user);
-            for (index, user) in users.clone().enumerate() {
-                let beside = &group[index.saturating_sub(1)..group.len().min(index + 2)];
-                let is_paired = beside.iter().any(|other| other.0 == user ^ 1);
-                self.receive(usage, user, is_paired, &homes, &mut demand);
+            let blocks = self.look_up(usage, ranges);
+            self.receive(usage, group);
+            if usage.outward || self.target.ipus_of(self.loads.tiles()).len() > 1 {
+                self.trace(usage, group, &mut demand);
             }
             // One message serves the whole group.
-            for &(home, bytes) in
-                homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
-            {
+            for &(home, bytes) in self.homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0) {
                 demand.wanted[home].add(bytes);
             }
             if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
-                self.gather(usage, blocks, &homes, users);
+                self.gather(usage, blocks, group);
             } else if usage.is_gathered {
-                for blocks in ranges.chunks(1).map(|range| usage.view.blocks_at(range)) {
-                    let homes = usage.homes(&blocks, self.variables);
-                    self.gather(usage, blocks, &homes, users.clone());
+                for range in ranges.chunks(1) {
+                    let blocks = self.look_up(usage, range);
+                    self.gather(usage, blocks, group);
                 }
             }
         }
         self.send(usage, demand);
     }
 
-    /// The user's side of its transfers. For results, it is the one that sends.
-    /// It is paired if its partner, tile `user ^ 1`, wants the same elements.
-    fn receive(
-        &mut self,
-        usage: &Usage,
-        user: u32,
-        is_paired: bool,
-        homes: &Homes,
-        demand: &mut Demand,
-    ) {
+    /// The users' side of their transfers. For results, they are the ones that send.
+    fn receive(&mut self, usage: &Usage, group: &[User]) {
         let phase = &mut self.phases[usize::from(usage.outward)];
-        let load = &mut self.loads[user];
-        for Transfer { from, to, bytes } in usage.transfers(user, homes) {
-            phase.received[to] += bytes;
-            phase.paired[to] += if is_paired && from != user ^ 1 { bytes } else { 0 };
-            phase.farthest = phase.farthest.max(from.abs_diff(to));
-            phase.sent[from] += if usage.outward { bytes } else { 0 };
-            load.messages += 1;
+        let span = hull(self.homes.iter().map(|&(home, _)| home..home + 1));
+        for (index, &(user, _)) in group.iter().enumerate() {
+            let bytes = self.all.bytes - self.held[user].bytes;
+            if bytes == 0 {
+                continue;
+            }
+            let load = &mut self.loads[user];
+            load.messages += self.all.messages - self.held[user].messages;
             load.buffer_bytes += if self.is_copy { 0 } else { bytes };
-            if self.target.ipus() > 1 && self.target.ipu_of(from) != self.target.ipu_of(to) {
-                *demand.crossing.entry((from, self.target.ipu_of(to))).or_default() += bytes;
+            phase.farthest = phase.farthest.max(user.abs_diff(span.start)).max(user.abs_diff(span.end - 1));
+            if usage.outward {
+                phase.sent[user] += bytes;
+                continue;
+            }
+            phase.received[user] += bytes;
+            let partner = user ^ 1;
+            let beside = &group[index.saturating_sub(1)..group.len().min(index + 2)];
+            if beside.iter().any(|other| other.0 == partner) {
+                phase.paired[user] += bytes - self.held[partner].bytes;
             }
         }
     }
 
-    fn gather(
-        &mut self,
-        usage: &Usage,
-        blocks: Vec<Block>,
-        homes: &Homes,
-        users: impl Iterator<Item = u32>,
-    ) {
-        let gathering = Gathering::of(blocks, usage.view.dtype().size() as u64);
-        for user in users {
-            let exchanged = usage.transfers(user, homes).map(|transfer| transfer.bytes).sum();
+    /// What only the single transfers show: who receives results, and what crosses the links.
+    fn trace(&mut self, usage: &Usage, group: &[User], demand: &mut Demand) {
+        let target = self.target;
+        let phase = &mut self.phases[usize::from(usage.outward)];
+        // A message crosses to an IPU once, however many tiles there listen.
+        let sharers = group.chunk_by(|a, b| !usage.outward && target.ipu_of(a.0) == target.ipu_of(b.0));
+        for Transfer { from, to, bytes } in sharers.flat_map(|same| usage.transfers(same[0].0, &self.homes)) {
+            phase.received[to] += if usage.outward { bytes } else { 0 };
+            if target.ipu_of(from) != target.ipu_of(to) {
+                *demand.crossing.entry((from, target.ipu_of(to))).or_default() += bytes;
+            }
+        }
+    }
+
+    fn gather(&mut self, usage: &Usage, blocks: Option<Vec<Block>>, group: &[User]) {
+        let gathering = match blocks {
+            Some(blocks) => Gathering::of(blocks, usage.view.dtype().size() as u64),
+            None => Gathering::of_run(self.all.bytes),
+        };
+        for &(user, _) in group {
+            let exchanged = self.all.bytes - self.held[user].bytes;
             if self.is_copy || !gathering.is_in_place(exchanged) {
                 let load = &mut self.loads[user];
                 load.compute_cycles += gathering.cycles(exchanged);
@@ -157,16 +182,9 @@ impl Traffic<'_> {
         if !usage.outward && !usage.has_halos && wanted.all.iter().any(|load| load.bytes > 0) {
             let mut ranges = usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
             merge_ranges(&mut ranges);
-            let mut held = ByTile::new(wanted.tiles(), |_| Sending::default());
-            for (tile, bytes) in usage.homes(&usage.view.blocks_at(&ranges), self.variables) {
-                held[tile].add(bytes);
-            }
-            for (wanted, held) in wanted
-                .all
-                .iter_mut()
-                .zip(held.all)
-                .filter(|(wanted, held)| wanted.bytes > held.bytes)
-            {
+            self.look_up(usage, &ranges);
+            let both = wanted.all.iter_mut().zip(&self.held.all);
+            for (wanted, &held) in both.filter(|(wanted, held)| wanted.bytes > held.bytes) {
                 *wanted = held;
             }
         }

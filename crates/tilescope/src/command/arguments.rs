@@ -120,7 +120,7 @@ pub struct Preprocessing {
 
 #[derive(Args)]
 pub struct Job {
-    /// An .onnx, .onnxtxt or .torchscript file; or a .tilescope project, whose settings the options override
+    /// An .onnx, .onnxtxt or .torchscript file; a .tilescope project, whose settings the options override; or gallery:NAME, such as gallery:bert-base
     pub model: PathBuf,
     /// Values by input name. With no values at all, the inputs get seeded random data
     #[arg(long, value_name = "F.npz")]

@@ -1,5 +1,7 @@
 //! Gathers what a job's files and flags name: a model or a project, its C++ and its inputs.
 
+use tilescope_core::diagnostic::joined;
+use tilescope::gallery::{ARCHITECTURES, Architecture};
 use crate::arguments::Job;
 use crate::context::Context;
 use crate::{codelets, files};
@@ -7,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use tilescope::images::{self, Fit, Preparation};
-use tilescope::project::{Loaded, Readers, Stored, extension, is_image};
+use tilescope::project::{Attachments, Loaded, Project, Readers, Stored, extension, is_image};
 use tilescope::{Choices, Diagnostic, Inputs, Options, Refusal, Settings};
 use tilescope_codelet::Library;
 use tilescope_core::graph::Registry;
@@ -37,8 +39,14 @@ impl From<IgnoredAny> for Unread {
 
 pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
     context.path = job.model.display().to_string();
-    let mut work = if extension(&context.path) == "tilescope" {
-        from_project(job, context)
+    let mut work = if let Some(name) = context.path.strip_prefix("gallery:") {
+        let architecture = architecture(name)?;
+        from_project(job, architecture.project(architecture.sizes)?, Attachments::new(), context)
+    } else if extension(&context.path) == "tilescope" {
+        let named = |fault: Diagnostic| fault.about(job.model.display());
+        let (Stored { project, .. }, files) =
+            Stored::<Unread>::from_file(&context.reader.read(&job.model)?).map_err(named)?;
+        from_project(job, project, files, context)
     } else {
         from_model(job, needs_values, context)
     }?;
@@ -138,10 +146,14 @@ fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
     })
 }
 
-fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
-    let named = |fault: Diagnostic| fault.about(job.model.display());
-    let (Stored { mut project, .. }, files) =
-        Stored::<Unread>::from_file(&context.reader.read(&job.model)?).map_err(named)?;
+fn architecture(name: &str) -> Result<&'static Architecture, Diagnostic> {
+    Architecture::named(name).ok_or_else(|| {
+        let names = ARCHITECTURES.iter().map(|own| own.name.to_lowercase().replace(' ', "-"));
+        tilescope::error!("the gallery has no `{name}`").with_hint(format!("it has {}", joined(names, ", ")))
+    })
+}
+
+fn from_project(job: &Job, mut project: Project, files: Attachments, context: &mut Context) -> Result<Work, Refusal> {
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;

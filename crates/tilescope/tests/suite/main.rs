@@ -14,10 +14,13 @@ mod half;
 mod images;
 mod loops;
 mod normce;
+mod parallel;
 mod passes;
+mod precision;
 mod promises;
 mod random_graphs;
 mod random_types;
+mod searching;
 mod shapes;
 mod state;
 mod torchscript;
@@ -61,6 +64,17 @@ fn run(text: &str, options: Options, inputs: &Inputs) -> Vec<(String, Array)> {
     plan(text, options, inputs)
         .and_then(|mut session| session.run(inputs))
         .unwrap_or_else(|refusal| panic!("{refusal} in\n{text}"))
+}
+
+/// From settings as JavaScript gives them.
+fn options(settings: serde_json::Value) -> Options {
+    serde_json::from_value::<tilescope::Settings>(settings).unwrap().options().unwrap()
+}
+
+/// As JSON, of a plan that has passed the checker.
+fn report_of(text: &str, settings: serde_json::Value) -> serde_json::Value {
+    let session = plan(text, options(settings), &Inputs::new()).unwrap_or_else(|refusal| panic!("{refusal}"));
+    serde_json::to_value(tilescope::Report::new(&session, &Default::default()).unwrap()).unwrap()
 }
 
 fn partly_random(mut options: Options) -> Options {
