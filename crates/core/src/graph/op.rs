@@ -186,7 +186,8 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
 }
 
 impl Types {
-    pub(crate) fn linked_forward(
+    #[doc(hidden)]
+    pub fn linked_forward(
         &self,
         links: &Links,
         input: usize,
@@ -197,7 +198,8 @@ impl Types {
         follow(region, pairs, &self.inputs[input], &self.outputs[output])
     }
 
-    pub(crate) fn linked_backward(
+    #[doc(hidden)]
+    pub fn linked_backward(
         &self,
         links: &Links,
         input: usize,

@@ -150,9 +150,15 @@ pub trait Codelet: Send + Sync {
         Walk::Runs
     }
 
-    /// Whether only a run can count its cycles, so that [`Self::cost`] is an assumption.
+    /// Whether it is a user's own, and leaves a [`VertexIo::trace`].
     #[doc(hidden)]
     fn is_traced(&self) -> bool {
+        false
+    }
+
+    /// Whether only a run can count its cycles, so that [`Self::cost`] is an assumption.
+    #[doc(hidden)]
+    fn assumes_cost(&self) -> bool {
         false
     }
 

@@ -31,12 +31,24 @@ impl Plan {
         )
     }
 
-    /// Whether only a run can tell how often some step is taken, or what it costs.
+    /// Whether only a run can count the cycles of some user's vertex.
+    pub fn assumes_costs(&self) -> bool {
+        self.steps.iter().any(|step| match &step.action {
+            Action::Execute(set) => {
+                set.vertices().iter().take(1).any(|own| own.codelet.assumes_cost())
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether only a run can tell how often some step is taken, or what a user's vertex does.
     pub fn depends_on_data(&self) -> bool {
-        self.traced_steps().next().is_some()
-            || self
-                .tests()
-                .any(|test| !matches!(self.steps[test].action, Action::Flow(Flow::Repeat { .. })))
+        self.traced_steps().next().is_some() || self.assumes_trips()
+    }
+
+    fn assumes_trips(&self) -> bool {
+        self.tests()
+            .any(|test| !matches!(self.steps[test].action, Action::Flow(Flow::Repeat { .. })))
     }
 
     fn tests(&self) -> impl Iterator<Item = usize> + '_ {
@@ -51,18 +63,30 @@ impl Plan {
     /// One trip of each loop whose count is not fixed, and the costlier side of each branch.
     pub fn assumed_tally(&self) -> Tally {
         let runs = self.runs(&mut |test, entries| self.assumed_passes(test, entries));
-        Tally { runs, is_assumed: self.depends_on_data(), log: Log::default() }
+        Tally {
+            runs,
+            is_assumed: self.assumes_costs() || self.assumes_trips(),
+            log: Log::default(),
+        }
     }
 
     /// What this plan would do on the data with which another plan of the same graph was run.
     pub fn tally_like(&self, other: &Self, tally: &Tally) -> Tally {
         let mut passes = other.tests().map(|test| tally.runs[test + 1]);
         let runs = self.runs(&mut |_, _| passes.next().unwrap_or(0));
-        // Users' vertices are placed by hand, so they do the same on any target.
         let mut log = Log::default();
-        let counted = other.traced_steps().map(|step| tally.log.steps.get(&step).cloned());
-        log.steps =
-            self.traced_steps().zip(counted).filter_map(|(step, own)| Some((step, own?))).collect();
+        for (step, theirs) in self.traced_steps().zip(other.traced_steps()) {
+            let Some(mut counted) = tally.log.steps.get(&theirs).cloned() else { continue };
+            // On other tiles a user's vertex may have more or less work, as its planned cycles show.
+            let planned = self.costs[step].cycles.compute;
+            let was_planned = other.costs[theirs].cycles.compute;
+            if planned != was_planned {
+                let share = planned as f64 / was_planned.max(1) as f64;
+                let compute_cycles = (counted.compute_cycles as f64 * share) as u64;
+                counted = super::TracedStep { compute_cycles, ..Default::default() };
+            }
+            log.steps.insert(step, counted);
+        }
         Tally { runs, is_assumed: tally.is_assumed, log }
     }
 

@@ -212,7 +212,7 @@ pub fn plan(compiled: &Compiled, tally: &Tally) -> Vec<String> {
     }
     lines.extend(costliest_ops(compiled, &timeline));
     lines.extend(costliest_lines(tally));
-    if tally.is_assumed && plan.traced_steps().next().is_some() {
+    if tally.is_assumed && plan.assumes_costs() {
         lines.push(
             "vertices  only a run can count the cycles of C++ vertices, so they are assumed".into(),
         );
