@@ -73,3 +73,18 @@ pageTest("deeply nested C++ is refused, and the engine lives", async (page) => {
     assert.match(await page.locator(".problems").innerText(), /past the limit/);
   }
 });
+
+pageTest("heat spreads trip by trip, and the slider drives the kernel", async (page) => {
+  await openExample(page, "Heat on a plate");
+  const hottest = async () => Number((await page.locator(".tensor .summary").innerText()).match(/max ([\d.]+)/)[1]);
+  await page.locator(".tensor .summary", { hasText: /mean 1\.56/ }).waitFor();
+  const last = await hottest();
+  await fill(page, "Tile count", 6);
+  assert.equal(await hottest(), last);
+  await tab(page, "Why");
+  assert.match(await page.locator(".reasons").innerText(), /Spread runs on each of 6 tiles/);
+  await tab(page, "Timeline");
+  await button(page, "Next trip").click();
+  await settle(page);
+  assert.ok((await hottest()) > 2 * last);
+});

@@ -1,5 +1,10 @@
-//! `tilescope.TileMap`: one instance of a C++ vertex on each listed tile.
+//! `tilescope.TileMap`: one instance of a C++ vertex on each of some tiles.
 
+mod attributes;
+mod cut;
+mod edge;
+mod halo;
+mod instance;
 mod op;
 mod placement;
 mod rule;
@@ -13,11 +18,11 @@ const TILE_MAP: OpDef = OpDef::new(
     &[1],
     &[Port::data("operands").optional().repeated()],
     rule::tile_map,
-    "Runs a C++ vertex on each listed tile. Its plain members, and `shape_<field>`, are attributes too.",
+    "Runs a C++ vertex on each listed tile, or on as many as there are. Its plain members are attributes too.",
 )
 .in_domain("tilescope")
 .with_outputs(usize::MAX)
-.with(&[AttributeDef::required("vertex", AttributeKind::Text(&[]), ""), AttributeDef::required("tiles", AttributeKind::Ints, "[0]")])
+.with(&[AttributeDef::required("vertex", AttributeKind::Text(&[]), ""), AttributeDef::optional("tiles", AttributeKind::Ints)])
 .with_any_attribute();
 
 /// Adds `TileMap` to a registry, with the vertices that it can name.

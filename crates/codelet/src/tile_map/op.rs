@@ -1,164 +1,263 @@
 //! How a TileMap is put on tiles, and run there.
 
-use super::placement::{self, on_tiles};
-use crate::vertex::{Binding, LAUNCH_CYCLES, Vertex};
+use super::cut::{Cut, Part, block_order};
+use super::edge::{Edge, Share, rows};
+use super::halo::Halo;
+use super::instance::Instance;
+use super::placement::on_tiles;
+use crate::vertex::{Binding, Vertex};
 use std::sync::Arc;
-use tilescope_core::diagnostic::{Result, counted};
-use tilescope_core::graph::{Links, Lowering, Op, Types};
+use tilescope_core::diagnostic::{Result, counted, joined};
+use tilescope_core::ensure;
+use tilescope_core::graph::{Links, Lowering, Op, Region, Types};
+use tilescope_core::library::reduce::reduce;
 use tilescope_core::numeric::{Array, Buffer, Number, Overflow, TensorType};
-use tilescope_core::tiles::{
-    Access, Builder, Chip, Codelet, ComputeSet, Cost, Field, Member, VertexIo, View, WORKERS,
-};
+use tilescope_core::tiles::{Access, Builder, Codelet, ComputeSet, Field, Target, VertexIo, View};
 
-/// Until a run has counted them, a worker is assumed to take this many cycles for each element.
-const ASSUMED_CYCLES_PER_ELEMENT: u64 = 3;
+/// Of all the fields of one vertex. It is many times a tile's memory.
+const MOST_BYTES: usize = 1 << 28;
 
-/// Where an edge's elements are.
-#[derive(Clone, Debug)]
-pub enum Backing {
-    /// An `Input` or `InOut`, by the operand's number.
-    Operand(usize),
-    /// An `Output`, with its shape on one tile.
-    New(Vec<usize>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Edge {
-    pub member: usize,
-    pub source: Backing,
-    /// The number of the output that it is, unless it is an `Input` or scratch.
-    pub output: Option<usize>,
-    pub is_returned: bool,
+/// The tile cycles that a node says one vertex takes.
+#[derive(Clone, Copy, Debug)]
+pub struct StatedCycles {
+    pub fixed: u64,
+    /// For each element of its first field with an axis, halo aside.
+    pub per_element: f64,
 }
 
 pub struct TileMap {
     pub vertex: Arc<Vertex>,
-    pub tiles: Vec<u32>,
+    pub cut: Cut,
     pub edges: Vec<Edge>,
-    /// For each tile.
-    pub bindings: Vec<Vec<Binding>>,
+    /// Each plain member's number, and its bytes: once for all tiles, or for each.
+    pub plain: Vec<(usize, Vec<Vec<u8>>)>,
+    pub cycles: Option<StatedCycles>,
 }
 
 impl std::fmt::Debug for TileMap {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        (&self.vertex.name, &self.tiles, &self.edges, &self.bindings).fmt(f)
+        (&self.vertex.name, &self.cut, &self.edges, &self.plain, self.cycles).fmt(f)
     }
 }
 
+fn zeros(ty: TensorType) -> Array {
+    Array::from_numbers(ty, [Number::Integer(0); 0])
+}
+
 impl TileMap {
-    fn instance(&self, index: usize) -> Instance {
-        let field = |edge: &Edge| {
-            Field::new(
-                self.vertex.members[edge.member].name.clone(),
-                self.vertex.members[edge.member].access.unwrap_or(Access::Input),
-            )
-        };
-        let returned =
-            self.edges.iter().filter(|edge| edge.is_returned).map(|edge| edge.member).collect();
-        Instance {
-            vertex: self.vertex.clone(),
-            fields: self.edges.iter().map(field).collect(),
-            bindings: self.bindings[index].clone(),
-            returned,
+    /// Refuses a part that the vertex's fields cannot hold.
+    pub fn instance(&self, index: usize, part: &Part) -> Result<Instance> {
+        let members = &self.vertex.members;
+        let mut bindings = vec![Binding::Edge { rows: 0 }; members.len()];
+        for (member, values) in &self.plain {
+            bindings[*member] = Binding::Plain(values[index % values.len()].clone());
         }
+        let mut fields = Vec::new();
+        let mut bytes = 0;
+        for edge in &self.edges {
+            let member = &members[edge.member];
+            let ty = TensorType::new(member.dtype(), edge.shape_on(part)).checked()?;
+            bytes += ty.bytes();
+            ensure!(
+                bytes <= MOST_BYTES,
+                "with `{}`, one vertex's fields are past the limit of 256 MiB",
+                member.name
+            );
+            bindings[edge.member] = Binding::Edge { rows: rows(member, &ty.shape)? };
+            fields.push(Field::new(member.name.clone(), member.access.unwrap_or(Access::Input)));
+        }
+        let returned = self.edges.iter().filter(|edge| edge.is_returned);
+        Ok(Instance {
+            vertex: self.vertex.clone(),
+            fields,
+            bindings,
+            returned: returned.map(|edge| edge.member).collect(),
+            stated_cycles: self.stated_cycles(part),
+        })
     }
 
-    fn whole_type(&self, edge: &Edge, shape: &[usize]) -> TensorType {
-        TensorType::new(
-            self.vertex.members[edge.member].dtype(),
-            [&[self.tiles.len()], shape].concat(),
-        )
+    fn stated_cycles(&self, part: &Part) -> Option<u64> {
+        let StatedCycles { fixed, per_element } = self.cycles?;
+        let first = self.edges.iter().find(|edge| self.vertex.members[edge.member].rank() > 0);
+        let elements: usize = first.map_or(1, |edge| {
+            let bare = edge.halo().map_or(edge.share.clone(), |_| Share::Block(Halo::default()));
+            Edge { share: bare, ..edge.clone() }.shape_on(part).iter().product()
+        });
+        Some(fixed + (per_element * elements as f64).ceil() as u64)
     }
 
-    /// The positions of an edge's tensor that one tile has. A single row goes to every tile.
-    fn part(&self, ty: &TensorType, index: usize) -> std::ops::Range<usize> {
-        let (rows, each) = (ty.shape[0], ty.shape[1..].iter().product::<usize>());
-        if rows == self.tiles.len() { index * each..(index + 1) * each } else { 0..each }
+    fn whole_type(&self, edge: &Edge, parts: &[Part]) -> Result<TensorType> {
+        let dtype = self.vertex.members[edge.member].dtype();
+        TensorType::new(dtype, edge.whole_shape(parts.len())).checked()
+    }
+
+    fn reading(&self, input: usize) -> &Edge {
+        let edge = self.edges.iter().find(|edge| edge.operand == Some(input));
+        edge.expect("each operand has a field")
+    }
+
+    fn new_output(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        edge: &Edge,
+        parts: &[Part],
+    ) -> Result<View> {
+        let is_result = edge.output == Some(0) && edge.is_returned && edge.reduction.is_none();
+        let own = match is_result {
+            true => name.to_string(),
+            false => format!("{name}/{}", self.vertex.members[edge.member].name),
+        };
+        Ok(on_tiles(builder, &own, &self.whole_type(edge, parts)?, &edge.share, parts))
+    }
+
+    fn explain(&self, builder: &mut Builder, parts: &[Part]) {
+        let tiles = counted(parts.len(), "tile");
+        let mut reason = format!("One `{}` runs on each of {tiles}.", self.vertex.name);
+        if self.edges.iter().any(|edge| edge.halo().is_some()) {
+            let block = joined(parts[0].ranges.iter().map(|range| range.len()), " × ");
+            let whole = joined(&self.cut.sizes, " × ");
+            reason += &format!(" They share {whole} in blocks of up to {block}.");
+        }
+        for edge in &self.edges {
+            if let Some(halo) = edge.halo().filter(|halo| !halo.widths.is_empty()) {
+                let name = &self.vertex.members[edge.member].name;
+                let widths = joined(&halo.widths, " and ");
+                reason += &format!(" Neighbours send `{name}` a halo of {widths}.");
+            }
+        }
+        reason += match self.cycles {
+            Some(_) => " Its cycles are those that the node states.",
+            None => {
+                " Its cycles are counted from the operations that it executes, so a plan alone must assume them."
+            }
+        };
+        builder.decide("strategy", reason);
+    }
+
+    /// An output from its field's values on all tiles, which lie one after another.
+    fn gathered(edge: &Edge, fields: Array, parts: &[Part], ty: &TensorType) -> Array {
+        if let Some(operation) = edge.reduction {
+            let each = ty.elements();
+            let result = |at: usize| {
+                let terms = (0..parts.len()).map(|tile| fields.get(tile * each + at));
+                terms.fold(operation.identity(fields.dtype()), |a, b| operation.combine(a, b))
+            };
+            return Array::from_numbers(ty.clone(), (0..each).map(result));
+        }
+        let whole = View::of_arrays(&[fields], |views| match edge.share {
+            Share::Block(_) => {
+                views[0].reorder(&block_order(&ty.shape, parts).0.inverse()).reshape(&ty.shape)
+            }
+            _ => views[0].slice(0, 0..ty.elements()).reshape(&ty.shape),
+        });
+        whole.cast(ty.dtype, Overflow::Infinity)
     }
 }
 
 impl Op for TileMap {
     /// There is no other definition of what a vertex computes, so this runs it too, in its own types.
+    /// It knows no target, so with no tiles listed it cuts the work as a whole chip would.
     fn reference(&self, inputs: &[Array], outputs: &[TensorType]) -> Result<Vec<Array>> {
-        let start = |edge: &Edge| match &edge.source {
-            Backing::Operand(input) => {
-                inputs[*input].cast(self.vertex.members[edge.member].dtype(), Overflow::Infinity)
-            }
-            Backing::New(shape) => {
-                Array::from_numbers(self.whole_type(edge, shape), [Number::Integer(0); 0])
-            }
-        };
-        let mut tensors: Vec<_> = self
-            .edges
-            .iter()
-            .map(start)
-            .map(|array| (array.ty().clone(), Buffer::from(array.bytes())))
-            .collect();
-        for (index, &tile) in self.tiles.iter().enumerate() {
-            let (instance, mut scratch) = (self.instance(index), Vec::new());
-            let (mut read, mut written) = (Vec::<&[u8]>::new(), Vec::new());
-            for ((ty, buffer), field) in tensors.iter_mut().zip(&instance.fields) {
-                let part = self.part(ty, index);
-                let bytes = &mut buffer[part.start * ty.dtype.size()..part.end * ty.dtype.size()];
+        let parts = self.cut.parts(0..Target::default().tiles())?;
+        let mut tensors = Vec::new();
+        for edge in &self.edges {
+            let ty = self.whole_type(edge, &parts)?;
+            let borders = zeros(TensorType::new(ty.dtype, [parts.len()]));
+            let whole = match edge.operand {
+                Some(input) => inputs[input].cast(ty.dtype, Overflow::Infinity),
+                None => zeros(ty),
+            };
+            let arrays = [whole, borders];
+            let views = View::placeholders(arrays.iter().map(Array::ty));
+            let (view, ranges) = edge.connect(&views[0], Some(&views[1]), &parts);
+            let ty = view.ty().clone().checked()?;
+            tensors.push((ty, Buffer::from(View::of_arrays(&arrays, |_| view).bytes()), ranges));
+        }
+        for (index, part) in parts.iter().enumerate() {
+            let instance = self.instance(index, part)?;
+            let mut read = Vec::<&[u8]>::new();
+            let mut written = Vec::new();
+            for ((ty, buffer, ranges), field) in tensors.iter_mut().zip(&instance.fields) {
+                let size = ty.dtype.size();
+                let bytes = &mut buffer[ranges[index].start * size..ranges[index].end * size];
                 if field.access.writes() { written.push(bytes) } else { read.push(bytes) }
             }
-            instance.run(&mut VertexIo::new(
-                tile,
-                &read,
-                &mut written,
-                Overflow::Infinity,
-                &mut scratch,
-            ))?;
+            let scratch = &mut Vec::new();
+            let overflow = Overflow::Infinity;
+            instance.run(&mut VertexIo::new(part.tile, &read, &mut written, overflow, scratch))?;
         }
-        let results = self
-            .edges
-            .iter()
-            .zip(tensors)
-            .filter_map(|(edge, tensor)| Some((edge.output?, tensor)));
-        results
-            .map(|(output, (ty, buffer))| {
-                Ok(Array::new(ty, buffer)?.cast(outputs[output].dtype, Overflow::Infinity))
-            })
-            .collect()
+        let returned = self.edges.iter().zip(tensors).filter(|(edge, _)| edge.output.is_some());
+        let result = |((edge, (fields, buffer, _)), ty)| {
+            Ok(Self::gathered(edge, Array::new(fields, buffer)?, &parts, ty))
+        };
+        returned.zip(outputs).map(result).collect()
     }
 
-    fn lower(&self, Lowering { builder, inputs, name, .. }: &mut Lowering) -> Result<Vec<View>> {
-        placement::require_tiles(builder, &self.tiles)?;
-        let view = |edge: &Edge| match &edge.source {
-            Backing::Operand(input) => inputs[*input].clone(),
-            Backing::New(shape) => {
-                let own = if edge.output == Some(0) && edge.is_returned {
-                    name.to_string()
-                } else {
-                    format!("{name}/{}", self.vertex.members[edge.member].name)
-                };
-                on_tiles(builder, &own, &self.whole_type(edge, shape), &self.tiles)
-            }
-        };
-        let (views, mut set): (Vec<_>, _) =
-            (self.edges.iter().map(view).collect(), ComputeSet::new(&self.vertex.name));
-        let operands: Vec<_> = views.iter().map(|view| set.operand(view)).collect();
-        for (index, &tile) in self.tiles.iter().enumerate() {
-            let edges = operands
-                .iter()
-                .zip(&views)
-                .map(|(&operand, view)| (operand, self.part(view.ty(), index)));
-            set.add(tile, &(Arc::new(self.instance(index)) as Arc<dyn Codelet>), edges);
+    fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
+        let Lowering { builder, inputs, outputs, name, .. } = lowering;
+        let parts = self.cut.parts_on(builder)?;
+        let mut set = ComputeSet::new(&self.vertex.name);
+        let mut connected = Vec::new();
+        let mut returned = Vec::new();
+        for edge in &self.edges {
+            let whole = match edge.operand {
+                Some(input) => inputs[input].clone(),
+                None => self.new_output(builder, name, edge, &parts)?,
+            };
+            // Each tile has a zero of its own, so that no border is exchanged.
+            let borders = edge.halo().is_some_and(Halo::needs_zeros).then(|| {
+                let ty = TensorType::new(whole.dtype(), [parts.len()]);
+                let view = on_tiles(builder, &format!("{name}/zero"), &ty, &Share::Row, &parts);
+                builder.set_constant(&view, zeros(ty));
+                view
+            });
+            let (view, ranges) = edge.connect(&whole, borders.as_ref(), &parts);
+            view.ty().clone().checked().map_err(|fault| fault.about("its halos"))?;
+            connected.push((set.operand(&view), ranges));
+            returned.extend(edge.output.map(|_| (edge, whole)));
+        }
+        for (index, part) in parts.iter().enumerate() {
+            let codelet: Arc<dyn Codelet> = Arc::new(self.instance(index, part)?);
+            let edges = connected.iter().map(|(operand, ranges)| (*operand, ranges[index].clone()));
+            set.add(part.tile, &codelet, edges);
         }
         builder.execute(set);
-        let tiles = counted(self.tiles.len(), "tile");
-        builder.decide("strategy", format!("One `{}` runs on each of {tiles}. Its cycles are counted from the operations that it executes, so a plan alone must assume them.", self.vertex.name));
-        Ok(self
-            .edges
-            .iter()
-            .zip(views)
-            .filter(|(edge, _)| edge.output.is_some())
-            .map(|(_, view)| view)
-            .collect())
+        self.explain(builder, &parts);
+        let result = |((edge, view), ty): ((&Edge, View), &TensorType)| match edge.reduction {
+            Some(operation) => {
+                reduce(builder, name, &view, &[0], operation, 1.0, ty.dtype).reshape(&ty.shape)
+            }
+            // Scratch among the outputs has one row, as the shape rule cannot count unlisted tiles.
+            None if view.ty() != ty => view.slice(0, 0..1),
+            None => view,
+        };
+        Ok(returned.into_iter().zip(*outputs).map(result).collect())
     }
 
-    fn links(&self, types: &Types, input: usize, _: usize) -> Links {
-        (0..types.inputs[input].shape.len()).map(|axis| (axis == 0).then_some(0)).collect()
+    /// A vertex with blocks is taken for a stencil: an element follows from those within its halo.
+    fn links(&self, types: &Types, input: usize, output: usize) -> Links {
+        let written = self.edges.iter().find(|edge| edge.output == Some(output));
+        let written = written.filter(|edge| edge.reduction.is_none());
+        let linked = match (&self.reading(input).share, written.map(|edge| &edge.share)) {
+            (Share::Block(_), Some(Share::Block(_))) => self.cut.sizes.len(),
+            (Share::Row | Share::Whole, Some(Share::Row)) => 1,
+            _ => 0,
+        };
+        (0..types.inputs[input].shape.len()).map(|axis| (axis < linked).then_some(axis)).collect()
+    }
+
+    fn forward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
+        let halo = self.reading(input).halo().cloned().unwrap_or_default();
+        let links = self.links(types, input, output);
+        let reached = halo.reach(vec![region.clone()], &types.inputs[input].shape);
+        reached.iter().flat_map(|own| types.linked_forward(&links, input, output, own)).collect()
+    }
+
+    fn backward(&self, types: &Types, input: usize, output: usize, region: &Region) -> Vec<Region> {
+        let halo = self.reading(input).halo().cloned().unwrap_or_default();
+        let links = self.links(types, input, output);
+        halo.reach(types.linked_backward(&links, input, output, region), &types.inputs[input].shape)
     }
 
     fn pins_axis(&self, _: usize) -> bool {
@@ -166,74 +265,12 @@ impl Op for TileMap {
     }
 
     fn layout(&self, builder: &mut Builder, types: &Types, input: usize) -> Option<View> {
-        placement::require_tiles(builder, &self.tiles)
-            .ok()
-            .map(|()| on_tiles(builder, "operand", &types.inputs[input], &self.tiles))
+        let parts = self.cut.parts_on(builder).ok()?;
+        Some(on_tiles(builder, "operand", &types.inputs[input], &self.reading(input).share, &parts))
     }
 
     /// It may print or fail, and its values must come from its vertices even if its inputs are constants.
     fn has_effect(&self) -> bool {
         true
-    }
-}
-
-/// The vertex on one tile, with that tile's plain members.
-struct Instance {
-    vertex: Arc<Vertex>,
-    fields: Vec<Field>,
-    bindings: Vec<Binding>,
-    /// The members that the graph reads afterwards.
-    returned: Vec<usize>,
-}
-
-impl Codelet for Instance {
-    fn name(&self) -> String {
-        self.vertex.name.clone()
-    }
-
-    fn fields(&self) -> &[Field] {
-        &self.fields
-    }
-
-    fn members(&self) -> Vec<(&str, Member)> {
-        let plain =
-            self.vertex.members.iter().zip(&self.bindings).filter_map(|(member, binding)| {
-                let Binding::Plain(bytes) = binding else { return None };
-                let numbers: Vec<_> = bytes
-                    .chunks(member.dtype().size())
-                    .map(|bytes| Number::decode(member.dtype(), bytes).real())
-                    .collect();
-                Some((
-                    member.name.as_str(),
-                    if member.rank() == 0 {
-                        Member::Real(numbers[0])
-                    } else {
-                        Member::Reals(numbers)
-                    },
-                ))
-            });
-        plain.collect()
-    }
-
-    fn cost(&self, _: &Chip, lens: &[usize]) -> Cost {
-        let workers = if self.vertex.kind == crate::VertexKind::Multi { WORKERS } else { 1 };
-        Cost::Tile(
-            LAUNCH_CYCLES
-                + WORKERS as u64
-                    * ASSUMED_CYCLES_PER_ELEMENT
-                    * lens.iter().sum::<usize>().div_ceil(workers) as u64,
-        )
-    }
-
-    fn is_traced(&self) -> bool {
-        true
-    }
-
-    fn run(&self, io: &mut VertexIo) -> Result<()> {
-        let tile = io.tile;
-        self.vertex.run(&self.bindings, io, &mut |member, first, count| {
-            let (name, count) = (&self.vertex.members[member].name, counted(count, "element"));
-            self.returned.contains(&member).then(|| format!("the Output `{name}` is left with {count} unwritten on tile {tile}, from index {first}: here they are 0, but on a tile they hold anything"))
-        })
     }
 }

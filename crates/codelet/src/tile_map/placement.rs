@@ -1,36 +1,37 @@
-//! Puts each row of a tensor on its tile.
+//! Puts each row or block of a tensor on its tile.
 
+use super::cut::{Cut, Part, block_order};
+use super::edge::Share;
 use tilescope_core::diagnostic::Result;
-use tilescope_core::error;
 use tilescope_core::graph::{Links, Lowering, Op, Types, trailing_links};
 use tilescope_core::numeric::{Array, TensorType};
 use tilescope_core::tiles::{Builder, View};
 
-pub fn require_tiles(builder: &Builder, tiles: &[u32]) -> Result<()> {
-    let count = builder.target().tiles();
-    match tiles.iter().max().filter(|&&last| last >= count) {
-        Some(last) => {
-            Err(error!("it lists tile {last}, but the target's tiles end at {}", count - 1)
-                .with_hint("use more tiles, or list others"))
-        }
-        None => Ok(()),
-    }
-}
-
 /// A new variable. If it has one row for all the tiles, that is on the first.
-pub fn on_tiles(builder: &mut Builder, name: &str, ty: &TensorType, tiles: &[u32]) -> View {
+pub fn on_tiles(
+    builder: &mut Builder,
+    name: &str,
+    ty: &TensorType,
+    share: &Share,
+    parts: &[Part],
+) -> View {
+    let tiles = parts.iter().map(|part| part.tile);
+    if let Share::Block(_) = share {
+        let (order, places) = block_order(&ty.shape, parts);
+        let mapping = tiles.zip(places.iter().map(|place| place.len())).collect();
+        return builder.packed_variable(name, ty.clone(), &order, mapping);
+    }
     let each = ty.shape[1..].iter().product();
-    builder.variable(
-        name,
-        ty.clone(),
-        tiles.iter().take(ty.shape[0]).map(|&tile| (tile, each)).collect(),
-    )
+    builder.variable(name, ty.clone(), tiles.take(ty.shape[0]).map(|tile| (tile, each)).collect())
 }
 
 /// Gives a vertex an `InOut` that is its own to overwrite. In-placing decides for each whether that
 /// can be the operand itself.
 #[derive(Debug)]
-pub struct TilePut(pub Vec<u32>);
+pub struct TilePut {
+    pub cut: Cut,
+    pub share: Share,
+}
 
 impl Op for TilePut {
     fn reference(&self, inputs: &[Array], _: &[TensorType]) -> Result<Vec<Array>> {
@@ -41,8 +42,8 @@ impl Op for TilePut {
         &self,
         Lowering { builder, inputs, outputs, name, in_place, .. }: &mut Lowering,
     ) -> Result<Vec<View>> {
-        require_tiles(builder, &self.0)?;
-        let own = on_tiles(builder, name, &outputs[0], &self.0);
+        let parts = self.cut.parts_on(builder)?;
+        let own = on_tiles(builder, name, &outputs[0], &self.share, &parts);
         if in_place.is_some() && builder.lie_alike(&own, &inputs[0]) {
             return Ok(inputs.to_vec());
         }
@@ -67,9 +68,8 @@ impl Op for TilePut {
     }
 
     fn layout(&self, builder: &mut Builder, types: &Types, _: usize) -> Option<View> {
-        require_tiles(builder, &self.0)
-            .ok()
-            .map(|()| on_tiles(builder, "operand", &types.inputs[0], &self.0))
+        let parts = self.cut.parts_on(builder).ok()?;
+        Some(on_tiles(builder, "operand", &types.inputs[0], &self.share, &parts))
     }
 
     /// Folded, it would hand the vertex a constant to write.

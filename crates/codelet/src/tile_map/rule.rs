@@ -1,23 +1,19 @@
 //! Binds a node's operands and attributes to a vertex's members.
 
-use super::op::{Backing, Edge, TileMap};
+use super::attributes::{Attributes, plain};
+use super::cut::Cut;
+use super::edge::{Edge, Share};
+use super::halo::Halo;
+use super::op::TileMap;
 use super::placement::TilePut;
-use crate::vertex::{Binding, Vertex};
+use crate::vertex::Vertex;
 use crate::{Library, Member};
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use tilescope_core::diagnostic::{Result, counted, joined};
-use tilescope_core::graph::model::AttributeValue;
+use tilescope_core::diagnostic::{counted, joined};
 use tilescope_core::graph::{Built, Fact, Rule, Site, Stop};
-use tilescope_core::numeric::{Array, Number, TensorType};
+use tilescope_core::numeric::TensorType;
 use tilescope_core::tiles::Access;
-use tilescope_core::{ensure, error, limits};
-
-/// `SHORT_SPAN` has 11 bits for its count.
-const SHORT_SPAN: usize = 2047;
-const MOST_ROWS: usize = 1 << 18;
-/// Of all the fields of one vertex. It is many times a tile's memory.
-const MOST_BYTES: usize = 1 << 28;
+use tilescope_core::{ensure, error};
 
 fn vertex(site: &Site) -> Rule<Arc<Vertex>> {
     let (name, vertices) = (
@@ -38,229 +34,207 @@ fn vertex(site: &Site) -> Rule<Arc<Vertex>> {
     })?)
 }
 
-fn tiles(site: &Site) -> Rule<Vec<u32>> {
-    let (listed, mut seen) = (site.ints("tiles")?.unwrap_or_default(), BTreeSet::new());
-    ensure!(!listed.is_empty(), "`tiles` lists no tile");
-    for &tile in &listed {
-        ensure!((0..limits::TILES.into()).contains(&tile), "there is no tile {tile}");
-        ensure!(seen.insert(tile), "`tiles` lists tile {tile} twice");
-    }
-    Ok(listed.into_iter().map(|tile| tile as u32).collect())
+fn fields(vertex: &Vertex, is_wanted: fn(Access) -> bool) -> impl Iterator<Item = &Member> {
+    vertex.members.iter().filter(move |member| member.access.is_some_and(is_wanted))
 }
 
-fn operand_type(site: &Site, input: usize) -> Rule<TensorType> {
-    Fact::new(site.dtype(input)?, site.dims(input)?).concrete().ok_or(Stop::Unknown)
-}
-
-/// Checks a member's shape on one tile, and gives its rows. More axes than it has are flattened.
-fn rows(member: &Member, shape: &[usize]) -> Result<usize> {
-    let (name, lanes, count) =
-        (&member.name, usize::from(member.lanes), shape.iter().product::<usize>());
-    let fits = if member.rank() == 0 { count == lanes } else { shape.len() >= member.rank() };
-    let wanted = ["no axis", "one axis", "two axes"][member.rank().min(2)];
-    ensure!(
-        fits,
-        "`{name}` is `{}`, so its rank is wrong: it has {wanted} after the tile axis, but is given the shape {shape:?}",
-        member.declared
-    );
-    let lengths =
-        if member.rank() == 2 { vec![shape[0], shape[1..].iter().product()] } else { vec![count] };
-    ensure!(
-        lengths[lengths.len() - 1].is_multiple_of(lanes),
-        "`{name}` has elements of {lanes} lanes, which do not make the shape {shape:?}"
-    );
-    for (level, &length) in member.levels.iter().zip(&lengths) {
+/// One for each field that is read.
+fn operand_shapes(site: &Site, vertex: &Vertex) -> Rule<Vec<Vec<usize>>> {
+    let mut shapes = Vec::new();
+    for (input, member) in fields(vertex, Access::reads).enumerate() {
+        let Member { name, declared, .. } = member;
+        ensure!(site.has(input), "the field `{name}` has no operand: it would be input {input}");
+        let ty =
+            Fact::new(site.dtype(input)?, site.dims(input)?).concrete().ok_or(Stop::Unknown)?;
         ensure!(
-            !level.is_short || length <= SHORT_SPAN,
-            "`{name}` has the layout SHORT_SPAN, which holds at most {SHORT_SPAN} elements, but is given {length}"
+            ty.dtype == member.dtype(),
+            "`{name}` is `{declared}`, so its operand's type must be {}, but {}",
+            member.dtype(),
+            site.describe(input)
         );
+        shapes.push(ty.shape);
     }
-    let rows = if member.rank() == 2 { lengths[0] } else { count / lanes };
+    let names = |is_wanted| joined(fields(vertex, is_wanted).map(|member| &member.name), ", ");
     ensure!(
-        !member.has_table || rows <= MOST_ROWS,
-        "`{name}` has {rows} rows, which is past the limit of {MOST_ROWS}"
+        !(shapes.len()..site.input_count()).any(|input| site.has(input)),
+        "it has {}, but `{}` reads only ({})",
+        counted(site.input_count(), "input"),
+        vertex.name,
+        names(Access::reads)
     );
-    Ok(rows)
+    ensure!(
+        site.output_count() <= fields(vertex, Access::writes).count(),
+        "it has {}, but `{}` writes only ({})",
+        counted(site.output_count(), "output"),
+        vertex.name,
+        names(Access::writes)
+    );
+    Ok(shapes)
 }
 
-/// A plain member's bytes on each tile.
-fn plain(site: &Site, member: &Member, tiles: usize) -> Result<Vec<Vec<u8>>> {
-    let (name, dtype) = (&member.name, member.dtype());
-    let (numbers, is_list): (Vec<Number>, _) =
-        match site.attribute(name).filter(|_| name != "vertex" && name != "tiles") {
-            Some(&AttributeValue::Int(value)) => (vec![value.into()], false),
-            Some(&AttributeValue::Float(value)) => (vec![f64::from(value).into()], false),
-            Some(AttributeValue::Ints(values)) => {
-                (values.iter().map(|&value| value.into()).collect(), true)
-            }
-            Some(AttributeValue::Floats(values)) => {
-                (values.iter().map(|&value| f64::from(value).into()).collect(), true)
-            }
-            Some(AttributeValue::Tensor(values)) => {
-                (values.numbers().collect(), !values.shape().is_empty())
-            }
-            Some(_) => {
-                return Err(error!("the attribute `{name}` must be a number or a list of numbers"));
-            }
-            None => {
-                let missing = || {
-                    error!("the plain member `{name}` has no attribute").with_hint(format!(
-                        "add `{name} = {}`",
-                        if member.rank() == 0 { "1" } else { "[1, 2]" }
-                    ))
-                };
-                return member.default_bytes().map(|bytes| vec![bytes; tiles]).ok_or_else(missing);
+struct Binder<'a> {
+    attributes: Attributes<'a>,
+    shapes: Vec<Vec<usize>>,
+    cut: Cut,
+    /// The operand that is cut into blocks, and all others like it. With none, each tile has a row.
+    leader: Option<usize>,
+}
+
+impl<'a> Binder<'a> {
+    fn new(site: &'a Site, vertex: &'a Vertex) -> Rule<Self> {
+        let attributes = Attributes { site, vertex };
+        attributes.refuse_others()?;
+        let listed = attributes.tiles()?;
+        let axes = attributes.cut_axes()?;
+        let shapes = operand_shapes(site, vertex)?;
+        let (leader, sizes) = match (&listed, axes) {
+            (Some(tiles), None) => (None, vec![tiles.len()]),
+            _ => {
+                let axes = axes.unwrap_or(1);
+                let leader = fields(vertex, Access::reads).position(|member| member.rank() > 0);
+                let leader = leader.ok_or_else(|| {
+                    error!("`{}` reads no Vector, so there is nothing to cut", vertex.name)
+                        .with_hint("list its tiles, as in `tiles = [0, 1]`")
+                })?;
+                let sizes = shapes[leader].get(..axes).filter(|sizes| !sizes.contains(&0));
+                let sizes = sizes.ok_or_else(|| {
+                    let axes = ["an axis", "two axes"][axes - 1];
+                    error!("it cuts {axes} of its operand, but {}", site.describe(leader))
+                })?;
+                (Some(leader), sizes.to_vec())
             }
         };
-    let values =
-        Array::from_numbers(TensorType::new(dtype, [numbers.len()]), numbers.iter().copied());
-    for (given, held) in numbers.iter().zip(values.numbers()) {
-        let is_held = if dtype.is_float() {
-            held.real().is_finite() == given.real().is_finite()
-        } else {
-            given.real().fract() == 0.0 && given.integer() == held.integer()
+        Ok(Self { attributes, shapes, cut: Cut { listed, sizes, grain: 1 }, leader })
+    }
+
+    fn operand(&self, member: &Member, input: usize) -> Rule<(Share, Vec<usize>)> {
+        let name = &member.name;
+        let shape = &self.shapes[input];
+        let sizes = &self.cut.sizes;
+        let given = self.attributes.site.describe(input);
+        let halo = self.attributes.halo(member, shape)?;
+        if shape.starts_with(sizes) {
+            return Ok(match self.leader {
+                Some(_) => (Share::Block(halo), shape.clone()),
+                None => (Share::Row, shape[1..].to_vec()),
+            });
+        }
+        ensure!(
+            halo.widths.is_empty(),
+            "`{name}` has a halo, so its operand's leading axes must be {sizes:?}: but {given}"
+        );
+        let fault = match (shape.first(), member.access, self.leader) {
+            (Some(1), Some(Access::Input), _) => return Ok((Share::Whole, shape[1..].to_vec())),
+            (Some(1), ..) => {
+                error!("`{name}` is an InOut, so each tile needs a row of its own, but {given}")
+                    .with_hint("Expand it first")
+            }
+            (.., None) => error!(
+                "the operand of `{name}` needs a leading axis of {}, one row for each tile, or of 1 for all: but {given}",
+                sizes[0]
+            ),
+            _ => error!(
+                "the operand of `{name}` needs the leading axes {sizes:?} to be cut, or one of 1 to go to every tile: but {given}"
+            ),
         };
-        ensure!(
-            is_held,
-            "the attribute `{name}` holds {given}, which its member's type `{}` cannot",
-            member.declared
-        );
+        Err(fault.into())
     }
-    if member.rank() == 0 && is_list {
-        ensure!(
-            numbers.len() == tiles,
-            "the attribute `{name}` has {}, but needs one for each of the {}",
-            counted(numbers.len(), "value"),
-            counted(tiles, "tile")
-        );
-        return Ok(values.bytes().chunks(dtype.size()).map(<[u8]>::to_vec).collect());
-    }
-    rows(member, values.shape()).map(|_| vec![values.bytes().to_vec(); tiles])
-}
 
-fn output_shape(site: &Site, member: &Member) -> Rule<Vec<usize>> {
-    let attribute = format!("shape_{}", member.name);
-    let sizes = match site.attribute(&attribute) {
-        Some(AttributeValue::Ints(sizes)) => sizes.clone(),
-        Some(&AttributeValue::Int(size)) => vec![size],
-        Some(_) => {
-            return Err(error!("the attribute `{attribute}` must be a list of integers").into());
+    fn output(&self, member: &Member) -> Rule<(Share, Vec<usize>)> {
+        let name = &member.name;
+        let is_reduced = self.attributes.reduction(member)?.is_some();
+        let like_first = self.shapes.first().filter(|shape| shape.len() > member.rank());
+        match (self.attributes.shape(member)?, self.leader, like_first) {
+            (Some(shape), ..) => Ok((Share::Row, shape)),
+            (None, None, Some(shape)) => Ok((Share::Row, shape[1..].to_vec())),
+            (None, Some(leader), _) if !is_reduced => {
+                Ok((Share::Block(Halo::default()), self.shapes[leader].clone()))
+            }
+            _ => {
+                let fault = error!(
+                    "the Output `{name}` cannot take its rank and shape from the first input"
+                );
+                Err(fault.with_hint(format!("add `shape_{name} = [8]`, or the like")).into())
+            }
         }
-        None if member.rank() == 0 => {
-            Vec::from_iter((member.lanes > 1).then_some(member.lanes.into()))
-        }
-        None if site.has(0) && site.dims(0)?.len() > member.rank() => {
-            return Ok(operand_type(site, 0)?.shape[1..].to_vec());
-        }
-        None => {
-            return Err(error!(
-                "the Output `{}` cannot take its rank and shape from the first input",
-                member.name
-            )
-            .with_hint(format!("add `{attribute} = [8]`, or the like"))
-            .into());
-        }
-    };
-    ensure!(sizes.iter().all(|&size| size >= 0), "the attribute `{attribute}` has a negative size");
-    Ok(sizes.into_iter().map(|size| usize::try_from(size).unwrap_or(usize::MAX)).collect())
-}
-
-fn operand_shape(site: &Site, member: &Member, input: usize, tiles: usize) -> Rule<Vec<usize>> {
-    let (name, declared) = (&member.name, &member.declared);
-    ensure!(site.has(input), "the field `{name}` has no operand: it would be input {input}");
-    let (ty, given) = (operand_type(site, input)?, site.describe(input));
-    ensure!(
-        ty.dtype == member.dtype(),
-        "`{name}` is `{declared}`, so its operand's type must be {}, but {given}",
-        member.dtype()
-    );
-    match (ty.shape.first(), member.access) {
-        (Some(&rows), _) if rows == tiles => {}
-        (Some(1), Some(Access::Input)) => {}
-        (Some(1), _) => return Err(error!("`{name}` is an InOut, so each tile needs a row of its own, but {given}").with_hint("Expand it first").into()),
-        _ => return Err(error!("the operand of `{name}` needs a leading axis of {tiles}, one row for each tile, or of 1 for all: but {given}").into()),
     }
-    Ok(ty.shape[1..].to_vec())
+
+    fn bind(mut self, vertex: Arc<Vertex>) -> Rule<TileMap> {
+        let site = self.attributes.site;
+        let listed = self.cut.listed.as_ref().map(Vec::len);
+        let mut edges = Vec::new();
+        let mut values = Vec::new();
+        let mut operands = 0..;
+        let mut outputs = 0..site.output_count();
+        for (index, member) in vertex.members.iter().enumerate() {
+            let Some(access) = member.access else {
+                values.push((index, plain(site, member, listed)?));
+                continue;
+            };
+            let operand = access.reads().then(|| operands.next()).flatten();
+            let output = access.writes().then(|| outputs.next()).flatten();
+            let (share, shape) = match operand {
+                Some(input) => self.operand(member, input)?,
+                None => self.output(member)?,
+            };
+            let is_returned = output.is_some_and(|output| site.names_output(output));
+            let reduction = self.attributes.reduction(member)?;
+            match share {
+                Share::Row if listed.is_none() && is_returned && reduction.is_none() => {
+                    let name = &member.name;
+                    let fault = error!("`{name}` has a row for each tile, but no tiles are listed");
+                    let hint =
+                        format!("add `reduce_{name} = \"sum\"` to join the rows, or `tiles`");
+                    return Err(fault.with_hint(hint).into());
+                }
+                Share::Block(_) => {
+                    let within: usize = shape[self.cut.sizes.len()..].iter().product();
+                    while !(self.cut.grain * within).is_multiple_of(member.lanes.into()) {
+                        self.cut.grain *= 2;
+                    }
+                }
+                _ => {}
+            }
+            edges.push(Edge {
+                member: index,
+                share,
+                shape,
+                operand,
+                output,
+                is_returned,
+                reduction,
+            });
+        }
+        let cycles = self.attributes.cycles()?;
+        Ok(TileMap { vertex, cut: self.cut, edges, plain: values, cycles })
+    }
 }
 
 pub fn tile_map(site: &mut Site) -> Rule {
     site.result_dtype = None;
-    let (vertex, tiles) = (vertex(site)?, tiles(site)?);
-    let (mut edges, mut bindings, mut facts, mut inputs, mut bytes) =
-        (Vec::new(), vec![Vec::new(); tiles.len()], Vec::new(), 0, 0);
-    for (index, member) in vertex.members.iter().enumerate() {
-        let Some(access) = member.access else {
-            bindings
-                .iter_mut()
-                .zip(plain(site, member, tiles.len())?)
-                .for_each(|(own, bytes)| own.push(Binding::Plain(bytes)));
+    let vertex = vertex(site)?;
+    let op = Binder::new(site, &vertex)?.bind(vertex.clone())?;
+    let listed = op.cut.listed.as_ref().map(Vec::len);
+    let mut facts = Vec::new();
+    for edge in &op.edges {
+        let member = &vertex.members[edge.member];
+        if member.access == Some(Access::Input) {
             continue;
-        };
-        let shape = if access.reads() {
-            operand_shape(site, member, inputs, tiles.len())?
-        } else {
-            output_shape(site, member)?
-        };
-        let whole = TensorType::new(
-            member.dtype(),
-            [&[if access.writes() { tiles.len() } else { 1 }], &shape[..]].concat(),
-        )
-        .checked()?;
-        bytes += whole.bytes() / whole.shape[0];
-        ensure!(
-            bytes <= MOST_BYTES,
-            "with `{}`, one vertex's fields are past the limit of 256 MiB",
-            member.name
-        );
-        let binding = Binding::Edge { rows: rows(member, &shape)? };
-        bindings.iter_mut().for_each(|own| own.push(binding.clone()));
-        if access == Access::InOut {
-            site.adapt(
-                inputs,
-                "TilePut",
-                Built::with_outputs(TilePut(tiles.clone()), vec![(&whole).into()]),
-            );
         }
-        let output =
-            Some(facts.len()).filter(|&output| access.writes() && output < site.output_count());
-        let source = if access.reads() { Backing::Operand(inputs) } else { Backing::New(shape) };
-        edges.push(Edge {
-            member: index,
-            source,
-            output,
-            is_returned: output.is_some_and(|output| site.names_output(output)),
-        });
-        facts.extend(access.writes().then(|| Fact::from(&whole)));
-        inputs += usize::from(access.reads());
+        let shape = match edge.reduction {
+            Some(_) => edge.shape.clone(),
+            None => edge.whole_shape(listed.unwrap_or(1)),
+        };
+        let fact = Fact::from(&TensorType::new(member.dtype(), shape).checked()?);
+        if let Some(input) = edge.operand {
+            let put = TilePut { cut: op.cut.clone(), share: edge.share.clone() };
+            site.adapt(input, "TilePut", Built::with_outputs(put, vec![fact.clone()]));
+        }
+        facts.push(fact);
     }
-    let fields = |is_wanted: fn(Access) -> bool| {
-        joined(
-            vertex
-                .members
-                .iter()
-                .filter(|member| member.access.is_some_and(is_wanted))
-                .map(|member| &member.name),
-            ", ",
-        )
-    };
-    ensure!(
-        !(inputs..site.input_count()).any(|input| site.has(input)),
-        "it has {}, but `{}` reads only ({})",
-        counted(site.input_count(), "input"),
-        vertex.name,
-        fields(Access::reads)
-    );
-    ensure!(
-        site.output_count() <= facts.len(),
-        "it has {}, but `{}` writes only ({})",
-        counted(site.output_count(), "output"),
-        vertex.name,
-        fields(Access::writes)
-    );
-    let known = vertex.members.iter().filter_map(|member| match member.access {
-        None => Some(member.name.clone()),
-        Some(access) => (access == Access::Output).then(|| format!("shape_{}", member.name)),
-    });
-    site.refuse_attributes_besides(&known.collect::<Vec<_>>())?;
-    Ok(Built::with_outputs(TileMap { vertex, tiles, edges, bindings }, facts))
+    // The first block is the largest. With no tiles listed, its size waits for the target.
+    if listed.is_some() {
+        op.instance(0, &op.cut.parts(0..0)?[0])?;
+    }
+    Ok(Built::with_outputs(op, facts))
 }

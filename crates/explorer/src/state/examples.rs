@@ -114,6 +114,16 @@ pub const EXAMPLES: &[Example] = &[
         ..BLANK
     },
     Example {
+        title: "Halos of a convolution",
+        guide: "Each tile convolves one patch of the image, and needs a rim of its neighbours' pixels: the halo. Drag across a part of edges. The chip lights the tiles that hold it and those that send its halo, and image shows its receptive field. Drop a photograph on the page to see its edges.",
+        text: model!("halos"),
+        tiles: 16,
+        tensor: "edges",
+        colour: Colour::Tile,
+        drawer: Drawer::Why,
+        ..BLANK
+    },
+    Example {
         title: "NormCE over one row",
         guide: "A single row stays spread over the tiles: each sums its own part, and only the partial sums travel. The Sweep compares this with the other two strategies. Select the op and change its strategy to see the layout change.",
         text: model!("normce-one-row"),
@@ -254,6 +264,26 @@ pub const EXAMPLES: &[Example] = &[
         text: model!("race"),
         prepare: |project| project.codelets = cpp!("race").into(),
         drawer: Drawer::Problems,
+        ..BLANK
+    },
+    Example {
+        title: "Heat on a plate",
+        guide: "Each tile has a block of the plate, and before every trip its neighbours send it a halo one element wide. Step through the trips to watch the heat spread, and stop at the Spread step to see the halos on the chip. Drag the Tiles slider, or set border_now to \"wrap\".",
+        text: model!("heat"),
+        tiles: 16,
+        prepare: |project| {
+            project.codelets = cpp!("heat").into();
+            feed(project, "hot", Feed::Constant(100.0));
+            feed(project, "trips", Feed::Constant(40.0));
+        },
+        ..BLANK
+    },
+    Example {
+        title: "A histogram",
+        guide: "The samples are dealt to all tiles, and each counts its own into 24 bins. Only those counts travel, to be summed. Drag the Tiles slider: the counting gets shorter, and the summing longer. The Sweep shows where more tiles stop paying.",
+        text: model!("histogram"),
+        tiles: 12,
+        prepare: |project| project.codelets = cpp!("histogram").into(),
         ..BLANK
     },
     BLANK,
