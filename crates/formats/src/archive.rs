@@ -17,7 +17,7 @@ pub fn read(
     limit: u64,
     mut visit: impl FnMut(&str, Vec<u8>) -> Result<()>,
 ) -> Result<()> {
-    crate::refuse_impostor(bytes)?;
+    crate::impostor::refuse_impostor(bytes)?;
     let damaged = |fault: &dyn std::fmt::Display| {
         error!("this is not a whole {kind}: {fault}")
             .with_hint("it may have been cut short or changed")

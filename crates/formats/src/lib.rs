@@ -1,6 +1,7 @@
 //! Readers and writers. They take and give bytes; the caller owns the file system.
 
 pub mod archive;
+mod impostor;
 pub mod npy;
 pub mod npz;
 pub mod onnx_bytes;
@@ -25,15 +26,4 @@ pub fn declared_inputs(text: &str) -> Vec<tilescope_core::graph::model::Declarat
         true => torchscript::read_inputs(text),
         false => onnx_text::read_outline(text).model.graph.inputs,
     }
-}
-
-/// Names the usual reasons why a file is not what its name says.
-fn refuse_impostor(bytes: &[u8]) -> tilescope_core::diagnostic::Result<()> {
-    use tilescope_core::{ensure, error};
-    ensure!(!bytes.trim_ascii().is_empty(), "the file is empty");
-    if bytes.starts_with(b"version https://git-lfs") {
-        return Err(error!("the file is a Git LFS pointer, not the data itself")
-            .with_hint("fetch it with `git lfs pull`"));
-    }
-    Ok(())
 }

@@ -22,7 +22,7 @@ fn type_char(dtype: DType) -> TypeChar {
 
 /// Keeps a hostile header from the parser, which would allocate and recurse as it is told.
 fn check_header(bytes: &[u8]) -> Result<()> {
-    crate::refuse_impostor(bytes)?;
+    crate::impostor::refuse_impostor(bytes)?;
     ensure!(!bytes.starts_with(b"PK"), "this is an .npz archive, not a single .npy array");
     ensure!(bytes.starts_with(MAGIC), "this is not an .npy file");
     let start = if bytes.get(MAGIC.len()) == Some(&1) { 10 } else { 12 };

@@ -14,7 +14,7 @@ use syn::visit::Visit;
 use syn::{Item, ItemUse, UseTree, Visibility};
 
 /// The folders of the crates that are not yet held to the rule.
-const LEFT_OUT: [&str; 3] = ["machine", "core", "formats"];
+const LEFT_OUT: [&str; 2] = ["machine", "core"];
 
 /// The parts of a path, such as `crate`, `graph` and `Node`.
 type Name = Vec<String>;

@@ -50,7 +50,7 @@ pub fn to_text(bytes: Bytes, file_name: &str, files: &dyn Files) -> Result<Strin
 }
 
 fn decode(bytes: Bytes) -> Result<proto::Model> {
-    crate::refuse_impostor(&bytes)?;
+    crate::impostor::refuse_impostor(&bytes)?;
     let hint = match bytes.trim_ascii_start() {
         [b'<', b'!' | b'h', ..] => "it looks like a web page, saved in place of the download",
         [b'<' | b'#', ..] => "it looks like text: ONNX's text syntax goes in a file named .onnxtxt",

@@ -1,8 +1,8 @@
 //! Recursive descent over the text. After a fault in a node, it goes on with the next one.
 
 use super::literal::{element, is_type_name, read_elements, read_type, skip_foreign_type};
+use super::parsed::{NodePlaces, Parsed, Places};
 use super::tokens::{Cursor, Kind};
-use super::{NodePlaces, Parsed, Places};
 use crate::Files;
 use crate::tensor::External;
 use tilescope_core::diagnostic::{Diagnostic, Result, Span};
@@ -56,7 +56,7 @@ impl<'a> Parser<'a> {
     }
 
     fn model(&mut self, model: &mut Model, places: &mut Places) -> Result<()> {
-        crate::refuse_impostor(self.text.as_bytes())?;
+        crate::impostor::refuse_impostor(self.text.as_bytes())?;
         let header = self.header()?;
         model.opsets = header.opsets;
         places.opsets = header.opsets_span;

@@ -17,7 +17,7 @@ pub struct Cursor<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Program> {
-    crate::refuse_impostor(text.as_bytes())?;
+    crate::impostor::refuse_impostor(text.as_bytes())?;
     let mut cursor = Cursor::new(text);
     if !cursor.eat("graph") {
         let hint = "TorchScript text is what `print(torch.jit.script(f).inlined_graph)` gives";

@@ -1,7 +1,8 @@
 //! PyTorch's rules for the type in which operands meet.
 
+use super::converter::Converter;
+use super::outcome::Outcome;
 use super::value::Value;
-use super::{Converter, Outcome};
 use crate::torchscript::syntax::TENSOR_TYPES;
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::{DType, Overflow};

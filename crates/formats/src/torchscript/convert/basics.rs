@@ -1,7 +1,8 @@
 //! Conversions between Python's types, questions about a tensor, and refusals.
 
+use super::call::{Call, Entry};
+use super::outcome::{Outcome, Stop, blame};
 use super::value::Value;
-use super::{Call, Entry, Outcome, Stop, blame};
 use crate::torchscript::syntax::{TENSOR_TYPES, Type};
 use tilescope_core::diagnostic::Diagnostic;
 use tilescope_core::numeric::DType;

@@ -4,17 +4,23 @@
 //! Asking for an argument's value marks it as read, and asking its kind does not. A call that leaves
 //! one unread is refused, so no converter can skip an argument by mistake.
 
-use super::heap::{Contents, StorageId};
+use super::converter::Converter;
+use super::heap::Contents;
+use super::outcome::{Outcome, Stop};
 use super::strides::{Layout, Order};
-use super::tensor::Tensor;
 use super::value::Value;
-use super::{Converter, Outcome, Stop};
+use super::view::{StorageId, Tensor};
 use crate::torchscript::syntax::{Node, TENSOR_TYPES, Type};
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::{DType, Number};
 use tilescope_core::{ensure, error};
+
+/// The names of some ops without their namespace, and what converts them. An op that works in place,
+/// such as `add_`, needs no entry of its own if the plain one has one.
+pub(super) type Entry = (&'static str, Convert);
+pub(super) type Convert = fn(&mut Call) -> Outcome;
 
 const LARGEST_HALF: f64 = 65504.0;
 

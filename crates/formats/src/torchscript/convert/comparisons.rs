@@ -1,11 +1,12 @@
 //! Comparisons, of tensors and of Python's values.
 
 use super::arithmetic::Least::{Any, Float};
+use super::call::{Call, Entry};
+use super::converter::Converter;
 use super::elementwise::{operands, unary};
-use super::formulas::size_is;
+use super::outcome::Outcome;
 use super::strides::Order;
 use super::value::Value;
-use super::{Call, Converter, Entry, Outcome};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, limits};
@@ -79,7 +80,7 @@ fn is_close(call: &mut Call) -> Outcome<Handle> {
     let relative = Value::Scalar(call.number(DType::F64, relative));
     let share = call.promoting("Mul", &[size, relative], Float)?;
     let allowed = call.emit_by("Add", share, absolute)?;
-    let tests = [call.emit("LessOrEqual", &[distance, allowed])?, size_is(call, "Less", distance)?];
+    let tests = [call.emit("LessOrEqual", &[distance, allowed])?, call.is_finite(distance)?];
     let is_near = call.emit("And", &tests)?;
     call.emit("Or", &[close, is_near])
 }

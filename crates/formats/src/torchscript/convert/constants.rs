@@ -1,9 +1,10 @@
 //! `prim::Constant`. One that cannot be read matters only if it is used.
 
 use super::basics::warn;
+use super::call::{Call, Entry};
+use super::outcome::{Outcome, blame};
 use super::strides::Layout;
 use super::value::Value;
-use super::{Call, Entry, Outcome, blame};
 use crate::torchscript::literal::{self, Literal};
 use tilescope_core::diagnostic::Result;
 use tilescope_core::error;

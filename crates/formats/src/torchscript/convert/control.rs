@@ -3,11 +3,13 @@
 //! TorchScript lists neither the tensors that a block writes in place nor the lists that it appends
 //! to. So a loop's body is converted again until it shows nothing new that must be carried.
 
-use super::heap::{Contents, Mark, Rows, StorageId};
+use super::call::{Call, Entry};
+use super::converter::Converter;
+use super::heap::{Contents, Mark, Rows};
 use super::merge::{Form, Leaves, Snapshot, require_count};
-use super::tensor::Tensor;
+use super::outcome::{Outcome, Stop, blame};
 use super::value::Value;
-use super::{Call, Converter, Entry, Outcome, Stop, blame};
+use super::view::{StorageId, Tensor};
 use crate::torchscript::syntax::{Block, Definition};
 use std::collections::BTreeMap;
 use tilescope_core::error;

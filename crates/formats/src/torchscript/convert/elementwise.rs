@@ -1,9 +1,10 @@
 //! Arithmetic, on tensors and on Python's numbers alike.
 
 use super::arithmetic::Least::{self, Any, Float, Integer};
-use super::formulas::size_is;
+use super::call::{Call, Entry};
+use super::outcome::Outcome;
 use super::strides::Order;
-use super::{Call, Entry, Outcome, lists, strings};
+use super::{lists, strings};
 use tilescope_core::graph::Handle;
 use tilescope_core::graph::model::AttributeValue::Text;
 use tilescope_core::numeric::{DType, Number};
@@ -225,12 +226,7 @@ fn sign(call: &mut Call, x: Handle) -> Outcome<Handle> {
 }
 
 pub(super) fn toward_zero(call: &mut Call, x: Handle) -> Outcome<Handle> {
-    if !call.ty(x).dtype.is_float() {
-        return Ok(x);
-    }
-    let [down, up] = [call.emit("Floor", &[x])?, call.emit("Ceil", &[x])?];
-    let is_negative = call.emit_by("Less", x, 0.0)?;
-    call.emit("Where", &[is_negative, up, down])
+    if call.ty(x).dtype.is_float() { call.emit("tilescope.Trunc", &[x]) } else { Ok(x) }
 }
 
 /// Rounding keeps a tensor's type, and makes a Python number an `int`.
@@ -241,7 +237,7 @@ fn whole(call: &mut Call, op: &str) -> Outcome {
         return call.result(rounded);
     }
     if call.ty(x).dtype.is_float() {
-        let is_finite = size_is(call, "Less", x)?;
+        let is_finite = call.is_finite(x)?;
         let has_no_integer = call.emit("Not", &[is_finite])?;
         call.raise_if(has_no_integer, "RuntimeError: NaN and infinity have no integer")?;
     }

@@ -1,6 +1,7 @@
 //! Short ways to add nodes to the graph.
 
-use super::{Converter, Outcome, Stop};
+use super::converter::Converter;
+use super::outcome::{Outcome, Stop};
 use tilescope_core::ensure;
 use tilescope_core::graph::Handle;
 use tilescope_core::graph::model::AttributeValue;
@@ -39,6 +40,10 @@ impl Converter<'_, '_> {
     ) -> Outcome<Handle> {
         let number = self.number(self.ty(x).dtype, number);
         self.emit(op, &[x, number])
+    }
+
+    pub(super) fn is_finite(&mut self, x: Handle) -> Outcome<Handle> {
+        self.emit("Abs", &[x]).and_then(|size| self.emit_by("Less", size, f64::INFINITY))
     }
 
     pub(super) fn cast(&mut self, x: Handle, dtype: DType) -> Outcome<Handle> {

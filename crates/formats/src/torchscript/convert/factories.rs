@@ -1,10 +1,11 @@
 //! Ops that make a new tensor, or one of another type.
 
 use super::arithmetic::Least;
-use super::layout::unsure_copy;
+use super::call::{Call, Entry};
+use super::outcome::Outcome;
 use super::strides::{Layout, Order};
 use super::value::Value;
-use super::{Call, Entry, Outcome};
+use super::view::Step;
 use crate::torchscript::syntax::Type;
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::DType::{self, Bool, F32, F64, I64};
@@ -42,9 +43,7 @@ pub(super) const OPS: &[Entry] = &[
     }),
     ("cpu lift_fresh", |call| Ok(call.argument(0))),
     ("alias", |call| call.converter.view(&call.tensor_at(0)?, &[])),
-    ("detach data", |call| {
-        call.converter.view(&call.tensor_at(0)?, &[super::tensor::Step::Detach])
-    }),
+    ("detach data", |call| call.converter.view(&call.tensor_at(0)?, &[Step::Detach])),
     ("dropout dropout_", |call| {
         let is_training = call.flag(2)?;
         call.ignore([1]); // The share that is dropped matters only in training.
@@ -246,4 +245,12 @@ fn converted(call: &mut Call, dtype: DType, must_copy: bool, format: Option<Layo
     let values = call.values_at(0).and_then(|x| call.cast(x, dtype))?;
     let kept = || Layout::of_result(&own.shape, Order::Pointwise, std::slice::from_ref(&own));
     Ok(Value::Tensor(call.laid_out(values, format.unwrap_or_else(kept))))
+}
+
+/// A copy, where PyTorch may have given a view. After a write to either, the other is not known.
+pub(super) fn unsure_copy(call: &mut Call, values: Handle, layout: Layout) -> Outcome {
+    let source = call.tensor_at(0)?.storage();
+    let copy = call.laid_out(values, layout);
+    call.converter.heap.link(copy.storage(), source, copy.storage());
+    Ok(Value::Tensor(copy))
 }

@@ -2,12 +2,11 @@
 //! changes tells a loop or branch what it must carry.
 
 use super::value::Value;
+use super::view::StorageId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tilescope_core::diagnostic::Diagnostic;
 use tilescope_core::graph::Handle;
-
-pub type StorageId = usize;
 
 /// A list whose items are all alike, held as the rows of one tensor so that a loop can carry it.
 #[derive(Clone, Copy)]

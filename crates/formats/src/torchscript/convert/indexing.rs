@@ -1,10 +1,10 @@
 //! Parts of a tensor, as views. A start may be run-time data, but a length may not.
 
-use super::call::counted_axis;
+use super::call::{Call, Entry, counted_axis};
 use super::lists::countable;
-use super::tensor::Step;
+use super::outcome::{Outcome, Stop};
 use super::value::Value;
-use super::{Call, Entry, Outcome, Stop};
+use super::view::Step;
 use tilescope_core::graph::Handle;
 use tilescope_core::library::dynamic::Window;
 use tilescope_core::{ensure, error, limits};

@@ -1,12 +1,12 @@
 //! Ops that show a tensor in another shape or order, or join tensors.
 
 use super::arithmetic::promoted;
-use super::call::{counted_axes, counted_axis};
-use super::factories::memory_format;
+use super::call::{Call, Entry, counted_axes, counted_axis};
+use super::factories::{memory_format, unsure_copy};
+use super::outcome::{Outcome, Stop};
 use super::strides::{Fit, Layout, Order};
-use super::tensor::Step;
 use super::value::Value;
-use super::{Call, Entry, Outcome, Stop};
+use super::view::Step;
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::TensorType;
 use tilescope_core::{ensure, error};
@@ -92,14 +92,6 @@ pub(super) const OPS: &[Entry] = &[
 
 fn view(call: &mut Call, step: Step) -> Outcome {
     call.converter.view(&call.tensor_at(0)?, &[step])
-}
-
-/// A copy, where PyTorch may have given a view. After a write to either, the other is not known.
-pub(super) fn unsure_copy(call: &mut Call, values: Handle, layout: Layout) -> Outcome {
-    let source = call.tensor_at(0)?.storage();
-    let copy = call.laid_out(values, layout);
-    call.converter.heap.link(copy.storage(), source, copy.storage());
-    Ok(Value::Tensor(copy))
 }
 
 fn contiguous(call: &mut Call) -> Outcome {

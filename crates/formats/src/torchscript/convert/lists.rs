@@ -1,10 +1,13 @@
 //! Python's lists. One is a plain sequence of values until a loop changes it, or it is indexed by a
 //! run-time number. Then it becomes the rows of one tensor.
 
-use super::heap::{Contents, Rows, StorageId};
+use super::call::{Call, Entry};
+use super::converter::Converter;
+use super::heap::{Contents, Rows};
+use super::outcome::{Outcome, Stop};
 use super::strides::Layout;
 use super::value::Value;
-use super::{Call, Converter, Entry, Outcome, Stop};
+use super::view::StorageId;
 use std::rc::Rc;
 use tilescope_core::graph::{Handle, OpenLoop};
 use tilescope_core::numeric::{DType, TensorType};

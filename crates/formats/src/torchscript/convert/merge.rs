@@ -1,11 +1,12 @@
 //! Joins the values that reach one place by different paths: the two sides of a branch, or the way
 //! into a loop and the way round it. Whatever differs between them becomes a run-time tensor.
 
-use super::heap::{Contents, StorageId};
+use super::converter::Converter;
+use super::heap::Contents;
+use super::outcome::{Outcome, Stop};
 use super::strides::Layout;
-use super::tensor::View;
 use super::value::Value;
-use super::{Converter, Outcome, Stop};
+use super::view::{StorageId, View};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::{DType, TensorType};

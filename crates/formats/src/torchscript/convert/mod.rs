@@ -8,6 +8,7 @@ mod call;
 mod comparisons;
 mod constants;
 mod control;
+mod converter;
 mod elementwise;
 mod emit;
 mod factories;
@@ -17,45 +18,31 @@ mod indexing;
 mod layout;
 mod lists;
 mod merge;
+mod outcome;
 mod picking;
 mod products;
 mod reductions;
 mod strides;
 mod strings;
 mod tensor;
+mod text;
 mod value;
+mod view;
 mod writes;
 
 use super::syntax::{Block, Definition, Node, Program, Type, Use};
-use call::Call;
+use call::{Call, Convert, Entry};
+use converter::Converter;
 use heap::Heap;
-use std::collections::{BTreeMap, BTreeSet};
+use outcome::{Outcome, Stop, blame};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use strides::Order;
-use tilescope_core::diagnostic::{Diagnostic, Result, counted};
+use tilescope_core::diagnostic::{Result, counted};
 use tilescope_core::graph::model::Script;
 use tilescope_core::graph::{Assembly, Handle};
 use tilescope_core::{ensure, error, limits};
 use value::Value;
-
-/// Why a node gave no value.
-enum Stop {
-    Fault(Diagnostic),
-    /// It raises whenever it is reached, so nothing after it in its block runs.
-    Raised(String),
-}
-
-impl From<Diagnostic> for Stop {
-    fn from(fault: Diagnostic) -> Self {
-        Self::Fault(fault)
-    }
-}
-
-type Outcome<T = Value> = std::result::Result<T, Stop>;
-
-/// The names of some ops without their namespace, and what converts them. An op that works in place,
-/// such as `add_`, needs no entry of its own if the plain one has one.
-type Entry = (&'static str, Convert);
-type Convert = fn(&mut Call) -> Outcome;
 
 const TABLES: &[(&[Entry], Order)] = &[
     (basics::OPS, Order::RowMajor),
@@ -75,32 +62,20 @@ const TABLES: &[(&[Entry], Order)] = &[
     (writes::OPS, Order::Pointwise),
 ];
 
-struct Converter<'a, 'b> {
-    graph: &'a mut Assembly<'b>,
-    ops: BTreeMap<&'static str, (Convert, Order)>,
-    values: BTreeMap<&'a str, (Value, &'a Type)>,
-    /// The names in `values`, in the order defined, so that a block's can be dropped.
-    defined: Vec<&'a str>,
-    heap: Heap,
-    /// How many run-time blocks, such as one side of a branch, are around the current node.
-    block_depth: usize,
-    /// For each loop that has been converted, by its place in the text: the names that it changed.
-    changed_by_loop: BTreeMap<usize, BTreeSet<&'a str>>,
-    /// How many more nodes may be converted. A loop's body may be tried more than once.
-    fuel: usize,
-}
+static OPS: LazyLock<BTreeMap<&str, (Convert, Order)>> = LazyLock::new(|| {
+    let mut ops = BTreeMap::new();
+    for &(table, order) in TABLES {
+        for &(names, convert) in table {
+            ops.extend(names.split(' ').map(|name| (name, (convert, order))));
+        }
+    }
+    ops
+});
 
 impl Script for Program {
     fn assemble(&self, graph: &mut Assembly, inputs: &BTreeMap<&str, Handle>) -> Result<()> {
-        let mut ops = BTreeMap::new();
-        for &(table, order) in TABLES {
-            for &(names, convert) in table {
-                ops.extend(names.split(' ').map(|name| (name, (convert, order))));
-            }
-        }
         let mut converter = Converter {
             graph,
-            ops,
             values: BTreeMap::new(),
             defined: Vec::new(),
             heap: Heap::default(),
@@ -267,7 +242,7 @@ impl<'a> Converter<'a, '_> {
 
     fn call(&mut self, node: &'a Node) -> Outcome {
         let is_ours = node.op.starts_with("aten::") || node.op.starts_with("prim::");
-        let find = |name: &str| self.ops.get(name).copied().filter(|_| is_ours);
+        let find = |name: &str| OPS.get(name).copied().filter(|_| is_ours);
         let own = find(node.name());
         let (convert, order) = own
             .or_else(|| find(&node.name_out_of_place()?))
@@ -313,15 +288,4 @@ impl<'a> Converter<'a, '_> {
         }
         Ok(())
     }
-}
-
-/// Places a fault at a node, and at its place in the Python source.
-fn blame(node: &Node, fault: Diagnostic) -> Diagnostic {
-    let name = node.results.first().map(|result| result.id.as_str());
-    let named = name.map_or(String::new(), |name| format!(" `{name}`"));
-    let source = node.source.as_ref().map_or(String::new(), |source| format!(" (from {source})"));
-    fault
-        .about(format!("{}{named}{source}", node.op))
-        .in_op(name.unwrap_or(node.name()))
-        .at(node.span)
 }

@@ -1,8 +1,8 @@
 //! Elements that a tensor of indices picks, to be read or replaced.
 
-use super::call::counted_axis;
+use super::call::{Call, Entry, counted_axis};
+use super::outcome::Outcome;
 use super::value::Value;
-use super::{Call, Entry, Outcome};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, error};

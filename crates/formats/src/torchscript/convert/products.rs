@@ -1,7 +1,8 @@
 //! Products of matrices and vectors.
 
 use super::arithmetic::Least;
-use super::{Call, Entry, Outcome};
+use super::call::{Call, Entry};
+use super::outcome::Outcome;
 use tilescope_core::ensure;
 use tilescope_core::graph::Handle;
 

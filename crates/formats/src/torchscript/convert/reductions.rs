@@ -1,12 +1,11 @@
 //! Sums and their kin, and norms.
 
 use super::arithmetic::Least;
-use super::call::{counted_axes, counted_axis};
-use super::elementwise::map;
-use super::formulas::size_is;
+use super::call::{Call, Entry, counted_axes, counted_axis};
+use super::elementwise::{map, operands};
+use super::outcome::Outcome;
 use super::strides::Order;
 use super::value::Value;
-use super::{Call, Entry, Outcome};
 use tilescope_core::graph::Handle;
 use tilescope_core::graph::model::AttributeValue::{Float, Int};
 use tilescope_core::numeric::DType;
@@ -145,43 +144,19 @@ fn total(call: &mut Call, op: &str) -> Outcome {
     axes.fold(call, op, x).map(|total| call.tensor(total))
 }
 
-/// Each round adds the sums that end twice as far back as in the last.
 fn running_sum(call: &mut Call) -> Outcome {
-    let x = call.values_at(0)?;
-    let shape = call.shape(0)?;
+    let rank = call.shape(0)?.len();
     let dtype = sum_type(call, 2)?;
-    let axis = counted_axis(call.int(1)?, shape.len())?;
-    let length = shape.get(axis).copied().unwrap_or(1);
-    let mut reach = 1;
-    let mut sums = call.cast(x, dtype)?;
-    if dtype.is_float() {
-        sums = call.cast(sums, dtype.partials())?;
-    }
-    while reach < length {
-        let terms = [
-            call.slice(sums, axis, [0, length - reach, 1])?,
-            call.slice(sums, axis, [reach, length, 1])?,
-        ];
-        let parts = [call.slice(sums, axis, [0, reach, 1])?, call.emit("Add", &terms)?];
-        sums = call.emit_with("Concat", &parts, &[("axis", axis as i64)])?;
-        reach *= 2;
-    }
-    call.cast(sums, dtype).map(|sums| call.tensor(sums))
+    let axis = counted_axis(call.int(1)?, rank)?;
+    let axis = call.graph.integer(axis as i64);
+    let x = call.values_at(0).and_then(|x| call.cast(x, dtype))?;
+    let sums = if rank == 0 { x } else { call.emit("CumSum", &[x, axis])? };
+    Ok(call.tensor(sums))
 }
 
 fn log_sum_exp(call: &mut Call) -> Outcome {
-    let dtype = call.converter.common_type(&call.arguments([0]), Least::Float)?;
-    let x = call.values_at(0).and_then(|x| call.cast(x, dtype.partials()))?;
-    let axes = Axes::read(call, 1, 2)?;
-    let most = axes.kept().fold(call, "ReduceMax", x)?;
-    // An infinite shift would make NaNs of a row that is all -inf.
-    let is_finite = size_is(call, "Less", most)?;
-    let zero = call.number(dtype.partials(), 0.0);
-    let shift = call.emit("Where", &[is_finite, most, zero])?;
-    let powers = call.emit("Sub", &[x, shift]).and_then(|x| call.emit("Exp", &[x]))?;
-    let log = axes.fold(call, "ReduceSum", powers).and_then(|sum| call.emit("Log", &[sum]))?;
-    let shift = call.converter.reshape(shift, &call.ty(log).shape)?;
-    call.emit("Add", &[log, shift]).and_then(|y| call.cast(y, dtype)).map(|y| call.tensor(y))
+    let x = operands(call, 1, Least::Float)?[0];
+    Axes::read(call, 1, 2)?.fold(call, "ReduceLogSumExp", x).map(|y| call.tensor(y))
 }
 
 fn plain(call: &mut Call, op: &str) -> Outcome {
@@ -219,16 +194,13 @@ fn place_of(call: &mut Call, op: &str) -> Outcome<Handle> {
     if ty.dtype == DType::Bool {
         x = call.cast(x, DType::U8)?;
     }
-    if op == "Min" {
-        x = call.emit(if ty.dtype.is_float() { "Neg" } else { "BitwiseNot" }, &[x])?;
-    }
     let axis = if let [axis] = axes.axes[..] {
         axis
     } else {
         x = call.reshape(x, &[ty.elements()])?;
         0
     };
-    let places = call.emit_with("ArgMax", &[x], &[("axis", axis as i64)])?;
+    let places = call.emit_with(&format!("Arg{op}"), &[x], &[("axis", axis as i64)])?;
     let size = |axis| {
         if axes.axes.contains(&axis) { axes.are_kept.then_some(1) } else { Some(ty.shape[axis]) }
     };
@@ -246,7 +218,7 @@ fn norm(call: &mut Call, power: f64, axes: &Axes, dtype: DType) -> Outcome {
     let x = floats(call).and_then(|x| call.cast(x, dtype.partials()))?;
     let size = if power == 2.0 { x } else { call.emit("Abs", &[x])? };
     let norm = match power {
-        2.0 => axes.fold(call, "ReduceSumSquare", x).and_then(|sum| call.emit("Sqrt", &[sum]))?,
+        2.0 => axes.fold(call, "ReduceL2", x)?,
         1.0 => axes.fold(call, "ReduceSum", size)?,
         0.0 => {
             let is_set = call.cast(x, DType::Bool)?;

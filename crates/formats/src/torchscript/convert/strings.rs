@@ -1,51 +1,16 @@
 //! Python's strings. Tiles hold none, so one that a run would fill in serves only as a message.
 
+use super::call::{Call, Entry};
+use super::converter::Converter;
+use super::outcome::Outcome;
+use super::text::Text;
 use super::value::Value;
-use super::{Call, Converter, Entry, Outcome};
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::DType;
 use tilescope_core::{ensure, error};
 
-const MOST_BYTES: usize = 4096;
-const MOST_GAPS: usize = 64;
-
 pub(super) const OPS: &[Entry] =
     &[("str", |call| Ok(Value::Text(call.text_of(&call.argument(0)).into()))), ("format", format)];
-
-#[derive(Clone, PartialEq)]
-pub struct Text {
-    /// With an ellipsis for each gap.
-    letters: String,
-    /// What is not known: a run-time number, or None for anything else.
-    gaps: Vec<Option<Handle>>,
-    /// The number, if it is `str` of one.
-    number: Option<Handle>,
-}
-
-impl Text {
-    pub fn known(letters: String) -> Self {
-        Self { letters, gaps: Vec::new(), number: None }
-    }
-
-    fn gap(number: Option<Handle>) -> Self {
-        Self { letters: "…".into(), gaps: vec![number], number: None }
-    }
-
-    pub fn shown(&self) -> String {
-        self.letters.replace(char::is_control, " ")
-    }
-
-    /// What does not fit becomes a gap.
-    fn push(&mut self, more: &Self) {
-        self.number = None;
-        self.letters += &more.letters;
-        self.gaps.extend(&more.gaps);
-        if self.letters.len() > MOST_BYTES || self.gaps.len() > MOST_GAPS {
-            self.letters.truncate(self.letters.floor_char_boundary(MOST_BYTES));
-            self.gaps = vec![None];
-        }
-    }
-}
 
 fn format(call: &mut Call) -> Outcome {
     let template = call.text(0)?.unwrap_or_default();

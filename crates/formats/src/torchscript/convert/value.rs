@@ -1,8 +1,7 @@
 //! What a TorchScript value is while the program is converted.
 
-use super::heap::StorageId;
-use super::strings::Text;
-use super::tensor::Tensor;
+use super::text::Text;
+use super::view::{StorageId, Tensor};
 use std::rc::Rc;
 use tilescope_core::diagnostic::Diagnostic;
 use tilescope_core::graph::Handle;

@@ -2,11 +2,13 @@
 //! contents, which every other view then shows.
 
 use super::arithmetic::category;
+use super::call::{Call, Entry};
+use super::converter::Converter;
 use super::heap::Contents;
+use super::outcome::Outcome;
 use super::strides::{Layout, Order};
-use super::tensor::{Step, Tensor, View};
 use super::value::Value;
-use super::{Call, Converter, Entry, Outcome};
+use super::view::{Step, Tensor, View};
 use std::rc::Rc;
 use tilescope_core::graph::Handle;
 use tilescope_core::numeric::{Array, DType, TensorType};
