@@ -97,6 +97,16 @@ pageTest("format 2 opens whole, as a file, a link and saved work", async (page) 
   assert.deepEqual(await sight(await visit(page.context())), expected);
 });
 
+pageTest("format 3 opens with its image and its layout, as a file, a link and saved work", async (page) => {
+  await openFiles(page, "tests/fixtures/project-3.tilescope");
+  const expected = await sight(page);
+  assert.match(expected[3], /min -2, .*max 2/);
+  assert.equal(await button(page, "Channels").getAttribute("aria-pressed"), "true");
+  assert.deepEqual(await sight(await visit(page.context(), SITE + fixture("link-3.txt"))), expected);
+  await store(page, "saved-3.json");
+  assert.deepEqual(await sight(await visit(page.context())), expected);
+});
+
 pageTest("a cut or newer file or link is explained, and changes nothing", async (page) => {
   await fill(page, "Tile count", 7);
   const before = await sight(page);

@@ -52,7 +52,7 @@ export interface NodeChoice {
   tiles?: [first: number, count: number];
   partials?: string;
   available_memory?: number;
-  split?: { g?: number; m: number; k: number; n: number; passes?: number; serial?: "m" | "k" | "n" };
+  split?: { g?: number; m: number; k: number; n: number; field?: number[]; kernel?: number[]; expand?: boolean; passes?: number; serial?: "m" | "k" | "n" | "d" | "h" | "w" };
   strategy?: "row_per_tile" | "small_batch" | "group_norm";
 }
 
@@ -131,11 +131,14 @@ export interface Report {
     exchanged_bytes: number;
     cycles: number;
     compute_cycles: number;
+    start: number;
+    ipus: number[];
     runs: number;
     upstream_compute_cycles?: number;
     same_as?: number;
     vertices?: { tile: number; codelet: string; fields: Record<string, number | number[]>; shares: number[] }[];
   }[];
+  host_steps: { kind: "from_host" | "to_host"; bytes: number; seconds: number }[];
   memory: {
     fits: boolean;
     fullest_tile: number;

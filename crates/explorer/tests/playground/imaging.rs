@@ -112,3 +112,19 @@ fn a_row_of_scores_gives_its_five_best() {
         [(1, 9.0), (10, 8.0), (7, 6.0), (3, 1.0), (9, 1.0)]
     );
 }
+
+#[test]
+fn a_region_of_a_convolution_lights_the_tiles_that_send_its_halo() {
+    let mut playground = Playground::on_example("Halos of a convolution");
+    let layout = playground.state.tensor.sheet.layout;
+    let rect = Rect { rows: 8..16, columns: 8..16 };
+    let selection = Selection { tensor: "edges".into(), layout, slice: Vec::new(), rect };
+    playground.look(move |state| state.focus.selection = Some(selection));
+    let chip = &playground.state.chip;
+    let (operand, senders) = chip.senders.as_ref().unwrap();
+    assert_eq!(operand, "image");
+    assert!(!chip.lit.is_empty() && senders.iter().all(|tile| !chip.lit.contains(tile)));
+    playground.look(|state| state.show_tensor("image"));
+    playground.look(|state| state.focus.sight.layout = Some(Layout::Channels));
+    assert_eq!(cells(&playground).iter().filter(|cell| cell.lit > 0).count(), 3 * 10 * 10);
+}

@@ -124,6 +124,11 @@ fn graph() {
 }
 
 #[test]
+fn ops() {
+    run_topic("ops");
+}
+
+#[test]
 fn exports() {
     run_topic("exports");
 }

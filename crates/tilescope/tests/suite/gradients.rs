@@ -57,6 +57,38 @@ const CASES: &[(&str, &str)] = &[
         "[4,3] a, [3] g, [3] b, [3] m, [3] v",
         "n, p, q = BatchNormalization<training_mode=1>(a, g, b, m, v) y = Sum(n, p, q)",
     ),
+    (
+        "[1,4,5,4] a, [2,2,2,3] w, [2] b",
+        "y = Conv<group=2, strides=[2,1], pads=[1,0,0,2]>(a, w, b)",
+    ),
+    ("[2,1,8] a, [2,1,3] w", "y = Conv<dilations=[2], strides=[3], auto_pad=\"SAME_LOWER\">(a, w)"),
+    ("[1,1,3,3,3] a, [1,1,2,2,2] w", "y = Conv(a, w)"),
+    (
+        "[1,2,3,2] a, [2,2,2,3] w, [4] b",
+        "y = ConvTranspose<group=2, strides=[2,2], pads=[1,0,0,1], output_padding=[1,0]>(a, w, b)",
+    ),
+    (
+        "[1,2,5,4] a",
+        "y = MaxPool<kernel_shape=[3,2], strides=[2,1], pads=[1,0,0,1], ceil_mode=1>(a)",
+    ),
+    (
+        "[1,2,5,4] a",
+        "y = AveragePool<kernel_shape=[2,3], strides=[2,2], pads=[0,1,0,1], ceil_mode=1>(a)",
+    ),
+    (
+        "[1,2,6] a",
+        "p = LpPool<kernel_shape=[3], p=3>(a) g = GlobalAveragePool(a) m = GlobalMaxPool(a) y = Sum(p, g, m)",
+    ),
+    (
+        "[2,3] a, [3] s",
+        "l = Log(a) e = Elu(l) p = PRelu(l, s) h = HardSwish(l) m = Mish(l) t = Atan(l) y = Sum(e, p, h, m, t)",
+    ),
+    (
+        "[1,1,3,2] a",
+        "s = Constant<value_ints=[1,1,5,3]>() y = Resize<mode=\"linear\">(a, \"\", \"\", s)",
+    ),
+    ("[2,3] a, [3,2] b", "y = Einsum<equation=\"ij,jk->ki\">(a, b)"),
+    ("[2,2,3] a, [2] g, [2] b", "y = InstanceNormalization(a, g, b)"),
 ];
 
 #[test]

@@ -18,10 +18,12 @@ mod promises;
 mod random_graphs;
 mod random_types;
 mod shapes;
+mod stencils;
 mod torchscript;
 mod transformer;
 #[cfg(target_os = "linux")]
 mod weights;
+mod windows;
 #[cfg(unix)]
 mod writing;
 
