@@ -1,5 +1,6 @@
 //! The flags that change a setting, which are made from the list of settings.
 
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 use tilescope::Settings;
 
@@ -57,6 +58,10 @@ impl FromArgMatches for Flags {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {
         for entry in Settings::default().entries() {
+            // A switch that is left out has the value `false`, which must not undo a project's setting.
+            if matches.value_source(entry.flag) != Some(ValueSource::CommandLine) {
+                continue;
+            }
             let words = matches.get_many::<String>(entry.flag).into_iter().flatten();
             self.0.extend(words.map(|word| (entry.flag, word.clone())));
         }

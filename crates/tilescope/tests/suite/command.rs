@@ -118,3 +118,15 @@ fn what_is_past_a_limit_is_refused_before_it_is_allocated() {
         assert!(done.status.code() == Some(1) && said.contains("past the limit"), "{said}");
     }
 }
+
+#[test]
+fn a_project_keeps_the_switches_that_are_not_given() {
+    let project = crate::repository().join("tests/fixtures/project-1.tilescope");
+    let planned = |flags: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tilescope"));
+        let done = command.arg("plan").arg(&project).args(flags).output().unwrap();
+        assert!(done.status.success());
+        String::from_utf8(done.stdout).unwrap()
+    };
+    assert_eq!(planned(&[]), planned(&["--half", "--no-inplace"]));
+}
