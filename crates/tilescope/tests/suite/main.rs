@@ -23,10 +23,12 @@ mod random_types;
 mod searching;
 mod shapes;
 mod state;
+mod stencils;
 mod torchscript;
 mod transformer;
 #[cfg(target_os = "linux")]
 mod weights;
+mod windows;
 #[cfg(unix)]
 mod writing;
 
