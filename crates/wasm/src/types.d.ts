@@ -46,14 +46,29 @@ export interface Checked {
   diagnostics: Diagnostic[];
 }
 
+/** The parts into which each axis of a product or a convolution is cut. */
+export interface Split {
+  g?: number;
+  m: number;
+  k: number;
+  n: number;
+  field?: number[];
+  kernel?: number[];
+  expand?: boolean;
+  passes?: number;
+  serial?: "m" | "k" | "n" | "d" | "h" | "w";
+}
+
 /** What is chosen for one node. What is left out is for the planner to choose. */
 export interface NodeChoice {
   ipu?: number;
   tiles?: [first: number, count: number];
-  partials?: string;
+  partials?: "float" | "half";
   available_memory?: number;
-  split?: { g?: number; m: number; k: number; n: number; field?: number[]; kernel?: number[]; expand?: boolean; passes?: number; serial?: "m" | "k" | "n" | "d" | "h" | "w" };
+  split?: Split;
   strategy?: "row_per_tile" | "small_batch" | "group_norm";
+  /** Of an input or a weight. */
+  layout?: { axis?: number; grain?: number };
 }
 
 export interface SessionOptions extends ReportOptions, CodeletOptions {
@@ -70,6 +85,17 @@ export interface SessionOptions extends ReportOptions, CodeletOptions {
   normce?: boolean;
   /** With `half`, the nodes to leave in float: each a node's name, or a type of op. */
   keepFloat?: string[];
+  /** With `half` on c600, products and convolutions get FP8 factors. */
+  fp8?: boolean;
+  /** The running sums of float16 products and convolutions. */
+  partials?: "float" | "half";
+  rounding?: "nearest" | "stochastic";
+  /** Of stochastic rounding. */
+  seed?: number;
+  /** The share of a tile that a product's temporaries may take. By default, 0.6. */
+  availableMemory?: number;
+  /** Inputs whose names match one of these, in which `*` stands for any text, are weights. */
+  weights?: string[];
   /** An input with no value gets seeded random data, although others have values. */
   randomInputs?: boolean;
   /** Accepts TorchScript's tensor constants as they were printed, which may be rounded. */
@@ -78,6 +104,13 @@ export interface SessionOptions extends ReportOptions, CodeletOptions {
   choices?: Record<string, NodeChoice>;
   grad?: boolean;
   shards?: number;
+  /** How many micro-batches pass through the IPUs. An input's value holds them all. */
+  pipeline?: number;
+  /** With `grad` and `pipeline`, stashes only each stage's inputs. */
+  recompute?: boolean;
+  replicas?: number;
+  /** How many IPUs each layer is cut over. */
+  tensorParallel?: number;
   /** The most trips of a loop. By default a run stops after a few seconds' work in one. */
   maxIterations?: number;
   /** Values that the plan needs: those that fix a dimension or decide a shape. */
@@ -128,6 +161,8 @@ export interface Report {
     kind: string;
     name: string;
     op: string;
+    /** What a copy moves. */
+    operands?: string[];
     exchanged_bytes: number;
     cycles: number;
     compute_cycles: number;
@@ -145,11 +180,15 @@ export interface Report {
     peak_bytes_per_tile: number[];
     estimated_overhead_bytes_per_tile: number[];
     peak_temporary_bytes: number;
+    peak_step: number;
+    live: { name: string; kind: "weight" | "input" | "state" | "computed" | "buffer"; bytes: number }[];
   };
   /** Estimates. */
   cycles: { total: number; compute: number; exchange: number; sync: number; assumed: boolean };
+  /** Estimates. */
+  rates: { latency_seconds: number; samples_per_second: number; note?: string };
   loops: { op: string; trips: number; trips_assumed: boolean; cycles_per_trip: number; first_step: number; last_step: number }[];
-  decisions: { op: string; topic: string; reason: string; choices?: { label: string; cycles: number; temporary_bytes: number; fits: boolean }[] }[];
+  decisions: { op: string; topic: string; reason: string; choices?: { label: string; cycles: number; temporary_bytes: number; fits: boolean; split: Split }[] }[];
   choices: Record<string, NodeChoice>;
   diagnostics: Diagnostic[];
 }

@@ -52,6 +52,8 @@ enum Task {
     },
     /// Measure speed and memory, beside onnxruntime-web
     Bench,
+    /// Compare our estimates with published figures, and draw the manual's plot
+    Calibrate,
     /// Record the report and the outputs of every example and case
     Record {
         into: PathBuf,
@@ -87,6 +89,10 @@ fn main() -> Result<()> {
             test(&shell, &tools)
         }
         Task::Soak { seeds, walks } => soak(&shell, seeds, walks),
+        Task::Calibrate => {
+            let every_row = ["--test", "suite", "every_row", "--", "--ignored", "--nocapture"];
+            Ok(native_tests(&shell).args(every_row).run()?)
+        }
         Task::Circles { all } => circles::refuse(&shell.current_dir(), all),
         Task::TestInstall => install::test(&shell, &install()?),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
