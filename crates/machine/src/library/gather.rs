@@ -36,7 +36,8 @@ impl Partition {
             let least = if wider == 1 { 1 } else { wider * narrowest.max(4 / dtype.size()) };
             Self::with_least_width(builder, shape, dtype, picks, (least, LOOK_UP_TILE_SHARE))
         });
-        let better = |best: Self, next: Self| if 8 * bytes(&next) < 7 * bytes(&best) { next } else { best };
+        let better =
+            |best: Self, next: Self| if 8 * bytes(&next) < 7 * bytes(&best) { next } else { best };
         ways.into_iter().reduce(better).expect("there are three")
     }
 

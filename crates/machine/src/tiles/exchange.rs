@@ -36,12 +36,7 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    fn new(
-        view: View,
-        outward: bool,
-        walk: Walk,
-        mut users: Vec<User>,
-    ) -> Self {
+    fn new(view: View, outward: bool, walk: Walk, mut users: Vec<User>) -> Self {
         let is_gathered = match walk {
             Walk::Runs | Walk::Halos => true,
             Walk::Repeats => !view.blocks().iter().any(Block::repeats),
@@ -144,7 +139,9 @@ pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {
             let walk = set.vertices().first().map_or(Walk::Runs, |first| first.codelet.walk());
             for (outward, users) in [false, true].into_iter().zip(users_of(set)) {
                 let used = set.operands().iter().zip(users).filter(|(_, users)| !users.is_empty());
-                usages.extend(used.map(|(view, users)| Usage::new(view.clone(), outward, walk, users)));
+                usages.extend(
+                    used.map(|(view, users)| Usage::new(view.clone(), outward, walk, users)),
+                );
             }
         }
         Action::Flow(flow) => usages.extend(flow.predicate().map(|predicate| {

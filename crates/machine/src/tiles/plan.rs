@@ -24,7 +24,8 @@ impl Plan {
     pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
         let Builder { target, variables, steps, decisions, .. } = builder;
         let derive = |(index, step): (usize, &Step)| {
-            (step.original == index).then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))
+            (step.original == index)
+                .then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))
         };
         #[cfg(feature = "threads")]
         let own: Vec<_> = {

@@ -107,7 +107,9 @@ impl Traffic<'_> {
                 self.trace(usage, group, &mut demand);
             }
             // One message serves the whole group.
-            for &(home, bytes) in self.homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0) {
+            for &(home, bytes) in
+                self.homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
+            {
                 demand.wanted[home].add(bytes);
             }
             if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
@@ -134,7 +136,8 @@ impl Traffic<'_> {
             let load = &mut self.loads[user];
             load.messages += self.all.messages - self.held[user].messages;
             load.buffer_bytes += if self.is_copy { 0 } else { bytes };
-            phase.farthest = phase.farthest.max(user.abs_diff(span.start)).max(user.abs_diff(span.end - 1));
+            phase.farthest =
+                phase.farthest.max(user.abs_diff(span.start)).max(user.abs_diff(span.end - 1));
             if usage.outward {
                 phase.sent[user] += bytes;
                 continue;
@@ -153,8 +156,11 @@ impl Traffic<'_> {
         let target = self.target;
         let phase = &mut self.phases[usize::from(usage.outward)];
         // A message crosses to an IPU once, however many tiles there listen.
-        let sharers = group.chunk_by(|a, b| !usage.outward && target.ipu_of(a.0) == target.ipu_of(b.0));
-        for Transfer { from, to, bytes } in sharers.flat_map(|same| usage.transfers(same[0].0, &self.homes)) {
+        let sharers =
+            group.chunk_by(|a, b| !usage.outward && target.ipu_of(a.0) == target.ipu_of(b.0));
+        for Transfer { from, to, bytes } in
+            sharers.flat_map(|same| usage.transfers(same[0].0, &self.homes))
+        {
             phase.received[to] += if usage.outward { bytes } else { 0 };
             if target.ipu_of(from) != target.ipu_of(to) {
                 *demand.crossing.entry((from, target.ipu_of(to))).or_default() += bytes;

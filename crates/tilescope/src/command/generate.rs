@@ -4,7 +4,7 @@ use crate::arguments::Generation;
 use crate::context::Context;
 use crate::progress::Progress;
 use crate::work::{self, Work};
-use crate::writing;
+use crate::{inspect, writing};
 use std::io::Write;
 use std::path::Path;
 use tilescope::decoding::{Decoder, DecodingReport, Tokenizer, Words};
@@ -61,6 +61,16 @@ pub fn execute(
         writing::write(path, |file| npz::write(&outputs, file))?;
     }
     context.write_report(job, &report)?;
+    if let Some(count) = job.top {
+        let pass = decoder.token_pass();
+        context.print(&inspect::top(pass.compiled(), &pass.tally(), count));
+    }
+    for node in &job.why {
+        context.print(&inspect::why(&report.token_pass, node)?);
+    }
+    if job.report.is_none() {
+        context.print(&inspect::mappings(&report.token_pass));
+    }
     ensure!(
         !job.require_fit || decoder.fits(),
         "the program does not fit, and --require-fit asks that it does"

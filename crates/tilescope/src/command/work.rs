@@ -1,17 +1,17 @@
 //! Gathers what a job's files and flags name: a model or a project, its C++ and its inputs.
 
-use tilescope_core::diagnostic::joined;
-use tilescope::gallery::{ARCHITECTURES, Architecture};
 use crate::arguments::Job;
 use crate::context::Context;
 use crate::{codelets, files};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use tilescope::gallery::{ARCHITECTURES, Architecture};
 use tilescope::images::{self, Fit, Preparation};
 use tilescope::project::{Attachments, Loaded, Project, Readers, Stored, extension, is_image};
 use tilescope::{Choices, Diagnostic, Inputs, Options, Refusal, Settings};
 use tilescope_codelet::Library;
+use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Registry;
 use tilescope_core::graph::model::Model;
 use tilescope_core::session::infer_shapes;
@@ -149,11 +149,17 @@ fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
 fn architecture(name: &str) -> Result<&'static Architecture, Diagnostic> {
     Architecture::named(name).ok_or_else(|| {
         let names = ARCHITECTURES.iter().map(|own| own.name.to_lowercase().replace(' ', "-"));
-        tilescope::error!("the gallery has no `{name}`").with_hint(format!("it has {}", joined(names, ", ")))
+        tilescope::error!("the gallery has no `{name}`")
+            .with_hint(format!("it has {}", joined(names, ", ")))
     })
 }
 
-fn from_project(job: &Job, mut project: Project, files: Attachments, context: &mut Context) -> Result<Work, Refusal> {
+fn from_project(
+    job: &Job,
+    mut project: Project,
+    files: Attachments,
+    context: &mut Context,
+) -> Result<Work, Refusal> {
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;

@@ -1,7 +1,8 @@
 //! Text to tokens and back, by a Hugging Face `tokenizer.json`.
 
 use crate::numeric::{Array, DType, TensorType};
-use crate::{Diagnostic, Result, error};
+use crate::{Diagnostic, Result, ensure, error};
+use serde_json::Value;
 use tokenizers::{DecodeOptions, DecodeStream, EncodeOptions, Override};
 
 pub struct Tokenizer(tokenizers::Tokenizer);
@@ -17,8 +18,21 @@ fn id(token: i64) -> Result<u32> {
     u32::try_from(token).map_err(|_| error!("{token} is no token"))
 }
 
+/// The library makes tables as long as the largest id.
+fn require_small_ids(file: &Value) -> Result<()> {
+    const MOST_IDS: u64 = 1 << 24;
+    let vocabulary = file["model"]["vocab"].as_object().into_iter().flat_map(|ids| ids.values());
+    let added = file["added_tokens"].as_array().into_iter().flatten().map(|token| &token["id"]);
+    let largest = vocabulary.chain(added).filter_map(Value::as_u64).max().unwrap_or(0);
+    ensure!(largest < MOST_IDS, "its token {largest} is past the limit of {MOST_IDS} tokens");
+    Ok(())
+}
+
 impl Tokenizer {
     pub fn from_json(json: &[u8]) -> Result<Self> {
+        let parsed =
+            serde_json::from_slice(json).map_err(|fault| error!("it is no tokenizer: {fault}"))?;
+        require_small_ids(&parsed)?;
         tokenizers::from_bytes(json)
             .map(Self)
             .map_err(|fault| error!("it is no tokenizer: {fault}"))

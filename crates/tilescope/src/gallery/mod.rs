@@ -107,8 +107,13 @@ impl Architecture {
     /// Its text, with the weights as inputs, and the settings that mark those and make them float16.
     pub fn project(&self, mut sizes: Sizes) -> Result<Project> {
         let mut published = self.sizes;
-        for ((name, most, size), (.., usual)) in sizes.entries().into_iter().zip(published.entries()) {
-            ensure!(*usual == 0 || (1..=most).contains(size), "`{name}` is {size}, but must be from 1 to {most}");
+        for ((name, most, size), (.., usual)) in
+            sizes.entries().into_iter().zip(published.entries())
+        {
+            ensure!(
+                *usual == 0 || (1..=most).contains(size),
+                "`{name}` is {size}, but must be from 1 to {most}"
+            );
         }
         let Sizes { width, heads, .. } = sizes;
         ensure!(

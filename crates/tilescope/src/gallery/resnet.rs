@@ -7,7 +7,12 @@ use super::sketch::Sketch;
 const BLOCKS: [usize; 4] = [3, 4, 6, 3];
 const CLASSES: usize = 1000;
 
-fn conv(s: &mut Sketch, name: &str, x: &str, [inputs, outputs, kernel, stride]: [usize; 4]) -> String {
+fn conv(
+    s: &mut Sketch,
+    name: &str,
+    x: &str,
+    [inputs, outputs, kernel, stride]: [usize; 4],
+) -> String {
     let weights = s.weight(name, &[outputs, inputs, kernel, kernel]);
     let bias = s.weight(&format!("{name}_bias"), &[outputs]);
     let op = format!("Conv <strides = {:?}, pads = {:?}>", [stride; 2], [kernel / 2; 4]);
@@ -25,7 +30,11 @@ pub fn resnet50(Sizes { width, length, .. }: Sizes) -> Sketch {
     let image = s.input("image", "float", &[3, length, length]);
     s.scope = "stem/".into();
     let mut x = conv_and_relu(s, "conv", &image, [3, width, 7, 2]);
-    x = s.op("pool", "MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>", &[&x]);
+    x = s.op(
+        "pool",
+        "MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>",
+        &[&x],
+    );
     let mut channels = width;
     for (stage, blocks) in BLOCKS.into_iter().enumerate() {
         let narrow = width << stage;

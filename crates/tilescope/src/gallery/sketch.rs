@@ -43,7 +43,10 @@ impl Sketch {
     }
 
     pub fn sizes(&mut self, name: &str, sizes: &[i64]) -> String {
-        self.constants.insert(name.into(), format!("int64[{}] {name} = {{{}}}", sizes.len(), joined(sizes, ", ")));
+        self.constants.insert(
+            name.into(),
+            format!("int64[{}] {name} = {{{}}}", sizes.len(), joined(sizes, ", ")),
+        );
         name.into()
     }
 

@@ -70,7 +70,9 @@ impl Writer {
         let y = s.op(&format!("{name}_cut"), "Reshape", &[&y, &shape]);
         let y = s.op(&format!("{name}_by_head"), "Transpose <perm = [0, 2, 1, 3]>", &[&y]);
         match self.rotation.as_ref().filter(|_| name != "value") {
-            Some([cos, sin, positions]) => s.op(&format!("{name}_rotated"), "RotaryEmbedding", &[&y, cos, sin, positions]),
+            Some([cos, sin, positions]) => {
+                s.op(&format!("{name}_rotated"), "RotaryEmbedding", &[&y, cos, sin, positions])
+            }
             None => y,
         }
     }
@@ -123,7 +125,8 @@ impl Writer {
             let swish = s.op("swish", "Mul", &[&gate, &share]);
             s.op("gated", "Mul", &[&swish, &up])
         } else {
-            let op = if self.family == Family::Gpt2 { "Gelu <approximate = \"tanh\">" } else { "Gelu" };
+            let op =
+                if self.family == Family::Gpt2 { "Gelu <approximate = \"tanh\">" } else { "Gelu" };
             self.sketch.op("gelu", op, &[&up])
         };
         self.linear("down", &activated, [hidden, width])
@@ -158,7 +161,8 @@ impl Writer {
 
     /// Gives the tokens' rows of a table, and their positions.
     fn start_decoder(&mut self, words: usize) -> [String; 2] {
-        let [tokens, positions] = ["input_ids", "position_ids"].map(|name| self.sketch.input(name, "int64", &[1]));
+        let [tokens, positions] =
+            ["input_ids", "position_ids"].map(|name| self.sketch.input(name, "int64", &[1]));
         self.sketch.scope = "embedding/".into();
         self.add_mask();
         [self.look_up("words", words, &tokens), positions]

@@ -221,6 +221,20 @@ fn the_passes_share_weights_and_cache_and_both_count_in_the_verdict() {
     assert_eq!(report.decoding.cache_bytes, 2 * 2 * 16 * 8 * 2);
 }
 
+#[test]
+fn tensor_parallelism_cuts_the_cache_and_still_shares_the_weights() {
+    let mut options = on_tiles(4);
+    options.target = Target::new("mk2", 2, Some(4)).unwrap();
+    options.tensor_parallel = 2;
+    let decoder = decoder(&plain_model(), options, prompts(), 16).unwrap();
+    assert_eq!((decoder.caches().len(), decoder.cache_bytes()), (4, 2 * 2 * 16 * 8 * 4));
+    let [own, other] = [decoder.token_pass(), decoder.prompt_pass().unwrap()].map(|pass| {
+        let mut variables = pass.compiled().plan.variables.iter();
+        &variables.find(|own| own.name == "wk@1" && own.is_resident()).unwrap().mapping
+    });
+    assert_eq!(own, other);
+}
+
 /// The cycles of the steps that write the cache, and the bytes from and to the host.
 fn writing(plan: &Plan) -> (u64, usize) {
     let is_write = |action: &Action| action.name() == "dynamic update";
@@ -299,6 +313,7 @@ fn the_command_takes_text_or_tokens() {
     let path = |name: &str| folder.path().join(name);
     std::fs::write(path("m.onnxtxt"), plain_model()).unwrap();
     std::fs::write(path("t.json"), tokenizer()).unwrap();
+    std::fs::write(path("vast.json"), tokenizer().replace(":23", ":4000000000")).unwrap();
     std::fs::write(path("p.npy"), npy::write(&prompts())).unwrap();
     let generate = |arguments: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tilescope"));
@@ -330,6 +345,7 @@ fn the_command_takes_text_or_tokens() {
         ("--input=input_ids=p.npy,--prompt=w1,--tokenizer=t.json", "given twice"),
         ("--input=input_ids=p.npy,--input=attention_mask=p.npy", "cannot be padded"),
         ("--prompt=w1,--tokenizer=m.onnxtxt", "m.onnxtxt: it is no tokenizer"),
+        ("--prompt=w1,--tokenizer=vast.json", "4000000000 is past the limit"),
         ("--prompt=,--tokenizer=t.json", "the prompt has no tokens"),
         ("--prompt=w1,--tokenizer=t.json,--report=t.json", "would overwrite t.json"),
     ];

@@ -75,7 +75,8 @@ fn options(settings: serde_json::Value) -> Options {
 
 /// As JSON, of a plan that has passed the checker.
 fn report_of(text: &str, settings: serde_json::Value) -> serde_json::Value {
-    let session = plan(text, options(settings), &Inputs::new()).unwrap_or_else(|refusal| panic!("{refusal}"));
+    let session =
+        plan(text, options(settings), &Inputs::new()).unwrap_or_else(|refusal| panic!("{refusal}"));
     serde_json::to_value(tilescope::Report::new(&session, &Default::default()).unwrap()).unwrap()
 }
 

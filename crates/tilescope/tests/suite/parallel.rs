@@ -14,8 +14,12 @@ const NET: &str = "g (float[N, 16] x, float[16, 32] w1, float[32] b, float[32, 1
 /// Layers that are all alike, each of which takes far longer than its result does to cross a link.
 fn chain(layers: usize) -> String {
     let weights: String = (0..layers).map(|layer| format!(", float[96, 96] w{layer}")).collect();
-    let layer = |layer| format!("h{layer} = MatMul (x{layer}, w{layer}) x{} = Tanh (h{layer}) ", layer + 1);
-    format!("g (float[N, 96] x0{weights}) => (x{layers}) {{ {} }}", (0..layers).map(layer).collect::<String>())
+    let layer =
+        |layer| format!("h{layer} = MatMul (x{layer}, w{layer}) x{} = Tanh (h{layer}) ", layer + 1);
+    format!(
+        "g (float[N, 96] x0{weights}) => (x{layers}) {{ {} }}",
+        (0..layers).map(layer).collect::<String>()
+    )
 }
 
 fn merged(mut base: Value, more: &Value) -> Value {
@@ -46,13 +50,20 @@ fn ways() -> [(usize, Value); 8] {
         (8, json!({"ipus": 3, "tensorParallel": 3})),
         (2, json!({"ipus": 3, "pipeline": 4})),
         (2, json!({"ipus": 3, "pipeline": 4, "recompute": true})),
-        (4, json!({"ipus": 8, "pipeline": 2, "replicas": 2, "tensorParallel": 2, "recompute": true})),
+        (
+            4,
+            json!({"ipus": 8, "pipeline": 2, "replicas": 2, "tensorParallel": 2, "recompute": true}),
+        ),
     ]
 }
 
 #[test]
 fn every_way_gives_the_values_and_gradients_of_one_ipu() {
-    for base in [json!({"tiles": 4}), json!({"tiles": 4, "grad": true}), json!({"tiles": 4, "weights": ["w?", "b"]})] {
+    for base in [
+        json!({"tiles": 4}),
+        json!({"tiles": 4, "grad": true}),
+        json!({"tiles": 4, "weights": ["w?", "b"]}),
+    ] {
         for (batch, way) in ways() {
             let one = merged(base.clone(), &json!({"dims": {"N": 8}}));
             let many = merged(merged(base.clone(), &way), &json!({"dims": {"N": batch}}));
@@ -70,7 +81,8 @@ fn an_encoder_and_a_decoder_are_cut_by_heads_with_two_sums_a_layer() {
         let many = merged(one.clone(), &json!({"ipus": 4, "tensorParallel": 2, "replicas": 2}));
         assert_same_values(&project.text, options(one), options(many.clone()));
         let report = report_of(&project.text, many);
-        let count = |kind| report["ops"].as_array().unwrap().iter().filter(|op| op["type"] == kind).count();
+        let count =
+            |kind| report["ops"].as_array().unwrap().iter().filter(|op| op["type"] == kind).count();
         // For each replica. The one gather is of the embedding.
         assert_eq!([count("AllReduce"), count("AllGather")], [2 * 4, 2], "{name}");
     }
@@ -85,27 +97,50 @@ fn an_op_that_mixes_the_batch_is_given_all_of_it() {
 
 #[test]
 fn an_all_reduce_is_a_ring() {
-    let report = report_of(NET, json!({"tiles": 4, "ipus": 4, "replicas": 4, "grad": true, "dims": {"N": 8}}));
-    let ring = report["ops"].as_array().unwrap().iter().find(|op| op["outputs"][0] == "grad:w1").unwrap();
-    let is_crossing = |step: &&Value| step["op"] == ring["name"] && step["name"].as_str().unwrap().contains(" of 3");
+    let report = report_of(
+        NET,
+        json!({"tiles": 4, "ipus": 4, "replicas": 4, "grad": true, "dims": {"N": 8}}),
+    );
+    let ring =
+        report["ops"].as_array().unwrap().iter().find(|op| op["outputs"][0] == "grad:w1").unwrap();
+    let is_crossing = |step: &&Value| {
+        step["op"] == ring["name"] && step["name"].as_str().unwrap().contains(" of 3")
+    };
     let steps: Vec<_> = report["steps"].as_array().unwrap().iter().filter(is_crossing).collect();
     assert_eq!(steps.len(), 6);
     // Each of four ranks sends a quarter.
-    assert!(steps.iter().all(|step| step["exchanged_bytes"] == 16 * 32 * 4 && step["ipus"] == json!([0, 1, 2, 3])));
+    assert!(
+        steps
+            .iter()
+            .all(|step| step["exchanged_bytes"] == 16 * 32 * 4
+                && step["ipus"] == json!([0, 1, 2, 3]))
+    );
 }
 
 #[test]
 fn ipus_at_work_together_are_faster_and_those_that_take_turns_say_so() {
     let text = chain(8);
-    let rates = |way: Value| report_of(&text, merged(json!({"tiles": 2, "dims": {"N": 32}}), &way))["rates"].clone();
+    let rates = |way: Value| {
+        report_of(&text, merged(json!({"tiles": 2, "dims": {"N": 32}}), &way))["rates"].clone()
+    };
     let rate = |rates: &Value| rates["samples_per_second"].as_f64().unwrap();
     let one = rates(json!({}));
     let turns = rates(json!({"ipus": 4}));
-    assert!(one["note"].is_null() && turns["note"].as_str().unwrap().contains("take turns") && rate(&turns) < rate(&one));
+    assert!(
+        one["note"].is_null()
+            && turns["note"].as_str().unwrap().contains("take turns")
+            && rate(&turns) < rate(&one)
+    );
     let piped = rates(json!({"ipus": 4, "pipeline": 13}));
     // Thirteen micro-batches take sixteen rounds.
     assert_close(&[rate(&piped) / rate(&one)], &[4.0 * 13.0 / 16.0], 0.1, 0.0, "a pipeline");
-    assert_close(&[piped["latency_seconds"].as_f64().unwrap()], &[one["latency_seconds"].as_f64().unwrap()], 0.15, 0.0, "its latency");
+    assert_close(
+        &[piped["latency_seconds"].as_f64().unwrap()],
+        &[one["latency_seconds"].as_f64().unwrap()],
+        0.15,
+        0.0,
+        "its latency",
+    );
     let copies = rates(json!({"ipus": 4, "replicas": 4, "dims": {"N": 128}}));
     assert_close(&[rate(&copies) / rate(&one)], &[4.0], 0.01, 0.0, "replicas");
 }
@@ -131,12 +166,21 @@ fn recomputing_trades_stashes_for_time() {
     let figures = |recompute| {
         let settings = json!({"tiles": 2, "ipus": 3, "pipeline": 8, "grad": true, "recompute": recompute, "dims": {"N": 64}});
         let report = report_of(&chain(9), settings);
-        let stashes = report["ops"].as_array().unwrap().iter().filter(|op| op["type"] == "Stash").count() as u64;
-        [stashes, report["memory"]["peak_bytes_per_tile"][0].as_u64().unwrap(), report["cycles"]["total"].as_u64().unwrap()]
+        let stashes =
+            report["ops"].as_array().unwrap().iter().filter(|op| op["type"] == "Stash").count()
+                as u64;
+        [
+            stashes,
+            report["memory"]["peak_bytes_per_tile"][0].as_u64().unwrap(),
+            report["cycles"]["total"].as_u64().unwrap(),
+        ]
     };
     let [kept, made_again] = [false, true].map(figures);
     assert_eq!(made_again[0], 2, "only the inputs of the two stages before the last");
-    assert!(kept[0] > 2 && made_again[1] < kept[1] && made_again[2] > kept[2], "{kept:?} {made_again:?}");
+    assert!(
+        kept[0] > 2 && made_again[1] < kept[1] && made_again[2] > kept[2],
+        "{kept:?} {made_again:?}"
+    );
 }
 
 #[test]
@@ -144,9 +188,14 @@ fn stages_balance_by_time_and_not_by_weights() {
     // The first layer has few weights, but most of the work.
     let text = "g (float[4, 512, 16] x, float[16, 16] a, float[16, 64] b, float[64, 64] c, float[64, 64] d) => (y) <int64[1] axis = {1}> {
       h = MatMul (x, a) m = ReduceMean <keepdims = 0> (h, axis) p = MatMul (m, b) q = MatMul (p, c) y = MatMul (q, d) }";
-    let ipu = |pipeline| report_of(text, json!({"tiles": 2, "ipus": 2, "pipeline": pipeline}))["choices"]["p"]["ipu"].clone();
+    let ipu = |pipeline| {
+        report_of(text, json!({"tiles": 2, "ipus": 2, "pipeline": pipeline}))["choices"]["p"]["ipu"]
+            .clone()
+    };
     assert_eq!([ipu(1), ipu(4)], [0, 1]);
-    let placed = text.replace("= MatMul (x", "= MatMul <__ipu_number = 0> (x").replace("= MatMul (q", "= MatMul <__ipu_number = 1> (q");
+    let placed = text
+        .replace("= MatMul (x", "= MatMul <__ipu_number = 0> (x")
+        .replace("= MatMul (q", "= MatMul <__ipu_number = 1> (q");
     let choices = &report_of(&placed, json!({"tiles": 2, "ipus": 2, "pipeline": 4}))["choices"];
     assert_eq!([&choices["q"]["ipu"], &choices["y"]["ipu"]], [0, 1]);
 }

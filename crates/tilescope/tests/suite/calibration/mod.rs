@@ -38,7 +38,10 @@ fn the_exchange_and_the_links_are_near_their_measurements() {
 #[test]
 fn whole_programs_are_near_their_measurements() {
     let some = ["resnet50_fp8_b64", "bert_large_b18", "vit_base_b8", "matmul"];
-    assert_within(&rows::programs(|name| some.iter().any(|start| name.starts_with(start))), [1.15, 1.25]);
+    assert_within(
+        &rows::programs(|name| some.iter().any(|start| name.starts_with(start))),
+        [1.15, 1.25],
+    );
 }
 
 #[test]
@@ -62,7 +65,10 @@ fn every_row() {
     for (name, rows) in &tables {
         let [median, worst] = errors(rows);
         let near = rows.iter().filter(|row| row.factor() <= 2.0).count();
-        println!("{name:22} {:3} rows: median {median:.2}, worst {worst:.2}, {near} within 2", rows.len());
+        println!(
+            "{name:22} {:3} rows: median {median:.2}, worst {worst:.2}, {near} within 2",
+            rows.len()
+        );
     }
     let picture = plot::draw(&tables[0].1, &[&tables[2].1[..], &tables[3].1].concat());
     std::fs::write(crate::repository().join("docs/calibration.svg"), picture).unwrap();

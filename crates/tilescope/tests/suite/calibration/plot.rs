@@ -32,9 +32,13 @@ pub fn draw(programs: &[Row], exchanges: &[Row]) -> String {
         .y_desc("our estimate ÷ that")
         .draw()
         .unwrap();
-    let band = Rectangle::new([(shortest, 1.0 / 1.15), (longest, 1.15)], RGBColor(11, 107, 79).mix(0.1).filled());
+    let band = Rectangle::new(
+        [(shortest, 1.0 / 1.15), (longest, 1.15)],
+        RGBColor(11, 107, 79).mix(0.1).filled(),
+    );
     chart.draw_series([band]).unwrap();
-    let (held_out, seen): (Vec<_>, Vec<_>) = programs.iter().cloned().partition(|row| row.is_held_out);
+    let (held_out, seen): (Vec<_>, Vec<_>) =
+        programs.iter().cloned().partition(|row| row.is_held_out);
     let blue = RGBColor(42, 116, 201);
     let series = [
         ("exchange, links and sums", exchanges, RGBColor(224, 135, 0).filled()),
@@ -42,11 +46,20 @@ pub fn draw(programs: &[Row], exchanges: &[Row]) -> String {
         ("whole programs, held out", &held_out[..], blue.stroke_width(2)),
     ];
     for (name, rows, style) in series {
-        let dots = rows.iter().map(|row| Circle::new((row.theirs, row.ours / row.theirs), 4, style));
-        chart.draw_series(dots).unwrap().label(name).legend(move |(x, y)| Circle::new((x + 8, y), 4, style));
+        let dots =
+            rows.iter().map(|row| Circle::new((row.theirs, row.ours / row.theirs), 4, style));
+        chart
+            .draw_series(dots)
+            .unwrap()
+            .label(name)
+            .legend(move |(x, y)| Circle::new((x + 8, y), 4, style));
     }
     let mut legend = chart.configure_series_labels();
-    legend.position(SeriesLabelPosition::UpperLeft).label_font(("sans-serif", 15, &INK)).draw().unwrap();
+    legend
+        .position(SeriesLabelPosition::UpperLeft)
+        .label_font(("sans-serif", 15, &INK))
+        .draw()
+        .unwrap();
     area.present().unwrap();
     drop(chart);
     drop(area);

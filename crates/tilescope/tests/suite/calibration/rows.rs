@@ -26,14 +26,16 @@ impl Row {
 
 fn table<const N: usize>(name: &str) -> Vec<[String; N]> {
     let text = std::fs::read_to_string(crate::repository().join("tests/cases").join(name)).unwrap();
-    let cells = |row: &str| row.split(',').map(String::from).collect::<Vec<_>>().try_into().unwrap();
+    let cells =
+        |row: &str| row.split(',').map(String::from).collect::<Vec<_>>().try_into().unwrap();
     text.lines().skip(1).map(cells).collect()
 }
 
 fn report(text: &str, settings: Value) -> Report {
     let options = serde_json::from_value::<Settings>(settings).unwrap().options().unwrap();
     let model = Source::from_text(text).unwrap().model;
-    let session = Session::new(model, tilescope::registry(Default::default()), options, &Inputs::new());
+    let session =
+        Session::new(model, tilescope::registry(Default::default()), options, &Inputs::new());
     Report::new(&session.unwrap(), &Default::default()).unwrap()
 }
 
@@ -50,14 +52,23 @@ pub fn poplibs(kind: &str) -> Vec<Row> {
         let (a, b, axes) = (a.replace('x', ","), b.replace('x', ","), axes.replace(' ', ","));
         let text = match (a.split_once(','), b.split_once(',')) {
             (Some((m, _)), Some((_, n))) => {
-                format!("g (float16[{a}] a, float16[{b}] b, float16[{m}, {n}] c) => (y) {{ y = Gemm (a, b, c) }}")
+                format!(
+                    "g (float16[{a}] a, float16[{b}] b, float16[{m}, {n}] c) => (y) {{ y = Gemm (a, b, c) }}"
+                )
             }
-            _ => format!("g (float16[{a}] a) => (y) {{ axes = Constant <value_ints = [{axes}]> () y = {op} <keepdims = 0> (a, axes) }}"),
+            _ => format!(
+                "g (float16[{a}] a) => (y) {{ axes = Constant <value_ints = [{axes}]> () y = {op} <keepdims = 0> (a, axes) }}"
+            ),
         };
-        let ours = cycles(&report(&text, json!({"target": target, "tiles": tiles.parse::<u32>().ok()})));
+        let ours =
+            cycles(&report(&text, json!({"target": target, "tiles": tiles.parse::<u32>().ok()})));
         Row::new(&text, ours as f64, theirs.parse().unwrap())
     };
-    table("poplibs_cycles.csv").into_iter().filter(|row| row[0].starts_with(kind)).map(row).collect()
+    table("poplibs_cycles.csv")
+        .into_iter()
+        .filter(|row| row[0].starts_with(kind))
+        .map(row)
+        .collect()
 }
 
 /// One row in `every`. Each has its forward pass and its gradients.
@@ -65,7 +76,9 @@ pub fn convolutions(every: usize) -> Vec<Row> {
     let row = |cells: [String; 12]| {
         let target = cells[9].clone();
         let [op, batch, inputs, outputs, groups, field, kernel, stride, pads, _, tiles, theirs] =
-            cells.map(|cell| if cell.starts_with(char::is_numeric) { cell.replace('x', ",") } else { cell });
+            cells.map(|cell| {
+                if cell.starts_with(char::is_numeric) { cell.replace('x', ",") } else { cell }
+            });
         let x = format!("float16[{batch}, {inputs}, {field}] x");
         let window = format!("kernel_shape = [{kernel}], strides = [{stride}], pads = [{pads}]");
         let text = if op == "Conv" {
@@ -96,14 +109,23 @@ pub fn programs(is_wanted: impl Fn(&str) -> bool) -> Vec<Row> {
                 (project.text, batch as f64 / rate)
             }
             None => {
-                let [m, k, n] = model.split('x').map(|size| size.parse().unwrap()).collect::<Vec<f64>>()[..] else { panic!() };
-                let text = format!("g ({dtype}[{m}, {k}] a, {dtype}[{k}, {n}] b) => (y) {{ y = MatMul (a, b) }}");
+                let [m, k, n] =
+                    model.split('x').map(|size| size.parse().unwrap()).collect::<Vec<f64>>()[..]
+                else {
+                    panic!()
+                };
+                let text = format!(
+                    "g ({dtype}[{m}, {k}] a, {dtype}[{k}, {n}] b) => (y) {{ y = MatMul (a, b) }}"
+                );
                 (text, 2.0 * m * k * n / (rate * 1e12))
             }
         };
         let report = report(&text, settings);
         assert!(report.memory.as_ref().unwrap().fits, "{name} ran on a real chip, so it fits");
-        Row { is_held_out: held_out == "yes", ..Row::new(&name, seconds(&report, cycles(&report)), theirs) }
+        Row {
+            is_held_out: held_out == "yes",
+            ..Row::new(&name, seconds(&report, cycles(&report)), theirs)
+        }
     };
     table("measured_rates.csv").into_iter().filter(|row| is_wanted(&row[0])).map(row).collect()
 }
@@ -117,7 +139,10 @@ fn exchanging(text: &str, settings: Value) -> f64 {
 /// For a tensor of floats to go from the first IPU's first tiles to another place.
 fn moving(target: &str, ipus: u32, floats: usize, place: Value) -> f64 {
     let text = format!("g (float[{floats}] x) => (y) {{ a = Neg (x) y = Neg (a) }}");
-    exchanging(&text, json!({"target": target, "ipus": ipus, "choices": {"a": {"ipu": 0}, "y": place}}))
+    exchanging(
+        &text,
+        json!({"target": target, "ipus": ipus, "choices": {"a": {"ipu": 0}, "y": place}}),
+    )
 }
 
 /// `docs/model.md` has the sources.
@@ -136,13 +161,21 @@ pub fn exchanges() -> Vec<Row> {
     let floats = 1 << 22;
     let at_full_rate = 32.0 * floats as f64 / (423.3e9 / 2.0);
     vec![
-        Row::new("one word to the next tile", moving("mk1", 1, 1, json!({"tiles": [1, 1]})), 133e-9),
+        Row::new(
+            "one word to the next tile",
+            moving("mk1", 1, 1, json!({"tiles": [1, 1]})),
+            133e-9,
+        ),
         Row::new("one word to all tiles", broadcast, 194e-9),
         Row::new("all to all of 608 tiles", all_to_all, 552e-9),
         Row::new("one word to another card", to_ipu(1), 524e-9),
         Row::new("one word within a card", to_ipu(1), 633e-9),
         Row::new("each further hop", (to_ipu(8) - to_ipu(1)) / 7.0, 160e-9),
-        Row::new("16 MiB to the next IPU", moving("mk2", 2, floats, json!({"ipu": 1})), at_full_rate),
+        Row::new(
+            "16 MiB to the next IPU",
+            moving("mk2", 2, floats, json!({"ipu": 1})),
+            at_full_rate,
+        ),
     ]
 }
 
@@ -150,7 +183,8 @@ pub fn exchanges() -> Vec<Row> {
 pub fn sums() -> Vec<Row> {
     let row = |(name, ipus, theirs): (&str, usize, f64)| {
         let text = format!("g (float[{}] x) => (y) {{ y = ReduceSum (x) }}", 1216 * ipus);
-        let report = report(&text, json!({"target": "mk1", "ipus": ipus, "choices": {"x": {"layout": {}}}}));
+        let report =
+            report(&text, json!({"target": "mk1", "ipus": ipus, "choices": {"x": {"layout": {}}}}));
         Row::new(name, seconds(&report, cycles(&report)), theirs)
     };
     [("a sum over one IPU", 1, 1970e-9), ("a sum over 16 IPUs", 16, 14510e-9)].map(row).into()
