@@ -4,6 +4,7 @@ use crate::banners::{Toasts, close_button};
 use crate::drawer::DrawerPane;
 use crate::editor::EditorPane;
 use crate::frame::{Frame, Results};
+use crate::gallery::SizesBanner;
 use crate::glue::{Glue, Shelf, files_of, window};
 use crate::header::Header;
 use crate::saving::{Autosave, reopening};
@@ -51,6 +52,7 @@ pub fn App(Props { glue, shelf, saved, follow_links }: &Props) -> Html {
                             {close_button("Hide the guide", store.on_look(|state, _| state.hide_guide()))}
                         </p>
                     }
+                    <SizesBanner />
                     <Toasts has_drawer=true />
                     <div class="panes"><EditorPane /><Results tensor=true chip=true /><DrawerPane /></div>
                 </main>

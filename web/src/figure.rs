@@ -5,14 +5,16 @@ use crate::drawer::DrawerPane;
 use crate::editor::EditorPane;
 use crate::frame::{Frame, Results};
 use crate::glue::{Browser, EngineLink, Glue, from_js};
-use crate::header::{TileSlider, Verdict};
+use crate::header::TileSlider;
 use crate::store::{Shared, Store, use_provided};
+use crate::verdict::Verdict;
 use crate::words::{listed_names, prose, whole_number};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use tilescope::Settings;
 use tilescope_explorer::ask::Colour;
+use tilescope_explorer::ask::Export;
 use tilescope_explorer::ask::{Drawer, Editor};
 use wasm_bindgen::prelude::*;
 use web_sys::{Element, File};
@@ -196,7 +198,9 @@ fn PlaygroundLink() -> Html {
     let is_idle = store.progress.is_none() && !store.is_stopped;
     use_effect_with(is_idle.then(|| (store.revision, store.view())), move |settled| {
         if settled.is_some() {
-            yew::platform::spawn_local(async move { set.set(sharer.share(&state).await.ok()) });
+            yew::platform::spawn_local(async move {
+                set.set(sharer.share(&state, Export::Link).await.ok())
+            });
         }
     });
     let href = glue.browser.site() + fragment.as_deref().unwrap_or_default();

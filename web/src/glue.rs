@@ -131,8 +131,8 @@ impl Glue {
     }
 
     /// The fragment of a link to the project.
-    pub async fn share(&self, store: &Store) -> Result<String, String> {
-        let bytes = js_sys::Uint8Array::from(self.export(store, Export::Link).await?).to_vec();
+    pub async fn share(&self, store: &Store, link: Export) -> Result<String, String> {
+        let bytes = js_sys::Uint8Array::from(self.export(store, link).await?).to_vec();
         Ok(String::from_utf8_lossy(&bytes).into())
     }
 

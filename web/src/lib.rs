@@ -9,12 +9,15 @@ mod drawer;
 mod editor;
 mod figure;
 mod frame;
+mod gallery;
 mod glue;
 mod header;
 mod paint;
 mod saving;
+mod settings;
 mod store;
 mod tensor;
+mod verdict;
 mod widgets;
 mod words;
 

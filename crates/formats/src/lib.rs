@@ -10,7 +10,7 @@ mod tensor;
 pub mod torchscript;
 
 pub use prost::bytes::Bytes;
-pub use tensor::{Files, NoFiles};
+pub use tensor::{Absent, Files, NoFiles, OrAbsent};
 
 /// Bytes of a model's file, or of all the arrays in an archive once they are expanded.
 pub const FILE_LIMIT: u64 = if usize::BITS == 32 { 768 << 20 } else { 2 << 30 };

@@ -3,6 +3,7 @@
 use crate::Bytes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use tilescope_core::diagnostic::Diagnostic;
 use tilescope_core::diagnostic::Result;
 use tilescope_core::numeric::{DType, TensorType};
 use tilescope_core::numeric::{Storage, Weight};
@@ -42,6 +43,32 @@ pub fn stored(
 ) -> Result<Weight> {
     ensure!(length == ty.bytes(), "{ty} takes {} bytes, but its data has {length}", ty.bytes());
     Ok(Weight::stored(ty, storage, offset))
+}
+
+/// External data that is not there, which a plan can do without. Reading it gives this fault.
+pub struct Absent(pub Diagnostic);
+
+impl Storage for Absent {
+    fn size(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn read_at(&self, _: u64, _: &mut [u8]) -> Result<()> {
+        Err(self.0.clone())
+    }
+}
+
+/// Some files, in which any that is lacking opens as [`Absent`].
+pub struct OrAbsent<'a>(pub &'a dyn Files);
+
+impl Files for OrAbsent<'_> {
+    fn read(&self, name: &str) -> Result<Bytes> {
+        self.0.read(name)
+    }
+
+    fn open(&self, name: &str) -> Result<Arc<dyn Storage>> {
+        self.0.open(name).or_else(|fault| Ok(Arc::new(Absent(fault))))
+    }
 }
 
 pub struct NoFiles;

@@ -11,8 +11,8 @@
 //! # Ok::<(), tilescope::Refusal>(())
 //! ```
 //!
-//! Values, mappings and data bytes are exact under the documented rules. Cycles are estimates, and
-//! nothing has been compared with a real chip.
+//! Values, mappings and data bytes are exact under the documented rules. Cycles are estimates, which
+//! are compared with measurements that others have published.
 //!
 //! The names that this example and those in `examples/` use are kept in later releases. Any other may
 //! change, and so may the crates that this one is made of.

@@ -7,7 +7,7 @@ use crate::widgets::{Select, checkbox};
 use crate::words::prose;
 use tilescope::project::CODELETS_NAME;
 use tilescope_explorer::ask::Export;
-use tilescope_explorer::command::command_line;
+use tilescope_explorer::command::{CHOICES_NAME, command_line};
 use yew::prelude::*;
 
 const PANES: [(&str, &str); 4] =
@@ -90,11 +90,12 @@ pub fn Exports() -> Html {
         <div class="scroll">
             <div class="form exports">
                 <span>{"Everything"}</span><span class="row">{file(Export::Project, &format!("{stem}.tilescope"))}<small>{"It opens here, and in the command."}</small></span>
-                <span />{outgoing(&store, "It")}
+                <span />{outgoing(&store.project, "It")}
                 <span>{"For the command"}</span><span class="row">{file(Export::Archive, &format!("{stem}.zip"))}<small>{"The model, the inputs and all C++. Unpack it, and run the command below."}</small></span>
                 <span>{"The model"}</span>
                 <span class="row">
                     if store.outline.is_script { {file(Export::Text, "model.torchscript")} } else { {file(Export::Onnx, "model.onnx")}{file(Export::Text, "model.onnxtxt")} }
+                    if !store.project.settings.choices.is_empty() { {file(Export::Choices, CHOICES_NAME)} }
                     if !store.project.codelets.is_empty() { {file(Export::Codelets, CODELETS_NAME)} }
                 </span>
                 <span>{"Values"}</span><span class="row">{file(Export::Inputs, "inputs.npz")}{file(Export::Outputs, "outputs.npz")}</span>

@@ -35,6 +35,9 @@ pub fn dialog(store: &Store, topic: Topic, on_close: Callback<()>) -> Html {
 fn gallery(store: &Store, on_close: &Callback<()>) -> Html {
     html! {
         <div class="gallery" onclick={on_close.reform(drop)}>
+            <h3>{"Real models, without their weights"}</h3>
+            {crate::gallery::cards(store)}
+            <h3>{"Small examples, with values"}</h3>
             for (index, example) in EXAMPLES.iter().enumerate() {
                 <button onclick={store.on(move |_| Action::Example(index))}><strong>{example.title}</strong><span>{example.guide}</span></button>
             }

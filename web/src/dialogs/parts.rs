@@ -1,14 +1,14 @@
 //! What the dialogs for sharing and exporting both show.
 
 use crate::glue::{Glue, cause};
-use crate::store::{Store, use_provided};
+use crate::store::use_provided;
 use crate::words::prose;
 use tilescope_core::diagnostic::joined;
+use tilescope_explorer::ask::Project;
 use yew::prelude::*;
 
 /// What a project's file or link takes with it.
-pub fn outgoing(store: &Store, carrier: &str) -> Html {
-    let project = &store.project;
+pub fn outgoing(project: &Project, carrier: &str) -> Html {
     let uses = project.uses();
     let unused = project.files.keys().filter(|name| !uses.contains_key(name.as_str()));
     let unused = joined(unused.map(|name| format!("`{name}`")), ", ");

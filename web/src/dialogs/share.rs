@@ -3,6 +3,7 @@
 use super::parts::{Snippet, outgoing};
 use crate::glue::Glue;
 use crate::store::{Store, use_provided};
+use tilescope_explorer::ask::Export;
 use yew::prelude::*;
 
 #[component]
@@ -10,11 +11,20 @@ pub fn Share() -> Html {
     let store = use_provided::<Store>();
     let glue = use_provided::<Glue>();
     let fragment = use_state_eq(|| None);
+    let is_bare = use_state_eq(|| false);
+    let set_bare = is_bare.setter();
     let state = store.clone();
     let sharer = glue.clone();
     let set = fragment.setter();
     use_effect_with((), move |()| {
-        yew::platform::spawn_local(async move { set.set(Some(sharer.share(&state).await)) })
+        yew::platform::spawn_local(async move {
+            let mut link = sharer.share(&state, Export::Link).await;
+            if link.is_err() && state.project.without_weights() != *state.project {
+                link = sharer.share(&state, Export::PlanLink).await;
+                set_bare.set(link.is_ok());
+            }
+            set.set(Some(link));
+        })
     });
     let site = glue.browser.site();
     let body = match &*fragment {
@@ -35,5 +45,12 @@ pub fn Share() -> Html {
             </>
         },
     };
-    html! { <div class="scroll">{outgoing(&store, "The link")}{body}</div> }
+    let project = if *is_bare { &store.project.without_weights() } else { &*store.project };
+    html! {
+        <div class="scroll">
+            {outgoing(project, "The link")}
+            if *is_bare { <p role="note">{"The weights are too large for a link, and are left out. It opens as a plan, and runs once the model's file is dropped on it."}</p> }
+            {body}
+        </div>
+    }
 }

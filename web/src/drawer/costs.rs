@@ -91,7 +91,7 @@ pub fn Costs() -> Html {
     let most = COLUMNS.each_ref().map(|column| {
         rows.iter().map(|(_, _, row)| (column.amount)(row)).max().unwrap_or(0).max(1)
     });
-    let all_cycles = store.plan.headline.cycles.max(1) as f64;
+    let all_cycles = store.plan.step_cycles.max(1) as f64;
 
     let head = |column: Option<usize>, title: &'static str, about: &'static str| {
         let is_chosen = order.0 == column;

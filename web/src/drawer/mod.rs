@@ -1,15 +1,18 @@
 //! The bottom pane: the timeline, the reasons, the sweep and the problems.
 
+mod choosing;
 mod codelets;
 mod costs;
-mod lists;
+mod lanes;
 mod precision;
+mod problems;
 mod sweep;
 mod timeline;
 mod trips;
+mod why;
 
 use crate::store::{Store, use_provided};
-use crate::widgets::{stale_mark, tabs};
+use crate::widgets::{segments, stale_mark, tabs};
 use tilescope_explorer::ask::Drawer;
 use yew::prelude::*;
 
@@ -30,14 +33,24 @@ pub fn DrawerPane() -> Html {
     if store.project.needs_compiler() || store.drawer == Drawer::Vertices {
         names.insert(5, (Drawer::Vertices, "Vertices".into()));
     }
+    let wants_lanes = use_state_eq(|| true);
+    let has_lanes = !store.plan.slots.is_empty();
+    let set_lanes = wants_lanes.setter();
+    let views = [(true, "By IPU"), (false, "By step")];
+    let views = segments(
+        "Draw the timeline",
+        &views,
+        *wants_lanes,
+        Callback::from(move |on| set_lanes.set(on)),
+    );
     let (is_stale, tools, body) = match store.drawer {
         Drawer::Vertices => {
             (!store.is_fresh(&store.plan), Html::default(), codelets::run_details(&store))
         }
         Drawer::Timeline => (
             !store.is_fresh(&store.plan),
-            html! { <timeline::Controls /> },
-            html! { <><timeline::Timeline /><trips::Trips /></> },
+            html! { <>if has_lanes { {views} }<timeline::Controls /></> },
+            html! { <>if has_lanes && *wants_lanes { <lanes::Lanes /> } else { <timeline::Timeline /> }<trips::Trips /></> },
         ),
         Drawer::Costs => {
             (!store.is_fresh(&store.plan), Html::default(), html! { <costs::Costs /> })
@@ -47,13 +60,13 @@ pub fn DrawerPane() -> Html {
             precision::verdict(&store),
             precision::ranking(&store),
         ),
-        Drawer::Why => (!store.is_fresh(&store.plan), Html::default(), lists::reasons(&store)),
+        Drawer::Why => (!store.is_fresh(&store.plan), Html::default(), why::reasons(&store)),
         Drawer::Sweep => (
             !store.shows_present(&store.sweep),
             sweep::key(&store),
             html! { <sweep::SweepCharts /> },
         ),
-        Drawer::Problems => (false, Html::default(), lists::problems(&store)),
+        Drawer::Problems => (false, Html::default(), html! { <problems::Problems /> }),
     };
     let is_stale = is_stale && store.plan.exists();
     html! {

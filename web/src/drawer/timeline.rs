@@ -57,16 +57,18 @@ fn cycles(step: &StepRow) -> u64 {
     step.sync + step.exchange + step.compute
 }
 
-/// Where each step begins, and the last one ends. A step of no cycles still gets a sliver.
-fn edges(Summary { steps, headline, .. }: &Summary, width: f64) -> Vec<f64> {
+/// Where each step begins, and the last one ends. They are laid end to end, even if IPUs take
+/// them at once. A step of no cycles still gets a sliver.
+fn edges(Summary { steps, .. }: &Summary, width: f64) -> Vec<f64> {
     let room = (width - LEFT - 12.0).max(1.0);
     let sliver = (room / 4.0 / steps.len().max(1) as f64).min(5.0);
-    let per_cycle = (room - sliver * steps.len() as f64) / headline.cycles.max(1) as f64;
-    let times = steps.iter().map(|step| step.start).chain([headline.cycles]);
-    times
-        .enumerate()
-        .map(|(index, time)| LEFT + sliver * index as f64 + per_cycle * time as f64)
-        .collect()
+    let times = steps.iter().map(|step| cycles(step) as f64 * step.runs as f64);
+    let per_cycle = (room - sliver * steps.len() as f64) / times.clone().sum::<f64>().max(1.0);
+    let ends = times.scan(LEFT, |edge, time| {
+        *edge += sliver + per_cycle * time;
+        Some(*edge)
+    });
+    [LEFT].into_iter().chain(ends).collect()
 }
 
 fn describe(step: &StepRow) -> String {

@@ -260,6 +260,7 @@ pub fn GraphCanvas() -> Html {
             .filter(|problem| problem.is_error)
             .filter_map(|problem| problem.op.clone())
             .collect(),
+        chosen: store.project.settings.choices.keys().cloned().collect(),
         found: found.iter().map(|drawn| drawn.name.clone()).collect(),
     };
     let whole = Camera::fitting(&picture, size, 0.02);

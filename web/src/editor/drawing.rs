@@ -1,6 +1,7 @@
 //! The boxes and wires of a graph. It is a component of its own so that panning need not redo it.
 
 use crate::widgets::Sift;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use tilescope_explorer::answer::shortened;
 use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
@@ -27,6 +28,8 @@ pub struct Marks {
     pub linked: Vec<String>,
     pub faulty: Vec<String>,
     pub found: Vec<String>,
+    /// Those that have an entry in the table of choices.
+    pub chosen: BTreeSet<String>,
 }
 
 #[derive(Properties, PartialEq)]
@@ -71,6 +74,11 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
         .selected
         .as_ref()
         .is_some_and(|name| *name == drawn.name || *name == drawn.origin || holds(name));
+    let folded = drawn.members.iter().filter(|_| drawn.is_open == Some(false));
+    let is_chosen = [&drawn.name, &drawn.origin]
+        .into_iter()
+        .chain(folded)
+        .any(|name| marks.chosen.contains(name));
     let flags = [
         (drawn.kind == BoxKind::Input, "input"),
         (drawn.kind == BoxKind::Constant, "constant"),
@@ -118,6 +126,9 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
                 if is_op { <text class="title" y="-4">{shortened(&drawn.title)}{" "}</text> }
                 <text class="name" y={if is_op { "12" } else { "4" }}>{shortened(if is_op { &drawn.caption } else { &drawn.title })}</text>
             </g>
+            if is_chosen {
+                <rect class="mark" x="-4.5" y="-4.5" width="9" height="9" transform={format!("{} rotate(45)", at((left + 3.0, top + 3.0)))}><title>{"Chosen by hand, or by Tune"}</title></rect>
+            }
             if let Some(is_open) = drawn.is_open {
                 <g class="toggle" transform={at((left + width - 18.0, top + head / 2.0))} onpointerdown={pressed(on_gesture, move || Gesture::Toggle(toggled.clone()))}>
                     <title>{if is_open { "Fold" } else { "Open" }}</title>

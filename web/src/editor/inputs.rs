@@ -5,7 +5,7 @@ use super::image::image_fields;
 use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use crate::widgets::{Field, Select, Sift, checkbox, file_button, plain};
-use crate::words::{prose, whole_number};
+use crate::words::{listed_names, prose, whole_number};
 use tilescope_core::numeric::DType;
 use tilescope_explorer::answer::Declared;
 use tilescope_explorer::ask::Feed;
@@ -20,13 +20,24 @@ pub fn InputsTab() -> Html {
     let store = use_provided::<Store>();
     let glue = use_provided::<Glue>();
     let settings = &store.project.settings;
-    let inputs = store.outline.inputs.iter().map(|input| (&input.name, Some(input)));
+    let options = settings.options().unwrap_or_default();
+    let (weights, data): (Vec<_>, Vec<_>) =
+        store.outline.inputs.iter().partition(|own| options.is_weight(&own.name));
+    let inputs = data.into_iter().chain(weights).map(|input| (&input.name, Some(input)));
     let seeds = store.plan.seeds.iter().filter(|_| settings.grad).map(|name| (name, None));
-    let has_files = store.project.inputs.values().any(|feed| feed.file().is_some());
+    let has_files = store.project.inputs.values().any(|feed| feed.file().is_some())
+        || !settings.weights.is_empty();
     html! {
         <div class="scroll">
             if !store.outline.dims.is_empty() {
                 <div class="card"><h3>{"Symbolic dimensions"}</h3>{size_fields(&store)}</div>
+            }
+            if store.outline.inputs.len() > 1 || !settings.weights.is_empty() {
+                <div class="card form" title="Inputs whose names match stay on the tiles, and Half converts them. * stands for any text">
+                    <span>{"inputs that are weights"}</span>
+                    <Field label="Weights" placeholder="names such as w*, with commas" value={settings.weights.join(", ")}
+                        on_commit={store.on_change(None, |project, text: String| project.settings.weights = listed_names(&text))} />
+                </div>
             }
             for (name, declared) in inputs.chain(seeds).take(MOST_CARDS) {
                 <div class="card" role="group" aria-label={format!("Input {name}")}><h3><code>{name}</code></h3>{input_card(&store, &glue, name, declared)}</div>

@@ -7,6 +7,7 @@ use crate::paint::{Painter, Theme};
 use crate::words::short;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::numeric::{DType, Number, row_major_strides};
+use tilescope_explorer::answer::shortened;
 use tilescope_explorer::answer::{Cell, Sheet, TensorView, Window};
 use tilescope_explorer::ask::{Colour, Layout, Rect};
 use web_sys::HtmlCanvasElement;
@@ -28,13 +29,14 @@ pub fn describe(sheet: &Sheet, window: &Window, number: usize) -> Option<String>
     let dtype = DType::from_name(&sheet.dtype)?;
     let value = match window.labels.get(number) {
         _ if cell.writer == Cell::UNWRITTEN => "is not written yet".into(),
+        _ if sheet.is_blank => "has no value".into(),
         _ if cells.len() > 1 => {
             format!("= {}", joined(cells.iter().map(|own| short(own.value)), ", "))
         }
         Some(label) => format!("= {label}"),
         None => format!("= {}", Number::Real(cell.value).brief(dtype)),
     };
-    let mut parts = vec![format!("{}[{index}] {value}", sheet.name)];
+    let mut parts = vec![format!("{}[{index}] {value}", shortened(&sheet.name))];
     let mut tiles: Vec<_> =
         cells.iter().map(|own| own.tile).filter(|&own| own != Cell::NO_TILE).collect();
     tiles.dedup();

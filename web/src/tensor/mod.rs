@@ -28,7 +28,9 @@ pub fn TensorPane() -> Html {
         (Colour::Error, "Error"),
         (Colour::Change, "vs pin"),
     ];
-    let colours = &colours[..if store.pinned.is_some() { 5 } else { 4 }];
+    let colours =
+        &colours[if sheet.is_blank { 1..3 } else { 0..4 + usize::from(store.pinned.is_some()) }];
+    let colour = if sheet.is_blank { view.colour } else { store.focus.sight.colour };
     let is_stale = view.exists() && !store.shows_present(view);
     let neighbours = |label: &'static str, sheets: &[Sheet]| {
         html! {
@@ -45,7 +47,7 @@ pub fn TensorPane() -> Html {
                 <Select label="Shown tensor" options={plain(&store.plan.tensors)} value={sheet.name.clone()} on_pick={store.on_look(|state, name: String| state.show_tensor(&name))} />
                 if view.exists() { <code class="type">{format!("{}{:?}", sheet.dtype, sheet.shape)}</code> }
                 {stale_mark(is_stale)}
-                <span class="end">{segments("Colour the tensor by", colours, store.focus.sight.colour, store.on_look(|state, colour| state.focus.sight.colour = colour))}</span>
+                <span class="end">{segments("Colour the tensor by", colours, colour, store.on_look(|state, colour| state.focus.sight.colour = colour))}</span>
             </div>
             {slicers(&store)}
             {largest(&store)}

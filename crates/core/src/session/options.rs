@@ -147,7 +147,8 @@ impl Options {
         Err(fault.with_hint(format!("use --ipus {}", ipus.next_multiple_of(ranks))))
     }
 
-    pub(crate) fn is_weight(&self, input: &str) -> bool {
+    #[doc(hidden)]
+    pub fn is_weight(&self, input: &str) -> bool {
         self.weights.iter().any(|pattern| matches(pattern, input))
     }
 }

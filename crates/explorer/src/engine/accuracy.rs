@@ -87,7 +87,7 @@ pub fn first_spoiled(scene: &Scene, reference: &Reference) -> Option<Problem> {
         Some(Problem {
             message,
             hint: Some(hint.into()),
-            remedy,
+            remedies: Vec::from_iter(remedy),
             op: Some(owner(node, &scene.document.model).origin),
             tensor: Some(name.clone()),
             ..Problem::default()

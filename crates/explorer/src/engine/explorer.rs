@@ -9,77 +9,17 @@ use super::precision::Comparison;
 use super::problems::{add_advice, problems};
 use super::scene::Scene;
 use super::sweep::Sweeper;
+use super::task::Task;
 use super::tensor_pane::{Against, Lit, Subject, TensorPane};
-use super::{accuracy, chip, picture, selection, summary};
+use super::{accuracy, chip, choosable, picture, search, selection, summary};
 use crate::answer::{Answer, Opened, Picture, Problem, Reply};
 use crate::ask::{Ask, Colour, Focus, Project};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use tilescope::project::{Attachments, Readers};
 use tilescope::{Diagnostic, Result};
-use tilescope_core::session::Reference;
+use tilescope_core::session::{Reference, Remedy, Trials, Tuner};
 use tilescope_formats::Bytes;
-
-/// In order of urgency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Task {
-    Read,
-    Plan,
-    Problems,
-    Chip,
-    Tensor,
-    Probe,
-    /// The plan's figures again, with the trips that a run took.
-    Recount,
-    Picture,
-    Accuracy,
-    Sweep,
-    Precision,
-    Rest,
-}
-
-impl Task {
-    const AFTER_A_CHANGE: [Self; 9] = [
-        Self::Read,
-        Self::Plan,
-        Self::Problems,
-        Self::Chip,
-        Self::Tensor,
-        Self::Picture,
-        Self::Accuracy,
-        Self::Sweep,
-        Self::Precision,
-    ];
-
-    /// Every field is named, so that a new one cannot be forgotten.
-    fn after_a_look(old: &Focus, new: &Focus) -> Vec<Self> {
-        let Focus {
-            op,
-            tile,
-            step,
-            watched,
-            trip,
-            toggled,
-            selection,
-            sight,
-            shows_rewritten,
-            wants_sweep,
-            wants_precision,
-            probe,
-        } = old;
-        let readers: [(bool, &[Self]); 8] = [
-            (*op != new.op || *tile != new.tile, &[Self::Chip]),
-            (*step != new.step || *selection != new.selection, &[Self::Chip, Self::Tensor]),
-            (sight.tensor != new.sight.tensor, &[Self::Chip]),
-            (*sight != new.sight || *watched != new.watched || *trip != new.trip, &[Self::Tensor]),
-            (*probe != new.probe, &[Self::Probe]),
-            (*toggled != new.toggled || *shows_rewritten != new.shows_rewritten, &[Self::Picture]),
-            (*wants_sweep != new.wants_sweep, &[Self::Sweep]),
-            (*wants_precision != new.wants_precision, &[Self::Precision]),
-        ];
-        readers.into_iter().filter(|reader| reader.0).flat_map(|reader| reader.1).copied().collect()
-    }
-}
 
 #[derive(Default)]
 pub struct Explorer {
@@ -106,6 +46,9 @@ pub struct Explorer {
     pinned: Option<Pinned>,
     sweeper: Option<Sweeper>,
     comparison: Option<Comparison>,
+    /// What would help the present plan to fit, once that has been tried.
+    remedies: Option<Vec<Remedy>>,
+    tuner: Option<Tuner>,
 }
 
 impl Explorer {
@@ -150,6 +93,9 @@ impl Explorer {
             // Answers to the old ask are dropped by the page, so all of them are due again.
             self.due.extend(Task::AFTER_A_CHANGE);
         }
+        if old.focus.search != ask.focus.search {
+            self.tuner = None;
+        }
         self.due.extend(Task::after_a_look(&old.focus, &ask.focus));
         self.due.insert(Task::Rest);
         if old.focus.selection != ask.focus.selection {
@@ -164,13 +110,21 @@ impl Explorer {
             self.picture = None;
             self.sweeper = None;
         }
-        if old.settings.target != new.settings.target || old.settings.ipus != new.settings.ipus {
+        let unswept = |project: &Project| {
+            let mut settings = project.settings.clone();
+            settings.tiles = None;
+            settings.choices.clear();
+            settings
+        };
+        if unswept(old) != unswept(new) {
             self.sweeper = None;
         }
         if old.codelets != new.codelets || old.flags != new.flags || old.files != new.files {
             self.codelets = None;
         }
         self.comparison = None;
+        self.remedies = None;
+        self.tuner = None;
     }
 
     /// Does a little work. `None` means that there is none left.
@@ -225,19 +179,47 @@ impl Explorer {
             }
             Task::Problems => {
                 let document = self.document.as_ref()?;
-                let mut problems = problems(project, document, self.current_scene(), &self.faults);
+                let mut problems = problems(
+                    project,
+                    document,
+                    self.current_scene(),
+                    &self.faults,
+                    self.remedies.as_deref(),
+                );
                 if let Some(spoiled) = self.spoiled.clone() {
                     add_advice(&mut problems, spoiled);
                 }
                 Some(Answer::Problems(problems))
             }
             Task::Chip => Some(Answer::Chip(chip::view(self.scene.as_ref()?, focus, &self.lit))),
+            Task::Choosable => {
+                Some(Answer::Choosable(choosable::choosable(self.scene.as_ref()?, focus)))
+            }
+            Task::Remedies => {
+                let is_wanted = focus.wants_remedies && self.remedies.is_none();
+                let Scene { document, compiled, .. } =
+                    self.current_scene().filter(|_| is_wanted)?;
+                let options = document.options_for(&project.settings).ok()?;
+                let trials =
+                    Trials::new(&document.model, &document.codelets.registry, &document.inputs);
+                self.remedies = Some(trials.remedies(&options, compiled));
+                self.due.insert(Task::Problems);
+                None
+            }
+            Task::Search => {
+                let (search, document) = focus.search.as_ref().zip(self.document.as_ref())?;
+                let finding = search::advance(search, document, &project.settings, &mut self.tuner);
+                self.due.extend((finding.share < 1.0).then_some(task));
+                Some(Answer::Finding(finding.into()))
+            }
             Task::Tensor => self.tensor(ask),
             Task::Probe => self.pane.probe(focus).map(Answer::Probe),
             Task::Recount => Some(Answer::Plan(summary::summarise(self.current_scene()?))),
             Task::Picture => self.picture(focus).map(Answer::Picture),
             Task::Accuracy => {
-                let scene = self.current_scene().filter(|_| self.faults.is_empty())?;
+                let scene = self
+                    .current_scene()
+                    .filter(|scene| self.faults.is_empty() && scene.can_run())?;
                 accuracy::is_worth_checking(scene).then_some(())?;
                 if self.advance_reference()? {
                     return self.unfinished(task, "Checking against float64", 0.5);
@@ -249,11 +231,11 @@ impl Explorer {
             }
             Task::Sweep => {
                 let scene = self.scene.as_ref().filter(|_| focus.wants_sweep && self.is_current)?;
-                let target = project.settings.options().ok()?.target;
                 let document = &scene.document;
+                let options = document.options_for(&project.settings).ok()?;
                 let graph = &document.rewritten.as_ref()?.0;
                 let sweeper = self.sweeper.get_or_insert_with(|| {
-                    Sweeper::new(document, graph, &document.codelets.registry, target)
+                    Sweeper::new(document, graph, &document.codelets.registry, options)
                 });
                 if !sweeper.sweep.is_done {
                     sweeper.advance(scene);
@@ -265,7 +247,7 @@ impl Explorer {
                 let mut comparison = self.comparison.take().unwrap_or_default();
                 let document =
                     self.document.as_ref().filter(|_| focus.wants_precision && self.is_current)?;
-                match comparison.advance(document, &project.settings.options().ok()?) {
+                match comparison.advance(document, &document.options_for(&project.settings).ok()?) {
                     Ok(ranking) => Some(Answer::Precision(ranking)),
                     Err(share) => {
                         self.comparison = Some(comparison);
@@ -371,7 +353,9 @@ impl Explorer {
                 return None;
             }
         }
+        let can_run = self.scene.as_ref()?.can_run();
         let against = match focus.sight.colour {
+            _ if !can_run => Against::Nothing,
             Colour::Error => match self.advance_reference() {
                 Some(true) => return self.unfinished(Task::Tensor, "Computing in float64", 0.5),
                 _ => Against::Float64(self.reference.as_ref()),

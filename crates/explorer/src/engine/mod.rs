@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod chip;
+mod choosable;
 mod codelets;
 mod costs;
 mod document;
@@ -20,10 +21,12 @@ mod pinned;
 mod precision;
 mod problems;
 mod scene;
+mod search;
 mod selection;
 mod statistics;
 mod summary;
 mod sweep;
+mod task;
 mod tensor;
 mod tensor_pane;
 mod trips;

@@ -49,7 +49,7 @@ impl Origins {
     pub fn new(scene: &Scene, moment @ (end, id): Moment) -> Option<Self> {
         let view = view_at(&scene.compiled, moment)?.clone();
         let plan = scene.compiled.plan.clone();
-        let is_reached = scene.get(moment).is_some();
+        let is_reached = scene.get(moment).is_some() || !scene.can_run();
         let own_steps = id
             .and_then(|id| scene.producers[id.index()])
             .map(|node| &scene.compiled.steps[node])

@@ -66,6 +66,10 @@ fn error(half: &Array, float: &Array) -> (f64, usize) {
 impl Comparison {
     /// Does a little work, and gives the share that is done, or the ranking.
     pub fn advance(&mut self, document: &Document, options: &Options) -> Result<Precision, f32> {
+        if document.lack.is_some() {
+            let excuse = "This needs values, and the model has no weights. The Tensor pane says how to give some.";
+            return Ok(Precision { excuse: Some(excuse.into()), ..Precision::default() });
+        }
         match self.work(document, options) {
             Err(fault) => Ok(Precision {
                 excuse: Some(format!("The comparison stopped: {}.", fault.message)),
@@ -90,11 +94,17 @@ impl Comparison {
         }
     }
 
-    fn start(&mut self, document: &Document, target: &Options) -> Result<Pass> {
-        let mut options = document.options.clone();
+    fn start(&mut self, document: &Document, asked: &Options) -> Result<Pass> {
+        let mut options = asked.clone();
         options.half = self.runs_done > 0;
-        options.target = target.target;
-        options.choices.clear();
+        if options.half != asked.half {
+            options.choices.clear();
+        }
+        if !options.half {
+            options.fp8 = false;
+            options.half_partials = false;
+            options.stochastic = false;
+        }
         let plan = || {
             let rewritten = session::rewrite(
                 &document.model,

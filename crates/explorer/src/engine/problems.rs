@@ -5,21 +5,25 @@ use super::scene::Scene;
 use crate::answer::{Place, Problem, Remedy};
 use crate::ask::{Project, Rect, Selection};
 use tilescope::project::CODELETS_NAME;
-use tilescope::{Diagnostic, Lines};
+use tilescope::{Choices, Diagnostic, Lines};
 use tilescope_core::diagnostic::joined;
+use tilescope_core::session::{self, Change};
 use tilescope_core::tiles::Action;
 
 const MOST_SHOWN: usize = 100;
 
 /// Those of a document, of its plan and run if it has them, and `faults`. Errors come first.
+/// `planned` is what helps a program that does not fit, once that is known.
 pub fn problems(
     project: &Project,
     document: &Document,
     scene: Option<&Scene>,
     faults: &[Diagnostic],
+    planned: Option<&[session::Remedy]>,
 ) -> Vec<Problem> {
     let warnings = scene.map(|Scene { compiled, tally, .. }| {
-        [compiled.warnings.clone(), compiled.warnings_of(tally)].concat()
+        let own = planned.map_or(compiled.warnings.clone(), |all| compiled.advised_warnings(all));
+        [own, compiled.warnings_of(tally)].concat()
     });
     let mut diagnostics: Vec<_> =
         document.diagnostics.iter().chain(faults).chain(warnings.iter().flatten()).collect();
@@ -28,8 +32,33 @@ pub fn problems(
     let mut problems: Vec<_> = unfed_inputs(document).into_iter().chain(shown).collect();
     if let Some(first) = problems.first_mut() {
         first.element = scene.and_then(faulty_element);
+        if scene.is_none() && !faults.is_empty() {
+            first.remedies.extend(handing_back(first.op.clone(), &project.settings.choices));
+        }
+    }
+    let overfull = scene.map(|scene| &scene.compiled).filter(|compiled| !compiled.plan.fits());
+    let message = overfull.and_then(|compiled| Some(&compiled.warnings.last()?.message));
+    if let Some(problem) = problems.iter_mut().find(|own| Some(&own.message) == message) {
+        problem.is_of_room = true;
+        problem.remedies = planned.into_iter().flatten().map(|own| offer(own.change)).collect();
     }
     problems
+}
+
+fn offer(change: Change) -> Remedy {
+    match change {
+        Change::Tiles(tiles) => Remedy::Tiles(tiles),
+        Change::Ipus(ipus) => Remedy::Ipus(ipus),
+        Change::Half => Remedy::Half,
+        Change::Shards(shards) => Remedy::Shards(shards),
+    }
+}
+
+/// For a plan that is refused, perhaps for a choice that no longer suits its op.
+fn handing_back(op: Option<String>, choices: &Choices) -> Vec<Remedy> {
+    let own = op.filter(|op| choices.contains_key(op));
+    let has_others = choices.len() > usize::from(own.is_some());
+    own.map(Some).into_iter().chain(has_others.then_some(None)).map(Remedy::HandBack).collect()
 }
 
 /// Adds a problem, or if the run has told of it already, adds what is known about mending it.
@@ -37,7 +66,7 @@ pub fn add_advice(problems: &mut Vec<Problem>, found: Problem) {
     match problems.iter_mut().find(|told| told.message == found.message) {
         Some(told) => {
             told.hint = found.hint;
-            told.remedy = found.remedy;
+            told.remedies = found.remedies;
             told.tensor = found.tensor;
         }
         None => problems.push(found),
@@ -62,7 +91,7 @@ fn problem(diagnostic: &Diagnostic, project: &Project, document: &Document) -> P
         line: diagnostic.span.and_then(|span| Some(Lines::new(text).locate(span.start)?.0)),
         op: diagnostic.op.clone(),
         tile: diagnostic.tile,
-        remedy: remedy(diagnostic),
+        remedies: Vec::from_iter(remedy(diagnostic)),
         ..Problem::default()
     }
 }
@@ -93,7 +122,7 @@ fn unfed_inputs(document: &Document) -> Option<Problem> {
         is_error: true,
         message: format!("files give some inputs their values, but there are none for {names}"),
         hint: Some("drop a file with the rest, or choose their values under Inputs".into()),
-        remedy: Some(Remedy::RandomInputs),
+        remedies: vec![Remedy::RandomInputs],
         ..Problem::default()
     })
 }

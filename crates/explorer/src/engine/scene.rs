@@ -70,7 +70,7 @@ pub struct Scene {
 impl Scene {
     /// Plans a document for the target of some settings. Nothing, if the document has an error.
     pub fn plan(document: Rc<Document>, settings: &Settings) -> Result<Option<Self>> {
-        let options = settings.options()?;
+        let options = document.options_for(settings)?;
         let Some((graph, _)) = &document.rewritten else { return Ok(None) };
         let compiled = Compiled::new(graph.clone(), &options)?;
         Ok(Some(Self::new(document, compiled)))
@@ -103,6 +103,16 @@ impl Scene {
 
     pub fn inputs(&self) -> &[Array] {
         self.document.rewritten.as_ref().map_or(&[], |(_, values)| values)
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.document.lack.is_none()
+    }
+
+    /// Whether a value has places on tiles, or elements, to draw.
+    pub fn can_show(&self, id: ValueId) -> bool {
+        self.compiled.view(id).is_some()
+            || (self.can_run() && self.compiled.graph[id].constant.is_some())
     }
 
     pub fn is_in_loop(&self, (step, _): Moment) -> bool {
@@ -162,7 +172,9 @@ impl Scene {
     }
 
     pub fn get(&self, moment: Moment) -> Option<&Array> {
-        let Some(id) = moment.1 else { return self.captured.get(&moment) };
+        let Some(id) = moment.1.filter(|_| self.can_run()) else {
+            return self.captured.get(&moment);
+        };
         let graph = &self.compiled.graph;
         let input = || self.inputs().get(graph.inputs.iter().position(|&input| input == id)?);
         self.captured.get(&moment).or_else(|| graph[id].known()).or_else(input)
@@ -171,15 +183,18 @@ impl Scene {
     /// The value of this name, or what sharding or float16 made of it, if it has any elements to show.
     pub fn find(&self, name: &str) -> Option<(String, ValueId)> {
         let graph = &self.compiled.graph;
-        let has_values =
-            |&id: &ValueId| self.compiled.view(id).is_some() || graph[id].constant.is_some();
         let names = ["", "@0", TWIN_SUFFIX].map(|suffix| format!("{name}{suffix}"));
-        names.into_iter().find_map(|name| graph.find(&name).filter(has_values).map(|id| (name, id)))
+        names
+            .into_iter()
+            .find_map(|name| graph.find(&name).filter(|&id| self.can_show(id)).map(|id| (name, id)))
     }
 
     /// Works towards having some moments, and towards one whole run, which may find a fault.
     /// Returns how far along it is, or nothing when no work is left.
     pub fn advance(&mut self, wanted: &[Moment]) -> Result<Option<f32>> {
+        if !self.can_run() {
+            return Ok(None);
+        }
         let is_missing = |moment: &Moment| {
             !self.settled.contains(moment)
                 && (self.is_in_loop(*moment) || self.get(*moment).is_none())

@@ -2,19 +2,23 @@
 
 use super::owner::owner;
 use super::scene::Scene;
-use crate::answer::{Headline, LoopRow, Owner, Reason, StepRow, Summary};
-use std::collections::BTreeSet;
+use crate::answer::{Headline, LoopRow, Owner, Reason, SlotRow, StepRow, Summary};
+use std::collections::{BTreeMap, BTreeSet};
+use tilescope::report::Rates;
 use tilescope_core::diagnostic::counted;
 use tilescope_core::graph::{Node, Note};
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::{Action, Loop, Plan, Tally, Timeline};
+use tilescope_core::tiles::{Action, Loop, Slot, Tally, Timeline};
 
 const MOST_WITH_FOLDING_TOLD: usize = 100;
+const MOST_SLOTS: usize = 50_000;
 
-pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
+pub fn headline(compiled: &Compiled, tally: &Tally) -> Headline {
+    let plan = &compiled.plan;
     let target = plan.target;
     let tile = plan.memory.fullest_tile();
     let timeline = Timeline::new(plan, tally);
+    let rates = Rates::new(compiled, &timeline);
     let ipus = if target.ipus() > 1 { format!("{} × ", target.ipus()) } else { String::new() };
     Headline {
         machine: format!(
@@ -22,6 +26,7 @@ pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
             target.chip().name,
             counted(target.tiles_per_ipu() as usize, "tile")
         ),
+        ipus: target.ipus(),
         tile_count: target.tiles(),
         real_tiles: (!target.exists()).then_some(target.chip().tiles),
         fits: plan.fits(),
@@ -30,10 +35,34 @@ pub fn headline(plan: &Plan, tally: &Tally) -> Headline {
         bytes_per_tile: target.chip().bytes_per_tile,
         cycles: timeline.cycles.total(),
         seconds: timeline.seconds(),
+        latency_seconds: rates.latency_seconds,
+        samples_per_second: rates.samples_per_second,
+        idleness: rates.note.map(String::from),
         is_assumed: tally.is_assumed,
         is_cut_short: false,
         exchanged_bytes: timeline.exchanged_bytes,
     }
+}
+
+/// Like slots that touch are joined.
+fn slots(timeline: &Timeline) -> Vec<SlotRow> {
+    let mut rows = Vec::<SlotRow>::new();
+    let mut last_of = BTreeMap::<u32, usize>::new();
+    for Slot { ipu, start, cycles, work, is_on_links, .. } in timeline.slots() {
+        let goes_on = |last: &&mut SlotRow| {
+            (last.start.saturating_add(last.cycles), last.work, last.is_on_links)
+                == (start, work, is_on_links)
+        };
+        if let Some(last) = last_of.get(&ipu).map(|&last| &mut rows[last]).filter(goes_on) {
+            last.cycles = last.cycles.saturating_add(cycles);
+        } else if rows.len() == MOST_SLOTS {
+            break;
+        } else {
+            last_of.insert(ipu, rows.len());
+            rows.push(SlotRow { ipu, start, cycles, work, is_on_links });
+        }
+    }
+    rows
 }
 
 fn loop_row(scene: &Scene, found: &Loop) -> LoopRow {
@@ -66,7 +95,7 @@ pub fn summarise(scene: &Scene) -> Summary {
                     owner: owner(node, model),
                     tensor: graph.name_of_result(node).into(),
                     start: timeline.spans[index].start,
-                    runs: scene.tally.runs[index],
+                    runs: timeline.spans[index].runs,
                     sync: cost.cycles.sync,
                     exchange: cost.cycles.exchange,
                     compute: timeline.once(index).compute,
@@ -101,6 +130,7 @@ pub fn summarise(scene: &Scene) -> Summary {
             note.origin,
             Reason {
                 owner,
+                choice_name: String::new(),
                 topic: note.topic.into(),
                 text: note.reason.clone(),
                 choices: Vec::new(),
@@ -113,6 +143,7 @@ pub fn summarise(scene: &Scene) -> Summary {
             node.origin,
             Reason {
                 owner: owner(node, model),
+                choice_name: node.choice_name().into(),
                 topic: choice.topic.into(),
                 text: choice.reason.clone(),
                 choices: choice.choices.iter().map(Into::into).collect(),
@@ -135,8 +166,10 @@ pub fn summarise(scene: &Scene) -> Summary {
         .flat_map(made)
         .filter(|&id| scene.compiled.view(id).is_some())
         .chain(graph.inputs.iter().copied());
-    let is_listed =
-        |&id: &_| graph[id].constant.is_some() && (!is_large || scene.compiled.view(id).is_some());
+    let is_listed = |&id: &_| {
+        graph[id].constant.is_some()
+            && ((!is_large && scene.can_run()) || scene.compiled.view(id).is_some())
+    };
     let others = computed.chain(graph.ids().filter(is_listed)).map(|id| &graph[id].name);
     let mut seen = BTreeSet::new();
     let mut printed: Vec<_> = scene
@@ -150,7 +183,10 @@ pub fn summarise(scene: &Scene) -> Summary {
     Summary {
         printed,
         lines: scene.document.codelets.lines(&scene.tally),
-        headline: Headline { is_cut_short: scene.fault.is_some(), ..headline(plan, &scene.tally) },
+        headline: Headline {
+            is_cut_short: scene.fault.is_some(),
+            ..headline(&scene.compiled, &scene.tally)
+        },
         loops: scene.loops.iter().map(|found| loop_row(scene, found)).collect(),
         ops: graph
             .nodes
@@ -159,6 +195,9 @@ pub fn summarise(scene: &Scene) -> Summary {
             .collect(),
         steps: steps.collect(),
         costs: super::costs::rows(graph, model, &timeline),
+        step_cycles: timeline.step_cycles(),
+        slots: if plan.target.ipus() > 1 { slots(&timeline) } else { Vec::new() },
+        lack: scene.document.lack.clone(),
         phases: [timeline.cycles.sync, timeline.cycles.exchange, timeline.cycles.compute],
         host_seconds: timeline.host_transfers().iter().map(|transfer| transfer.seconds).sum(),
         reasons: reasons.into_iter().map(|(_, reason)| reason).collect(),

@@ -4,14 +4,14 @@ use super::document::Document;
 use super::scene::Scene;
 use super::summary::headline;
 use crate::answer::{Headline, Sweep};
+use tilescope::Options;
 use tilescope_core::graph::model::{Attribute, AttributeValue};
 use tilescope_core::graph::{Graph, Registry};
 use tilescope_core::library::normce::Strategy;
 use tilescope_core::session::{self, Compiled};
-use tilescope_core::tiles::Target;
 
 pub struct Sweeper {
-    target: Target,
+    options: Options,
     /// One for each series. The first is the model as it is written.
     graphs: Vec<Graph>,
     /// Series and tile counts still to plan, the next last.
@@ -21,7 +21,13 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn new(document: &Document, graph: &Graph, registry: &Registry, target: Target) -> Self {
+    pub fn new(
+        document: &Document,
+        graph: &Graph,
+        registry: &Registry,
+        mut options: Options,
+    ) -> Self {
+        options.choices.clear();
         let mut graphs = vec![graph.clone()];
         let mut series = vec![("as written".into(), Vec::new())];
         for strategy in
@@ -43,7 +49,7 @@ impl Sweeper {
                 series.push((strategy.name().replace('_', " "), Vec::new()));
             }
         }
-        let most = target.chip().tiles;
+        let most = options.target.chip().tiles;
         let counts = (0..11)
             .flat_map(|power| [1 << power, 3 << power])
             .filter(|&tiles| tiles < most)
@@ -52,7 +58,7 @@ impl Sweeper {
             counts.flat_map(|tiles| (0..graphs.len()).map(move |series| (series, tiles))).collect();
         pending.sort_by_key(|&(series, tiles)| std::cmp::Reverse((series, tiles)));
         Self {
-            target,
+            options,
             graphs,
             total: pending.len(),
             pending,
@@ -62,12 +68,10 @@ impl Sweeper {
 
     /// Its loops make the trips that the scene's did.
     fn plan(&self, scene: &Scene, series: usize, tiles: u32) -> Option<Headline> {
-        let mut options = scene.document.options.clone();
-        options.target =
-            Target::new(self.target.chip().name, self.target.ipus(), Some(tiles)).ok()?;
-        options.choices.clear();
-        let plan = Compiled::new(self.graphs[series].clone(), &options).ok()?.plan;
-        Some(headline(&plan, &plan.tally_like(&scene.compiled.plan, &scene.tally)))
+        let mut options = self.options.clone();
+        options.target = options.target.resized(options.target.ipus(), tiles).ok()?;
+        let compiled = Compiled::new(self.graphs[series].clone(), &options).ok()?;
+        Some(headline(&compiled, &compiled.plan.tally_like(&scene.compiled.plan, &scene.tally)))
     }
 
     /// Halves the gap below the least count that is known to fit.

@@ -19,6 +19,8 @@ pub struct Sampler {
     ty: TensorType,
     /// Absent if the run never comes to it.
     values: Option<Array>,
+    /// The model cannot be run at all.
+    is_blank: bool,
     /// What it is compared with.
     other: Option<Array>,
     origins: Option<Origins>,
@@ -44,10 +46,14 @@ impl Sampler {
             other: other.filter(|other| other.shape() == ty.shape),
             unwritten: origins.as_ref().map(Origins::unwritten).unwrap_or_default(),
             statistics: Statistics::default(),
+            is_blank: !scene.can_run(),
             ty,
             values,
             origins,
         };
+        if sampler.is_blank {
+            return Some(sampler);
+        }
         let all = 0..sampler.ty.elements();
         let written = all.clone().filter(|&position| !sampler.unwritten.contains(position));
         let mut statistics = statistics(written.map(|position| sampler.number(position).real()));
@@ -143,7 +149,9 @@ impl Sampler {
         if let Some(origins) = &self.origins {
             origins.fill_in(&mut cells);
         }
-        let labelled = cells.iter().filter(|_| cells.len() <= MOST_LABELS && steps == (1, 1));
+        let labelled = cells
+            .iter()
+            .filter(|_| cells.len() <= MOST_LABELS && steps == (1, 1) && !self.is_blank);
         let label = |cell: &Cell| match cell.position as usize {
             position if position < ty.elements() => self.number(position).brief(ty.dtype),
             _ => String::new(),
@@ -160,6 +168,7 @@ impl Sampler {
             stacked: grid.stacked.clone(),
             panel: grid.panel,
             levels: vec![self.statistics.range; grid.planes.len()],
+            is_blank: self.is_blank,
             statistics: self.statistics.clone(),
             window: Window { rect, steps, cells: bytemuck::cast_slice(&cells).to_vec(), labels },
             lit: joined(lit.iter().take(3), ", ") + &more,

@@ -68,7 +68,11 @@ fn neighbours(scene: &Scene, id: ValueId) -> [Vec<ValueId>; 2] {
     let graph = &scene.compiled.graph;
     let distinct = |ids: Vec<&ValueId>| {
         let mut seen = BTreeSet::new();
-        ids.into_iter().copied().filter(|&id| seen.insert(id)).take(MOST_NEIGHBOURS).collect()
+        ids.into_iter()
+            .copied()
+            .filter(|&id| (scene.can_run() || scene.can_show(id)) && seen.insert(id))
+            .take(MOST_NEIGHBOURS)
+            .collect()
     };
     let sources = scene.producers[id.index()].iter().flat_map(|&node| {
         let node = &graph.nodes[node];
@@ -106,7 +110,11 @@ impl TensorPane {
         against: Against,
         lit: &Lit,
     ) -> Option<TensorView> {
-        let sight = &focus.sight;
+        let mut sight = focus.sight.clone();
+        if !scene.can_run() && sight.colour != Colour::Worker {
+            sight.colour = Colour::Tile;
+        }
+        let sight = &sight;
         let moments = subject.moments();
         let compared = Some(sight.colour).filter(|_| !matches!(against, Against::Nothing));
         self.samplers.retain(|moment, _| moments.contains(moment) && self.compared == compared);
@@ -198,7 +206,7 @@ fn remark(scene: &Scene, focus: &Focus, subject: &Subject, lacking: Against) -> 
         return Some(format!("The program does not compute {asked}, so this is {}.", subject.name));
     }
     let is_in_loop = scene.is_in_loop(subject.shown);
-    let is_missing = scene.get(subject.shown).is_none();
+    let is_missing = scene.get(subject.shown).is_none() && scene.can_run();
     let remark = match lacking {
         _ if is_missing && scene.fault.is_some() => "The run stops before it computes this.",
         _ if is_missing && is_in_loop && focus.trip.is_some() => "This trip does not compute it.",

@@ -70,9 +70,12 @@ pub struct View {
 pub enum Export {
     Project,
     Link,
+    /// A link without the files of weights.
+    PlanLink,
     Onnx,
     Text,
     Codelets,
+    Choices,
     Inputs,
     Outputs,
     /// Every file that the command line names.
@@ -106,8 +109,20 @@ pub struct Focus {
     pub shows_rewritten: bool,
     pub wants_sweep: bool,
     pub wants_precision: bool,
+    /// Each is found by more plans, so only while Problems is open.
+    pub wants_remedies: bool,
+    pub search: Option<Search>,
     /// The row and column of an element to be read exactly, however far out the view is.
     pub probe: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Search {
+    /// For faster splits.
+    Tune,
+    FewestIpus,
+    /// For the largest size of this symbolic dimension that fits.
+    Largest(String),
 }
 
 /// How a tensor is looked at.

@@ -5,6 +5,7 @@ use tilescope::Settings;
 use tilescope::project::{CODELETS_NAME, is_cpp, is_header};
 use tilescope_formats::{declared_inputs, torchscript};
 
+pub const CHOICES_NAME: &str = "choices.json";
 pub const INPUTS_NAME: &str = "inputs.npz";
 
 pub fn model_name(project: &Project) -> &'static str {
@@ -48,6 +49,7 @@ pub fn command_line(project: &Project) -> String {
     for name in files.keys().filter(|name| is_cpp(name)) {
         option("--codelets", Some(format!("./{name}")));
     }
+    option("--choices", (!project.settings.choices.is_empty()).then(|| CHOICES_NAME.into()));
     option("-I", files.keys().any(|name| is_header(name)).then(|| ".".into()));
     words.extend(changed_flags(project.settings.clone()));
     words.extend(project.flags());

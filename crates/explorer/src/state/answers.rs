@@ -47,6 +47,8 @@ impl State {
             }
             Answer::Probe(window) => self.probed = window,
             Answer::Problems(problems) => self.receive_problems(problems),
+            Answer::Choosable(choosable) => self.choosable.set(choosable, revision),
+            Answer::Finding(finding) => self.receive_finding(*finding),
             Answer::Sweep(sweep) => {
                 self.progress = (!sweep.is_done).then(|| ("Sweeping".into(), sweep.share));
                 self.sweep.set(sweep, revision);
@@ -77,6 +79,7 @@ impl State {
         self.plan.forget_before(self.opened_at);
         let planned_at = self.plan.revision.unwrap_or(self.opened_at);
         self.chip.forget_before(planned_at);
+        self.choosable.forget_before(planned_at);
         self.tensor.forget_before(planned_at);
         self.sweep.forget_before(self.opened_at);
         self.precision.forget_before(self.opened_at);

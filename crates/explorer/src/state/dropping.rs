@@ -4,6 +4,7 @@ use super::State;
 use super::feeds::release_files;
 use crate::answer::Opened;
 use crate::ask::{Editor, Feed, Project};
+use std::collections::BTreeSet;
 use tilescope::Settings;
 use tilescope::images::input_type;
 use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image};
@@ -144,6 +145,14 @@ fn take_file(
     strays
 }
 
+/// Whether a model's file is the one whose weights a project lacks, and not just one of that name.
+fn brings_weights(file: &str, text: &str, project: &Project) -> bool {
+    let theirs: BTreeSet<_> = text.lines().collect();
+    let mut weights = project.text.lines().filter(|line| line.contains("\"location\""));
+    project.absent_files().iter().any(|absent| absent == file)
+        && weights.all(|line| theirs.contains(line))
+}
+
 impl State {
     /// A project for a dropped model. It keeps the target, and C++ that may have been dropped first.
     fn project_for(&self, text: &str) -> Project {
@@ -161,7 +170,8 @@ impl State {
     }
 
     pub(super) fn take_files(&mut self, mut files: Vec<Dropped>) {
-        let fresh = files.iter().find_map(|(.., opened)| match opened {
+        let fresh = files.iter().find_map(|(name, _, opened)| match opened {
+            Opened::Model(text) if brings_weights(name, text, &self.project) => None,
             Opened::Model(text) => Some(self.project_for(text)),
             _ => None,
         });

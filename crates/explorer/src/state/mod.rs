@@ -2,6 +2,7 @@
 
 mod answers;
 mod assuming;
+mod choosing;
 mod dropping;
 mod editing;
 mod examples;
@@ -10,16 +11,19 @@ mod history;
 mod latest;
 mod looking;
 mod saving;
+mod split_text;
 mod work;
 
+pub use choosing::choose;
 pub use editing::{fresh_name, new_op};
 pub use examples::{EXAMPLES, Example};
 pub use latest::Latest;
 pub use saving::Record;
+pub use split_text::{read_split, split_text};
 
 use crate::answer::{
-    ChipView, Headline, Opened, Outline, Picture, Precision, Problem, Reply, Summary, Sweep,
-    TensorView, Window,
+    ChipView, Choosable, Finding, Headline, Opened, Outline, Picture, Precision, Problem, Reply,
+    Summary, Sweep, TensorView, Window,
 };
 use crate::ask::{Ask, Colour, Drawer, Editor, Focus, Project, Saved, View};
 use history::History;
@@ -81,6 +85,10 @@ pub struct State {
     /// How often the text's cursor has been sent somewhere, and where last.
     pub revealed: (u32, Option<usize>),
     pub pinned: Option<Pin>,
+    /// The figures before the last change, if that was one of choices alone.
+    pub before_choice: Option<Headline>,
+    /// Of the search that is under way, or that made the last change.
+    pub finding: Option<Rc<Finding>>,
     /// A message about the last thing that the user did.
     pub notice: Option<String>,
     /// What a change took with it. This stays while the user types on.
@@ -100,6 +108,7 @@ pub struct State {
     /// The element that the focus probes, once it has come.
     pub probed: Window,
     pub problems: Latest<Vec<Problem>>,
+    pub choosable: Latest<Vec<Choosable>>,
     pub sweep: Latest<Sweep>,
     pub precision: Latest<Precision>,
     work: Work,
@@ -117,6 +126,8 @@ pub enum Action {
     /// Changes what is looked at, and not the project.
     Look(Box<dyn FnOnce(&mut State)>),
     Example(usize),
+    /// Opens a project as a new piece of work, with this drawer.
+    Start(Box<Project>, Drawer),
     /// Opens a project's file or link, as a new piece of work.
     Restore(Box<Saved>),
     /// Goes on with saved work, under the id that its [`Record`]s are to carry.
@@ -137,6 +148,7 @@ impl State {
         let focus = Focus {
             wants_sweep: self.drawer == Drawer::Sweep,
             wants_precision: self.drawer == Drawer::Precision,
+            wants_remedies: self.drawer == Drawer::Problems,
             ..self.focus.clone()
         };
         Ask {
@@ -185,6 +197,10 @@ impl State {
                 }
             }
             Action::Example(index) => self.open_example(index),
+            Action::Start(project, drawer) => {
+                let view = View { drawer, ..self.first_view(&project) };
+                self.open(*project, view);
+            }
             Action::Restore(saved) => self.restore(*saved),
             Action::Reopen(id, saved) => {
                 self.restore(*saved);
@@ -203,14 +219,16 @@ impl State {
                 self.notice = Some(notice);
                 self.is_stopped = true;
                 self.progress = None;
+                self.end_search();
             }
             Action::Resume => self.set_project(self.project.clone()),
         }
     }
 
     /// Which of the views are open whose work begins with a plan, during which the engine is silent.
-    fn long_tasks(&self) -> [bool; 3] {
+    fn long_tasks(&self) -> [bool; 4] {
         [
+            self.drawer == Drawer::Problems && self.plan.exists() && !self.plan.headline.fits,
             self.drawer == Drawer::Sweep,
             self.drawer == Drawer::Precision,
             self.focus.sight.colour == Colour::Change,

@@ -31,7 +31,10 @@ impl State {
     }
 
     pub(super) fn set_project(&mut self, project: Rc<Project>) {
+        self.note_choosing(&project);
         self.project = project;
+        self.focus.search = None;
+        self.finding = None;
         self.revision += 1;
         self.notice = None;
         self.is_stopped = false;
@@ -101,6 +104,7 @@ impl State {
         self.opened_at = self.revision;
         self.picked = None;
         self.pinned = None;
+        self.before_choice = None;
         self.loss = None;
         self.asks_for_sizes = false;
         self.set_view(view);

@@ -57,7 +57,7 @@ fn a_drop_that_leaves_an_input_without_values_is_an_error_with_a_remedy() {
     let mut playground = Playground::on_text(PAIR);
     playground.drop_files(&[("some.npz", &npz_file(&[("x", counting(&[2], 1.0))]))], None);
     assert!(playground.problems().contains("there are none for `z`"), "{}", playground.problems());
-    assert_eq!(playground.state.problems[0].remedy, Some(Remedy::RandomInputs));
+    assert_eq!(playground.state.problems[0].remedies, [Remedy::RandomInputs]);
     playground.change(|project| Remedy::RandomInputs.apply(&mut project.settings));
     assert_eq!(playground.values("x"), [1.0, 2.0]);
     playground.change(|project| project.settings.random_inputs = false);

@@ -348,7 +348,9 @@ fn a_guide_goes_when_its_model_does() {
 /// Applies the remedy of each first problem, until there is none.
 fn remedies(playground: &mut Playground) -> Vec<Remedy> {
     let mut taken = Vec::new();
-    while let Some(remedy) = playground.state.problems.iter().find_map(|own| own.remedy.clone()) {
+    while let Some(remedy) =
+        playground.state.problems.iter().find_map(|own| own.remedies.first().cloned())
+    {
         assert!(!taken.contains(&remedy), "{remedy:?} did not help: {}", playground.problems());
         taken.push(remedy.clone());
         playground.change(move |project| remedy.apply(&mut project.settings));

@@ -8,7 +8,7 @@ mod writer;
 pub use skeleton::read_in_place;
 pub use writer::write;
 
-use crate::tensor::{External, InMemory, stored, tensor_type};
+use crate::tensor::{External, InMemory, OrAbsent, stored, tensor_type};
 use crate::{Bytes, Files};
 use prost::Message;
 use std::collections::{BTreeMap, BTreeSet};
@@ -46,7 +46,19 @@ pub fn to_text(bytes: Bytes, file_name: &str, files: &dyn Files) -> Result<Strin
             );
         }
     }
-    Ok(crate::onnx_text::print_with(&convert(&decoded, files)?, &locations))
+    let model = convert(&decoded, &OrAbsent(files))?;
+    let graphs = model.functions.iter().map(|function| &function.body).chain([&model.graph]);
+    let attributes = graphs.flat_map(|graph| &graph.nodes).flat_map(|node| &node.attributes);
+    let defaults = model.functions.iter().flat_map(|function| &function.defaults);
+    attributes.chain(defaults).try_for_each(require_weights)?;
+    Ok(crate::onnx_text::print_with(&model, &locations))
+}
+
+/// The text writes out a subgraph's weights, so those cannot be absent.
+fn require_weights(attribute: &model::Attribute) -> Result<()> {
+    let AttributeValue::Graph(graph) = &attribute.value else { return Ok(()) };
+    graph.constants.iter().try_for_each(|own| own.values.read().map(drop))?;
+    graph.nodes.iter().flat_map(|node| &node.attributes).try_for_each(require_weights)
 }
 
 fn decode(bytes: Bytes) -> Result<proto::Model> {

@@ -10,6 +10,7 @@ use tilescope::{Refusal, Source, ensure, error};
 use tilescope_core::diagnostic::{Diagnostic, Result, byte_size, counted};
 use tilescope_core::graph::model::Model;
 use tilescope_core::numeric::Storage;
+use tilescope_formats::Absent;
 use tilescope_formats::{Bytes, FILE_LIMIT, Files, decode_text, onnx_bytes};
 
 /// Remembers what it has read, so that nothing is written over it.
@@ -80,19 +81,6 @@ impl Storage for OnDisk {
             file.read_exact(into)
         };
         attempt().map_err(|fault| unreadable(&self.path, fault))
-    }
-}
-
-/// External data that is not there, which a plan can do without.
-struct Absent(Diagnostic);
-
-impl Storage for Absent {
-    fn size(&self) -> u64 {
-        u64::MAX
-    }
-
-    fn read_at(&self, _: u64, _: &mut [u8]) -> Result<()> {
-        Err(self.0.clone())
     }
 }
 

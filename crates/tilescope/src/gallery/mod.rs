@@ -6,6 +6,7 @@ mod transformer;
 
 use crate::project::Project;
 use crate::{Result, Settings, ensure};
+use tilescope_core::diagnostic::joined;
 
 /// What can be changed of an architecture. A size that is 0 does not apply to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -123,7 +124,28 @@ impl Architecture {
         let mut settings = Settings { half: true, ipus: self.ipus, ..Settings::default() };
         settings.weights = sketch::WEIGHTS.map(String::from).into();
         settings.dims.insert("batch".into(), sizes.batch);
-        let text = (self.write)(sizes).text(self.name);
+        let text = self.heading(sizes) + &(self.write)(sizes).text(self.name);
         Ok(Project { text, settings, ..Project::default() })
+    }
+
+    /// The batch is a symbolic dimension, so the text does not depend on it.
+    fn heading(&self, mut sizes: Sizes) -> String {
+        let entries =
+            sizes.entries().into_iter().filter(|(name, _, size)| **size > 0 && *name != "batch");
+        let listed = joined(entries.map(|(name, _, size)| format!("{name} {size}")), ", ");
+        format!("# {}: {listed}\n", self.name)
+    }
+
+    /// The architecture and the sizes from which a text was written, unless it has been changed since.
+    pub fn of_text(text: &str) -> Option<(&'static Self, Sizes)> {
+        let (name, listed) = text.lines().next()?.strip_prefix("# ")?.split_once(": ")?;
+        let architecture = Self::named(name)?;
+        let mut sizes = architecture.sizes;
+        for (name, _, size) in sizes.entries() {
+            if let Some(given) = listed.split(", ").find_map(|own| own.strip_prefix(name)) {
+                *size = given.trim().parse().ok()?;
+            }
+        }
+        (architecture.project(sizes).ok()?.text == text).then_some((architecture, sizes))
     }
 }

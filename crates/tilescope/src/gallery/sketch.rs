@@ -80,7 +80,7 @@ impl Sketch {
             false => format!("<\n  {}\n>\n", joined(self.constants.values(), ",\n  ")),
         };
         format!(
-            "# {title}, without its weights. They are the inputs that match {}.\n\
+            "# Its weights have no values. They are the inputs that match {}.\n\
              <opset_import: [\"\" : 23]>\n{name} (\n  {}\n) => ({})\n{constants}{{\n  {}\n}}\n",
             WEIGHTS[0],
             self.inputs.join(",\n  "),

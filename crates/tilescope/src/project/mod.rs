@@ -20,7 +20,7 @@ use tilescope_core::graph::model::{Declaration, Model};
 use tilescope_core::graph::{Dim, Fact, Graph, Registry};
 use tilescope_core::numeric::DType;
 use tilescope_core::session;
-use tilescope_formats::{Bytes, onnx_text, torchscript};
+use tilescope_formats::{Bytes, OrAbsent, onnx_text, torchscript};
 
 /// What messages call the text in the C++ tab.
 pub const CODELETS_NAME: &str = "codelets.cpp";
@@ -66,6 +66,13 @@ fn declaration<'a>(model: &'a Model, name: &str, options: &Options) -> Option<&'
     let seeded = name.strip_prefix("grad:").filter(|_| options.gradients);
     let input = model.graph.inputs.iter().find(|input| input.name == name);
     input.or_else(|| model.graph.outputs.iter().find(|output| Some(output.name.as_str()) == seeded))
+}
+
+/// A generator makes the values of all a pipeline's micro-batches at once.
+fn hold_micro_batches(fact: &mut Fact, count: usize) {
+    if let Some(Dim::Known(size)) = fact.shape.iter_mut().flatten().next() {
+        *size = size.saturating_mul(count as i64);
+    }
 }
 
 fn sizes_in(model: &Model, inputs: &Inputs) -> BTreeMap<String, (usize, String)> {
@@ -156,14 +163,18 @@ impl Project {
             if round > 0 && feeds.clone().next().is_none() {
                 continue;
             }
+            let streamed = session::streamed_inputs(&model, &options, &inputs);
             for (name, feed) in feeds {
                 let Some(declared) = declaration(&model, name, &options) else { continue };
                 let inferred = shapes.find(&declared.name).map(|id| &shapes[id].fact);
-                let fact = inferred.unwrap_or(&declared.fact);
+                let mut fact = inferred.unwrap_or(&declared.fact).clone();
+                if round == 2 && (streamed.contains(&name.as_str()) || *name != declared.name) {
+                    hold_micro_batches(&mut fact, options.pipeline);
+                }
                 generated += fact.concrete().map_or(0, |ty| ty.bytes() as u64);
                 let values =
                     tilescope_core::limits::require_host_room("holding the inputs", generated)
-                        .and_then(|()| feed.values(name, fact, files, readers));
+                        .and_then(|()| feed.values(name, &fact, files, readers));
                 match values {
                     Ok(values) => inputs.extend(values.map(|values| (name.clone(), values))),
                     Err(fault) => diagnostics
@@ -182,7 +193,7 @@ impl Project {
     /// Scripted text seldom says what its tensors are, so those with no file get a type to start from.
     fn model(&self, readers: Readers, files: &Attachments) -> (Model, Vec<Diagnostic>) {
         if !torchscript::is_torchscript(&self.text) {
-            let parsed = onnx_text::read(&self.text, files);
+            let parsed = onnx_text::read(&self.text, &OrAbsent(files));
             return (parsed.model, parsed.diagnostics);
         }
         let mut model = match (readers.script)(&self.text) {

@@ -111,6 +111,23 @@ impl Project {
         self.files.keys().filter_map(|name| Some((name.as_str(), use_of(name)?))).collect()
     }
 
+    /// The files of weights that its text names, and that it does not have.
+    pub fn absent_files(&self) -> Vec<String> {
+        let has = |path: &str| {
+            self.files.contains_key(path)
+                || path.rsplit('/').next().is_some_and(|name| self.files.contains_key(name))
+        };
+        named_files(&self.text).into_iter().filter(|path| !has(path)).collect()
+    }
+
+    /// It can still be planned.
+    pub fn without_weights(&self) -> Self {
+        let uses = self.uses();
+        let mut bare = self.clone();
+        bare.files.retain(|name, _| uses.get(name.as_str()) != Some(&Use::Weights));
+        bare
+    }
+
     /// The inputs that it fed go back to their usual values.
     pub fn remove_file(&mut self, name: &str) {
         self.files.remove(name);

@@ -1,7 +1,7 @@
 //! One archive with the command line, and every file that it reads.
 
 use crate::ask::{Export, Project};
-use crate::command::{INPUTS_NAME, command_line, has_inputs, model_name};
+use crate::command::{CHOICES_NAME, INPUTS_NAME, command_line, has_inputs, model_name};
 use std::collections::BTreeMap;
 use std::io::Cursor;
 use tilescope::project::{Attachments, CODELETS_NAME, Use};
@@ -33,6 +33,9 @@ pub fn archive(
     ]);
     if has_inputs(project) {
         entries.insert(INPUTS_NAME.into(), export(Export::Inputs)?);
+    }
+    if !project.settings.choices.is_empty() {
+        entries.insert(CHOICES_NAME.into(), export(Export::Choices)?);
     }
     if !project.codelets.is_empty() {
         entries.insert(CODELETS_NAME.into(), export(Export::Codelets)?);

@@ -26,6 +26,14 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
     match what {
         Export::Project => return Ok(saved.to_file(files)?),
         Export::Link => return Ok(saved.to_link(files)?.into_bytes()),
+        Export::PlanLink => {
+            let bare = Saved { project: project.without_weights(), ..saved.clone() };
+            return Ok(bare.to_link(files)?.into_bytes());
+        }
+        Export::Choices => {
+            let table = serde_json::to_vec_pretty(&project.settings.choices);
+            return Ok(table.map_err(|fault| error!("{fault}"))?);
+        }
         Export::Archive => {
             return archive::archive(project, files, |part| export(part, saved, files));
         }
@@ -45,6 +53,9 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
     match what {
         Export::Text if model.script.is_some() => return Ok(project.text.clone().into_bytes()),
         Export::Text | Export::Onnx => {
+            if let Some(file) = project.absent_files().first() {
+                return Err(error!("its weights are in `{file}`, which is absent").into());
+            }
             ensure!(model.script.is_none(), "TorchScript cannot be written as ONNX");
             let elements: usize =
                 model.graph.constants.iter().map(|constant| constant.values.len()).sum();

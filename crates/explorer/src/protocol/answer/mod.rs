@@ -1,19 +1,22 @@
 //! What the engine tells the page. Everything here is ready to draw.
 
+mod choices;
 mod outline;
 mod picture;
 mod plan;
+mod remedy;
 mod tensor;
 
+pub use choices::*;
 pub use outline::*;
 pub use picture::*;
 pub use plan::*;
+pub use remedy::*;
 pub use tensor::*;
 
 use crate::ask::Selection;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use tilescope::Settings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -33,6 +36,9 @@ pub enum Answer {
     Probe(Window),
     /// All that is known so far. With an error among them, there is no new plan or no values.
     Problems(Vec<Problem>),
+    /// For the selected op and its inputs and weights, or else for the shown tensor.
+    Choosable(Vec<Choosable>),
+    Finding(Box<Finding>),
     Sweep(Sweep),
     Precision(Precision),
     /// What is being done, and how much of it is done.
@@ -56,37 +62,9 @@ pub struct Problem {
     pub place: Place,
     /// What a vertex was reading or writing when it failed.
     pub element: Option<Selection>,
-    pub remedy: Option<Remedy>,
-}
-
-/// A change of the settings that one click makes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Remedy {
-    KeepFloat(String),
-    NoNormce,
-    RandomInputs,
-    RoundedConstants,
-}
-
-impl Remedy {
-    pub fn label(&self) -> &'static str {
-        match self {
-            Self::KeepFloat(_) => "keep it in float",
-            Self::NoNormce => "turn NormCE off",
-            Self::RandomInputs => "use random values",
-            Self::RoundedConstants => "accept rounded constants",
-        }
-    }
-
-    pub fn apply(&self, settings: &mut Settings) {
-        match self {
-            Self::KeepFloat(node) if settings.keep_float.contains(node) => {}
-            Self::KeepFloat(node) => settings.keep_float.push(node.clone()),
-            Self::NoNormce => settings.normce = false,
-            Self::RandomInputs => settings.random_inputs = true,
-            Self::RoundedConstants => settings.rounded_constants = true,
-        }
-    }
+    pub remedies: Vec<Remedy>,
+    /// It says that the program does not fit, so a search for a machine might help.
+    pub is_of_room: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

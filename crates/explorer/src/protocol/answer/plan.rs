@@ -7,6 +7,7 @@ use std::ops::Range;
 pub struct Headline {
     /// The target and tile count, in words.
     pub machine: String,
+    pub ipus: u32,
     pub tile_count: u32,
     /// The tiles that a real chip has, if the plan is for more.
     pub real_tiles: Option<u32>,
@@ -17,6 +18,11 @@ pub struct Headline {
     pub bytes_per_tile: u64,
     pub cycles: u64,
     pub seconds: f64,
+    /// For one micro-batch.
+    pub latency_seconds: f64,
+    pub samples_per_second: f64,
+    /// Why several IPUs are no faster than one.
+    pub idleness: Option<String>,
     /// Whether trips and branches are assumed, as no run has counted them.
     pub is_assumed: bool,
     /// Whether cycles are counted only up to a fault.
@@ -30,6 +36,12 @@ pub struct Summary {
     /// Every op, with its result.
     pub ops: Vec<(Owner, String)>,
     pub steps: Vec<StepRow>,
+    /// The cycles of all steps together, which is more than the program's if IPUs work at once.
+    pub step_cycles: u64,
+    /// With several IPUs: what each does, in order of time.
+    pub slots: Vec<SlotRow>,
+    /// Why there are no values.
+    pub lack: Option<Lack>,
     /// The cycles of sync, exchange and compute.
     pub phases: [u64; 3],
     /// For the inputs to come from the host, and the outputs to go back.
@@ -43,6 +55,26 @@ pub struct Summary {
     pub lines: Vec<LineRow>,
     /// Each with its tile and worker, in order of tile.
     pub printed: Vec<(u32, u32, String)>,
+}
+
+/// What a run needs, and a plan does without.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Lack {
+    /// The model's external data, in these files.
+    Files(Vec<String>),
+    /// The values of the inputs that stand for weights.
+    Weights,
+}
+
+/// A stretch of one IPU's time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotRow {
+    pub ipu: u32,
+    pub start: u64,
+    pub cycles: u64,
+    /// In a pipeline: the stage and the micro-batch.
+    pub work: Option<(u32, u64)>,
+    pub is_on_links: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,6 +194,8 @@ pub struct StepRow {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reason {
     pub owner: Owner,
+    /// Its op's name in the table of choices.
+    pub choice_name: String,
     pub topic: String,
     pub text: String,
     pub choices: Vec<tilescope::report::Choice>,

@@ -107,6 +107,8 @@ pub struct Sheet {
     pub panel: (usize, usize),
     /// In an image: the values that are black and white in each of its colours.
     pub levels: Vec<(f64, f64)>,
+    /// The model cannot be run, so its cells have only their places.
+    pub is_blank: bool,
     pub statistics: Statistics,
     pub window: Window,
     /// Its lit regions, in words.
