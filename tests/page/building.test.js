@@ -63,6 +63,7 @@ pageTest("a graph can be built and changed with the keyboard alone", async (page
   await openExample(page, "Start from nothing");
   await page.getByRole("button", { name: "Tensor x" }).press("Enter");
   await button(page, "Add op").press("Enter");
+  await page.getByLabel("Search the ops").waitFor();
   await page.keyboard.type("resh");
   await page.keyboard.press("Enter");
   await settle(page);

@@ -88,6 +88,22 @@ impl Entry {
     }
 }
 
+/// The best first.
+fn matching(store: &Store, typed: &str) -> Vec<Entry> {
+    let needle = typed.trim().to_lowercase();
+    let ops = store.outline.catalog.iter().cloned().map(Entry::Op);
+    let mut entries = Vec::from_iter([Entry::Input, Entry::Weight].into_iter().chain(ops));
+    entries.retain(|entry| entry.rank(&needle).is_some());
+    entries.sort_by_cached_key(|entry| {
+        (entry.rank(&needle), !matches!(entry, Entry::Op(Signature { vertex: Some(_), .. })))
+    });
+    entries
+}
+
+fn typed_in(event: &Event) -> String {
+    event.target_unchecked_into::<web_sys::HtmlInputElement>().value()
+}
+
 #[component]
 pub fn Palette() -> Html {
     let store = use_provided::<Store>();
@@ -97,21 +113,23 @@ pub fn Palette() -> Html {
         move |query| set.set(query)
     });
     let dialog = (*query).clone().map(|typed| {
-        let needle = typed.trim().to_lowercase();
-        let ops = store.outline.catalog.iter().cloned().map(Entry::Op);
-        let mut entries: Vec<_> = [Entry::Input, Entry::Weight].into_iter().chain(ops).filter(|entry| entry.rank(&needle).is_some()).collect();
-        entries.sort_by_cached_key(|entry| (entry.rank(&needle), !matches!(entry, Entry::Op(Signature { vertex: Some(_), .. }))));
+        let entries = matching(&store, &typed);
+        let searched = store.clone();
         let store = store.clone();
         let add = set_query.reform(move |entry: Entry| {
             entry.add(&store);
             None
         });
-        let first = entries.first().cloned();
-        let on_enter = add.sift(move |event: KeyboardEvent| first.clone().filter(|_| event.key() == "Enter").inspect(|_| event.prevent_default()));
+        // The list may lag behind fast typing, so Enter reads the field itself.
+        let on_enter = add.sift(move |event: KeyboardEvent| {
+            let typed = (event.key() == "Enter").then(|| typed_in(&event))?;
+            event.prevent_default();
+            matching(&searched, &typed).into_iter().next()
+        });
         html! {
             <Dialog title="Add to the graph" on_close={set_query.reform(|()| None)}>
-                <input type="search" aria-label="Search the ops" placeholder="Search the ops" autofocus=true value={typed} onkeydown={on_enter}
-                    oninput={set_query.reform(|event: InputEvent| Some(event.target_unchecked_into::<web_sys::HtmlInputElement>().value()))} />
+                <input type="search" aria-label="Search the ops" placeholder="Search the ops" autofocus=true onkeydown={on_enter}
+                    oninput={set_query.reform(|event: InputEvent| Some(typed_in(&event)))} />
                 <div class="palette">
                     for entry in &entries {
                         <button onclick={let entry = entry.clone(); add.reform(move |_| entry.clone())}>
