@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { asFile, button, fill, modelText, openExample, pageTest, setModelText } from "./support.js";
+import { asFile, button, fill, modelText, openExample, pageTest, setModelText, tab } from "./support.js";
 
 const vertex = (test) => `#include <poplar/Vertex.hpp>
 struct Twice : poplar::Vertex {

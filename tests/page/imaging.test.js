@@ -5,7 +5,7 @@ import { assertAccessible, button, drag, fill, openExample, openFiles, pageTest,
 pageTest("a region of a convolution shows its receptive field, and the tiles that send its halo", async (page) => {
   await openExample(page, "Halos of a convolution");
   const map = page.locator(".heat-map");
-  await drag(page, await point(map, 0.05, 0.1), await point(map, 0.2, 0.4));
+  await drag(page, await point(map, 0.3, 0.15), await point(map, 0.42, 0.25));
   const regions = await page.locator(".thumbnail").allInnerTexts();
   const box = (name) => regions.find((text) => text.startsWith(name)).match(/\d+/g).slice(-4).map(Number);
   const [top, bottom, left, right] = box("positive");
