@@ -147,10 +147,10 @@ impl Grouped<'_> {
         }
         let starts = e.reshape(starts, &[batch]);
         let ty = TensorType::new(e.dtype(x[0]), [batch, shared, self.length, size]);
-        for part in 1..3 {
-            parts[part] = match x.optional(PAST + part - 1).filter(|_| !is_first) {
-                Some(past) => e.emit("Append", Defined(Append), &[past, parts[part], starts], &ty),
-                None => e.fitted(parts[part], Append::AXIS, self.length),
+        for (past, new) in (PAST..).zip(&mut parts[1..]) {
+            *new = match x.optional(past).filter(|_| !is_first) {
+                Some(past) => e.emit("Append", Defined(Append), &[past, *new, starts], &ty),
+                None => e.fitted(*new, Append::AXIS, self.length),
             };
         }
         let [_, key, value] = parts;
