@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { asFile, button, command, drag, fill, modelText, openExample, pageTest, point, setModelText, tab } from "./support.js";
+import { asFile, button, command, drag, fill, modelText, openExample, pageTest, panel, point, setModelText, tab } from "./support.js";
 
 const box = (page, name) => page.locator(`.box[data-name="${name}"]`);
 
@@ -151,6 +151,7 @@ pageTest("Ctrl+Z in a field takes back what is typed, and then the last change",
 pageTest("a count that is not whole is refused, and changes nothing", async (page) => {
   await openExample(page, "A counted loop");
   await tab(page, "Inputs");
+  await panel(page, "Parallelism");
   for (const [label, kept] of [["Most trips", ""], ["Tile count", "8"], ["Shards", "1"], ["Open tile number", ""]]) {
     await fill(page, label, 2.9);
     assert.match(await page.locator(".notice").innerText(), /^2\.9 is not .* is unchanged/);

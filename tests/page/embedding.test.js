@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { after } from "node:test";
 import { settle, SITE } from "../browser.js";
-import { assertAccessible, button, fill, openExample, pageTest } from "./support.js";
+import { assertAccessible, button, fill, openExample, pageTest, panel } from "./support.js";
 
 // Someone else's documentation, on another port.
 let body = "";
@@ -110,11 +110,12 @@ pageTest("the manual's figures and its JavaScript run", async (page) => {
 pageTest("a figure's attributes set the compiler's switches", async (page) => {
   await host(page, `${SCRIPT}<tile-scope tiles="2" panes="inputs" half normce keep-float="Neg, Abs" random-inputs rounded-constants>g (float[4] x) => (y) { h = Abs (x) y = Neg (h) }</tile-scope>`);
   const figure = await ready(page.locator("tile-scope"));
+  await panel(figure, "Precision");
   assert.ok(await figure.getByLabel("NormCE", { exact: true }).isChecked());
   assert.equal(await figure.getByLabel("Keep in float").inputValue(), "Neg, Abs");
   await page.waitForTimeout(300);
   await page.goto(await figure.getByRole("link", { name: "Open in Tilescope" }).getAttribute("href"));
-  await page.getByLabel("Keep in float").waitFor();
+  await (await panel(page, "Precision")).getByLabel("Keep in float").waitFor();
   await button(page, "Export").click();
   assert.match(await page.getByLabel("Command", { exact: true }).inputValue(), /--keep-float Neg --keep-float Abs --half --normce --random-inputs --rounded-constants$/);
 }, options);

@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inflateRawSync } from "node:zlib";
 import { InferenceSession, Tensor } from "onnxruntime-web";
-import { asFile, button, download, fill, openExample, openFiles, pageTest, scratch, setModelText, tab } from "./support.js";
+import { asFile, button, download, fill, openExample, openFiles, pageTest, panel, scratch, setModelText, tab } from "./support.js";
 
 const PATH = `${dirname(process.env.TILESCOPE)}:${process.env.PATH}`;
 
@@ -106,6 +106,7 @@ pageTest("a picture shows each drop-down and tick box as it is set", async (page
   };
   await openExample(page, "Split");
   await tab(page, "Inputs");
+  await panel(page, "Choices");
   const pictures = [await picture()];
   await page.getByLabel("Element type").selectOption("float16");
   await page.getByLabel("In place").uncheck();

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { settle } from "../browser.js";
-import { button, command, drag, fill, openExample, pageTest, point, setModelText, shareLink, tab } from "./support.js";
+import { button, command, drag, fill, openExample, pageTest, panel, point, setModelText, shareLink, tab } from "./support.js";
 
 pageTest("it opens on real activations, and a tile shows its vertices", async (page) => {
   const { report } = command(readFileSync("static/examples/normce-rows.onnxtxt"), ["--tiles", "12"]);
@@ -70,7 +70,7 @@ pageTest("the comparison with a pin says what it is of, outlasts a new engine, a
   await openExample(page, "Split");
   await page.getByLabel("Shown tensor").selectOption("y");
   await button(page, "Pin").click();
-  await page.getByLabel("Half").check();
+  await (await panel(page, "Precision")).getByLabel("Half").check();
   await button(page, "vs pin").click();
   await page.getByText(/against the pin: \d{3} differ/).waitFor();
   const compared = await page.locator(".tensor .summary").innerText();
@@ -111,7 +111,7 @@ pageTest("the sweep's longest figures are drawn whole", async (page) => {
 
 pageTest("NormCE and keeping an op in float are set beside Half, and Why tells of both", async (page) => {
   await openExample(page, "A transformer block");
-  await page.getByLabel("Half").check();
+  await (await panel(page, "Precision")).getByLabel("Half").check();
   await tab(page, "Costs");
   const types = async () => (await page.getByLabel("Costs", { exact: true }).locator("td.muted").allInnerTexts()).join();
   assert.doesNotMatch(await types(), /NormCE/);
@@ -137,7 +137,7 @@ pageTest("an overflow is named, and its remedy mends it", async (page) => {
     await card.getByLabel("Values", { exact: true }).selectOption("constant");
     await fill(card, "value", 300);
   }
-  await page.getByLabel("Half").check();
+  await (await panel(page, "Precision")).getByLabel("Half").check();
   await tab(page, "Problems");
   assert.match(await page.locator(".problems").innerText(), /Mul p: .*90000.*overflows float16/);
   // Each op that would take the value back to float16 is named in turn.

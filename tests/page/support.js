@@ -98,6 +98,13 @@ export async function fill(scope, label, value) {
   await settle(field.page());
 }
 
+/** Opens a panel of settings: Precision, Parallelism or Choices. */
+export async function panel(scope, title) {
+  const opener = scope.locator("button.setting", { hasText: title });
+  if ((await opener.getAttribute("aria-expanded")) === "false") await opener.click();
+  return scope.getByRole("group", { name: `${title} settings` });
+}
+
 export async function modelText(page) {
   await page.getByRole("tab", { name: "Text" }).click();
   await page.getByLabel("The model's text").getByText(/\S/).first().waitFor();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { settle } from "../browser.js";
-import { asFile, button, modelText, openExample, pageTest, shareLink, sight, tab, visit } from "./support.js";
+import { asFile, button, modelText, openExample, pageTest, panel, shareLink, sight, tab, visit } from "./support.js";
 
 const STEPS = Number(process.env.STEPS ?? 150);
 const TEXTS = ["", "0", "1", "2", "3", "7", "-1", "0.5", "x", "2, 8", "<b>", "99999999999"];
@@ -87,11 +87,11 @@ const MOVES = {
     await button(page, "Undo").click();
   },
   async "undo a change"(page) {
-    await page.getByLabel("In place").click();
+    await (await panel(page, "Choices")).getByLabel("In place").click();
     await page.keyboard.press("ControlOrMeta+z");
   },
   async "kill the engine"(page) {
-    await page.getByLabel("In place").click();
+    await (await panel(page, "Choices")).getByLabel("In place").click();
     await settle(page);
     await page.workers().at(-1).evaluate(() => reportError(new Error("on purpose")));
     await page.getByText("a new one was started").waitFor();

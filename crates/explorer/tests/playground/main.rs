@@ -1,6 +1,8 @@
 //! The page's state and the engine, joined without a browser.
 
+mod choosing;
 mod editing;
+mod weightless;
 mod imaging;
 mod keeping;
 mod playground;
