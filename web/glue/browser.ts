@@ -4,6 +4,23 @@ import type { TextEditor } from "./editor";
 export class Browser {
   constructor(readonly site: string) {}
 
+  /** A taste of the user's, which is not worth a fault if storage is denied. */
+  recall(name: string): string | undefined {
+    try {
+      return localStorage.getItem(`tilescope.${name}`) ?? undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  remember(name: string, value: string): void {
+    try {
+      localStorage.setItem(`tilescope.${name}`, value);
+    } catch {
+      // It then lasts for this visit.
+    }
+  }
+
   download(name: string, contents: BlobPart): void {
     const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob([contents])), download: name });
     link.click();

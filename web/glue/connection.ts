@@ -31,7 +31,8 @@ export class Connection {
     });
     this.worker.addEventListener("error", (event) => {
       event.preventDefault();
-      this.crash();
+      // A script that cannot be fetched gives a plain event, and one that throws gives an ErrorEvent.
+      this.crash(event instanceof ErrorEvent ? undefined : `its script, ${String(script).split("/").at(-1)}, could not be fetched`);
     });
     this.post({ kind: "start", module });
   }

@@ -1,5 +1,5 @@
-import { autocompletion, type CompletionContext, type CompletionResult } from "@codemirror/autocomplete";
-import { defaultKeymap } from "@codemirror/commands";
+import { acceptCompletion, autocompletion, type CompletionContext, type CompletionResult } from "@codemirror/autocomplete";
+import { defaultKeymap, indentWithTab } from "@codemirror/commands";
 import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, setDiagnostics } from "@codemirror/lint";
 import { Annotation } from "@codemirror/state";
@@ -44,7 +44,8 @@ export class TextEditor {
         ? [cpp, placeholder("Paste the codelet that you would give to popc, or drop its files here. Its vertices then appear under Add op.")]
         : [onnxText, autocompletion({ override: [(context) => this.complete(context)], icons: false })],
       syntaxHighlighting(classHighlighter),
-      keymap.of(defaultKeymap),
+      // After Escape, Tab leaves the editor as usual.
+      keymap.of([isCpp ? indentWithTab : { key: "Tab", run: acceptCompletion }, ...defaultKeymap]),
       EditorView.lineWrapping,
       EditorView.contentAttributes.of({ "aria-label": isCpp ? "C++ source" : "The model's text", tabindex: "0" }),
       reportChanges,

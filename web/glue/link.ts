@@ -1,5 +1,6 @@
+import type { Tokenizer } from "#tokenizer";
 import { Connection } from "./connection";
-import { type Engine, fetchWhole, SITE, uniqueName } from "./site";
+import { compile, type Engine, fetchWhole, SITE, uniqueName } from "./site";
 
 /** A model is held about four times over, and a tab has at most 4 GiB. */
 const MOST_MEBIBYTES = 768;
@@ -22,6 +23,7 @@ export class EngineLink {
   readonly files = new Map<string, Blob>();
 
   private connection?: Connection;
+  private tokenizer?: { key: string; loaded: Tokenizer };
   private latest?: { ask: unknown; keys: string[]; hasCrashed: boolean };
 
   /** The full engine, with the C++ compiler, the readers of TorchScript, binary ONNX and images, and the writers of files, is fetched only when it is first needed. */
@@ -46,7 +48,7 @@ export class EngineLink {
   private recover(cause?: string): void {
     const latest = this.latest;
     this.stop(cause && `the engine could not be loaded (${cause}), so reload the page to try again`);
-    if (cause !== undefined) return this.onTrouble(`The engine could not be loaded: ${cause}. Your work is kept.`, true);
+    if (cause !== undefined) return this.onTrouble(`The engine could not be loaded: ${cause}. Your work is kept. If the site has been updated, a reload mends this.`, true);
     if (latest === undefined || latest.hasCrashed) {
       return this.onTrouble("The engine stopped twice on this project, perhaps for lack of memory. Your work is kept.", true);
     }
@@ -72,6 +74,15 @@ export class EngineLink {
   submit(ask: unknown, keys: string[], needsFull: boolean): void {
     this.latest = { ask, keys, hasCrashed: false };
     this.connect(needsFull).send({ kind: "ask", ask }, keys);
+  }
+
+  /** That of an attached file. Its module is fetched only now. */
+  async loadTokenizer(key: string): Promise<Tokenizer> {
+    if (this.tokenizer?.key === key) return this.tokenizer.loaded;
+    const { default: init, Tokenizer } = await import("#tokenizer");
+    await init({ module_or_path: compile("app/tokenizer_bg.wasm") });
+    this.tokenizer = { key, loaded: new Tokenizer(new Uint8Array((await this.read(key)) ?? new ArrayBuffer(0))) };
+    return this.tokenizer.loaded;
   }
 
   exportFile(what: unknown, saved: unknown, keys: string[]): Promise<unknown> {

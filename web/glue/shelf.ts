@@ -1,5 +1,5 @@
-import { type DBSchema, openDB } from "idb";
-import { once, uniqueName } from "./site";
+import { type DBSchema, type IDBPDatabase, openDB } from "idb";
+import { uniqueName } from "./site";
 
 interface Contents {
   title: string;
@@ -33,19 +33,33 @@ interface Claim extends Pick<Work, "id" | "stamp" | "isEdited"> {
 
 interface Schema extends DBSchema {
   works: { key: string; value: Work };
-  files: { key: string; value: Blob };
+  /** Safari's private windows refuse a Blob. Format 1 stored those. */
+  files: { key: string; value: ArrayBuffer | Blob };
 }
 
 const MOST_UNEDITED = 8;
 const TAB = uniqueName();
-const database = once(() =>
-  openDB<Schema>("tilescope", 1, {
+let opening: Promise<IDBPDatabase<Schema>> | undefined;
+
+function database(): Promise<IDBPDatabase<Schema>> {
+  return (opening ??= openDB<Schema>("tilescope", 1, {
     upgrade(empty) {
       empty.createObjectStore("works", { keyPath: "id" });
       empty.createObjectStore("files");
     },
-  }),
-);
+  }));
+}
+
+/** A browser may close the database unasked, as Safari does in a background tab. So what fails is tried once more, on a new connection. */
+async function withReopening<T>(task: () => Promise<T>): Promise<T> {
+  try {
+    return await task();
+  } catch {
+    opening?.then((old) => old.close()).catch(() => {});
+    opening = undefined;
+    return task();
+  }
+}
 
 const latestFirst = (works: Work[]): Work[] => works.toSorted((a, b) => b.time - a.time);
 
@@ -69,6 +83,7 @@ export class Shelf {
   private unlock?: () => void;
   private writing: Promise<unknown> = Promise.resolve();
   private waiting?: Update;
+  private persistence?: Promise<boolean>;
 
   constructor(private readonly files: Map<string, Blob>) {}
 
@@ -91,7 +106,7 @@ export class Shelf {
       if (stored === undefined) throw new Error("another tab has deleted it");
       for (const key of stored.keys.filter((wanted) => !this.files.has(wanted))) {
         const file = await store.get("files", key);
-        if (file !== undefined) this.files.set(key, file);
+        if (file !== undefined) this.files.set(key, new Blob([file]));
       }
       const known = [...this.claims].find(([, claim]) => claim.id === id && claim.stamp === stored.stamp);
       const work = known?.[0] ?? `saved ${uniqueName()}`;
@@ -123,7 +138,7 @@ export class Shelf {
   }
 
   private inTurn<T>(task: () => Promise<T>): Promise<T> {
-    const outcome = this.writing.then(task, task);
+    const outcome = this.writing.catch(() => {}).then(() => withReopening(task));
     this.writing = outcome;
     return outcome;
   }
@@ -135,10 +150,17 @@ export class Shelf {
     const left = this.openId;
     const elsewhere = isChanged || left !== claim.id ? await openElsewhere() : new Set();
 
+    // A transaction ends if it waits for anything else, so new files are read first.
+    const held = await (await database()).getAllKeys("files");
+    const unstored = contents.keys.filter((key) => !held.includes(key));
+    const added = await Promise.all(unstored.map(async (key) => ({ key, bytes: await this.files.get(key)?.arrayBuffer() })));
+
     const transaction = (await database()).transaction(["works", "files"], "readwrite");
     const works = transaction.objectStore("works");
     const files = transaction.objectStore("files");
     const stored = await works.get(claim.id);
+    const present = await files.getAllKeys();
+    if (contents.keys.some((key) => held.includes(key) && !present.includes(key))) throw new Error("another tab has just deleted one of its files");
     const isOvertaken = stored !== undefined && stored.stamp !== claim.stamp;
     if (!isChanged && (isOvertaken || claim.isDeleted)) return this.markOpen(claim.id);
     const forks = isChanged && (isOvertaken || elsewhere.has(claim.id));
@@ -146,8 +168,9 @@ export class Shelf {
     const stamp = isChanged ? uniqueName() : claim.stamp;
     const isEdited = contents.isEdited || claim.isEdited || stored?.isEdited === true;
     const name = stored?.name && (forks ? `${stored.name} (copy)` : stored.name);
-    const keep = async (key: string, file?: Blob): Promise<unknown> => file && ((await files.getKey(key)) ?? files.put(file, key));
-    await Promise.all([transaction.done, works.put({ ...contents, id, stamp, isEdited, name, time: Date.now() }), ...contents.keys.map((key) => keep(key, this.files.get(key)))]);
+    await Promise.all([transaction.done, works.put({ ...contents, id, stamp, isEdited, name, time: Date.now() }), ...added.map(({ key, bytes }) => bytes && files.put(bytes, key))]);
+    // Otherwise a browser that is short of space may evict it. The answer changes nothing here.
+    if (isEdited) this.persistence ??= navigator.storage?.persist?.().catch(() => false);
     this.claims.set(work, { id, stamp, isEdited, edition });
     this.markOpen(id);
 

@@ -5,7 +5,7 @@ use crate::drawer::DrawerPane;
 use crate::editor::EditorPane;
 use crate::frame::{Frame, Results};
 use crate::gallery::SizesBanner;
-use crate::glue::{Glue, Shelf, files_of, window};
+use crate::glue::{Browser, Glue, Shelf, files_of, window};
 use crate::header::Header;
 use crate::saving::{Autosave, reopening};
 use crate::store::{Shared, Store};
@@ -39,7 +39,7 @@ pub fn App(Props { glue, shelf, saved, follow_links }: &Props) -> Html {
         Shared(state.into())
     }));
     use_window_events(&store, glue, follow_links);
-    let (is_dark, toggle_theme) = use_darkness();
+    let (is_dark, toggle_theme) = use_darkness(&glue.browser);
     html! {
         <Frame store={store.clone()} glue={glue.clone()} {is_dark}>
             <ContextProvider<Shelf> context={shelf.clone()}>
@@ -121,9 +121,9 @@ fn use_window_events(store: &Store, glue: &Glue, follow_links: &js_sys::Function
     });
 }
 
-/// The system's scheme, until the user picks the other.
+/// The system's scheme, unless the user has picked the other.
 #[hook]
-fn use_darkness() -> (bool, Callback<MouseEvent>) {
+fn use_darkness(browser: &Browser) -> (bool, Callback<MouseEvent>) {
     let query =
         use_memo((), |()| window().match_media("(prefers-color-scheme: dark)").ok().flatten());
     let is_dark =
@@ -135,5 +135,16 @@ fn use_darkness() -> (bool, Callback<MouseEvent>) {
         });
         move || drop(listener)
     });
-    (*is_dark, Callback::from(move |_| is_dark.set(!*is_dark)))
+    let picked = use_state_eq(|| browser.recall("theme").unwrap_or_default());
+    let system = if *is_dark { "dark" } else { "light" };
+    let shown = if picked.is_empty() { system } else { picked.as_str() };
+    let other = if shown == "dark" { "light" } else { "dark" };
+    let browser = browser.clone();
+    let pick = picked.setter();
+    let toggle = move |_| {
+        let next = if other == system { "" } else { other };
+        browser.remember("theme", next);
+        pick.set(next.into());
+    };
+    (shown == "dark", toggle.into())
 }

@@ -26,6 +26,7 @@ pub fn Toasts(&Props { has_drawer }: &Props) -> Html {
                 <p class="banner notice">
                     <span>{prose(notice)}</span>
                     if store.is_stopped { <button onclick={store.on(|_| Action::Resume)}>{"Run again"}</button> }
+                    if store.is_stopped && notice.contains("a reload") { <button onclick={|_| _ = crate::glue::window().location().reload()}>{"Reload"}</button> }
                     {close_button("Dismiss", store.on_look(|state, _| state.notice = None))}
                 </p>
             }

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use tilescope::Settings;
+use tilescope_core::diagnostic::nearest;
 use tilescope_explorer::ask::Colour;
 use tilescope_explorer::ask::Export;
 use tilescope_explorer::ask::{Drawer, Editor};
@@ -20,7 +21,27 @@ use wasm_bindgen::prelude::*;
 use web_sys::{Element, File};
 use yew::prelude::*;
 
-const PANES: &str = "graph, text, cpp, inputs; tensor; chip; timeline, costs, precision, why, sweep, vertices, problems";
+const PANES: &str = "graph, text, cpp, inputs; tensor; chip; timeline, costs, precision, why, sweep, vertices, decode, problems";
+
+const OWN_ATTRIBUTES: [&str; 6] = ["src", "files", "panes", "tensor", "colour", "scheme"];
+const HTML_ATTRIBUTES: [&str; 16] = [
+    "autofocus",
+    "class",
+    "dir",
+    "draggable",
+    "exportparts",
+    "hidden",
+    "id",
+    "inert",
+    "lang",
+    "part",
+    "role",
+    "slot",
+    "style",
+    "tabindex",
+    "title",
+    "translate",
+];
 
 #[derive(Clone, Default, PartialEq)]
 struct Attributes(BTreeMap<String, String>);
@@ -44,7 +65,33 @@ impl Attributes {
             };
             faults.extend(outcome.err().map(|fault| format!("in `{}`, {fault}", entry.flag)));
         }
+        faults.extend(self.strangers());
         (settings, faults)
+    }
+
+    /// A framework's own attributes have a prefix or an odd letter, and pass.
+    fn strangers(&self) -> Vec<String> {
+        let mut usual = Settings::default();
+        let flags = usual.entries().into_iter().map(|entry| entry.flag);
+        let own: Vec<_> = flags.chain(OWN_ATTRIBUTES).collect();
+        let is_stranger = |name: &&String| {
+            let is_plain = name.starts_with(char::is_alphabetic) && !name.contains([':', '.']);
+            let has_prefix =
+                ["data-", "aria-", "on", "ng-", "v-", "x-"].iter().any(|own| name.starts_with(own));
+            is_plain
+                && !has_prefix
+                && !own.contains(&name.as_str())
+                && !HTML_ATTRIBUTES.contains(&name.as_str())
+        };
+        let fault = |name: &String| match nearest(name, own.iter().copied()) {
+            Some(meant) => format!("there is no attribute `{name}`, but there is `{meant}`"),
+            None => format!("there is no attribute `{name}`"),
+        };
+        let colour = self.0.get("colour").filter(|name| named::<Colour>(name).is_none());
+        let colour = colour.map(|name| {
+            format!("there is no colour `{name}`; the colours are value, tile, worker and error")
+        });
+        self.0.keys().filter(is_stranger).map(fault).chain(colour).collect()
     }
 }
 

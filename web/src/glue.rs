@@ -31,8 +31,22 @@ extern "C" {
         keys: Vec<String>,
     ) -> Result<JsValue, JsValue>;
 
+    #[wasm_bindgen(method, catch, js_name = loadTokenizer)]
+    pub async fn load_tokenizer(this: &EngineLink, key: &str) -> Result<JsValue, JsValue>;
+
+    #[derive(Clone, PartialEq)]
+    pub type Tokenizer;
+    #[wasm_bindgen(method, catch)]
+    pub fn encode(this: &Tokenizer, text: &str) -> Result<Vec<u32>, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn decode(this: &Tokenizer, prompt: &[u32], tokens: &[u32]) -> Result<String, JsValue>;
+
     #[derive(Clone, PartialEq)]
     pub type Browser;
+    #[wasm_bindgen(method)]
+    pub fn recall(this: &Browser, name: &str) -> Option<String>;
+    #[wasm_bindgen(method)]
+    pub fn remember(this: &Browser, name: &str, value: &str);
     #[wasm_bindgen(method, getter)]
     pub fn site(this: &Browser) -> String;
     #[wasm_bindgen(method)]

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use tools::Tools;
 use xshell::{Shell, cmd};
 
+const BROWSER_CRATES: [&str; 4] = ["web", "wasm", "worker", "tokenizer"];
+
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -134,14 +136,7 @@ fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
         "cargo clippy --workspace --exclude tilescope-web --all-targets -- --deny warnings"
     )
     .run()?;
-    let packages = [
-        "--package",
-        "tilescope-wasm",
-        "--package",
-        "tilescope-web",
-        "--package",
-        "tilescope-worker",
-    ];
+    let packages = BROWSER_CRATES.map(|name| format!("--package=tilescope-{name}"));
     cmd!(web, "cargo clippy {packages...} --target wasm32-unknown-unknown --all-targets -- --deny warnings").run()?;
     cmd!(web, "npx oxlint --deny-warnings web/glue tests").run()?;
 
@@ -159,7 +154,7 @@ fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
 
 /// Always of the same packages, so that every use shares one build.
 fn native_tests(native: &Shell) -> xshell::Cmd<'_> {
-    let excluded = ["web", "wasm", "worker"].map(|name| format!("--exclude=tilescope-{name}"));
+    let excluded = BROWSER_CRATES.map(|name| format!("--exclude=tilescope-{name}"));
     cmd!(native, "cargo test --workspace {excluded...}")
 }
 

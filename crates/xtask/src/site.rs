@@ -6,8 +6,12 @@ use std::path::Path;
 use xshell::{Shell, cmd};
 
 /// Each crate, and the folder and name of its module.
-const MODULES: [(&str, &str, &str); 3] =
-    [("wasm", "pkg", "tilescope"), ("worker", "app", "engine"), ("web", "app", "page")];
+const MODULES: [(&str, &str, &str); 4] = [
+    ("wasm", "pkg", "tilescope"),
+    ("worker", "app", "engine"),
+    ("web", "app", "page"),
+    ("tokenizer", "app", "tokenizer"),
+];
 
 pub fn build(Tools { web, target }: &Tools) -> Result<()> {
     let (dist, built) =
@@ -33,8 +37,11 @@ pub fn build(Tools { web, target }: &Tools) -> Result<()> {
 fn bundle(web: &Shell) -> Result<()> {
     let esbuild = |entries: &[&str], flags: &[&str]| {
         let entries = entries.iter().map(|entry| format!("web/glue/{entry}.ts"));
-        let modules =
-            ["--alias:#page=./dist/app/page.js", "--alias:#plain-engine=./dist/app/engine.js"];
+        let modules = [
+            "--alias:#page=./dist/app/page.js",
+            "--alias:#plain-engine=./dist/app/engine.js",
+            "--alias:#tokenizer=./dist/app/tokenizer.js",
+        ];
         cmd!(web, "npx esbuild {entries...} --bundle --minify --format=esm --log-level=warning {modules...} {flags...}").run()
     };
     esbuild(

@@ -85,7 +85,7 @@ impl Grid {
         let amounts = marks.measure.amounts(chip);
         let idle = theme.colour("sunken");
         let muted = theme.colour("muted");
-        let most = amounts.iter().copied().max().unwrap_or(0).max(1) as f64;
+        let most = marks.measure.most(chip).max(1) as f64;
         for (tile, &amount) in (0..).zip(amounts) {
             let is_over = marks.measure == Measure::Memory && amount > chip.bytes_per_tile;
             let colour = if is_over { OVER_LIMIT } else { colours::amount(amount as f64 / most) };

@@ -19,12 +19,19 @@ impl Measure {
         }
     }
 
+    /// The end of the colours' scale.
+    pub fn most(self, chip: &ChipView) -> u64 {
+        let full = chip.full_cache_bytes.filter(|_| self == Self::Memory);
+        full.or(self.amounts(chip).iter().copied().max()).unwrap_or(0)
+    }
+
     pub fn text(self, amount: u64) -> String {
         if self == Self::Cycles { grouped(amount) } else { byte_size(amount) }
     }
 
     pub fn meaning(self, chip: &ChipView) -> &'static str {
         match self {
+            Self::Memory if chip.full_cache_bytes.is_some() => "The cache so far",
             Self::Memory if chip.counts_overhead => "Peak, with estimated code",
             Self::Memory => "Most data at once",
             Self::Cycles => "Estimated compute cycles",

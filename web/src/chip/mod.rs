@@ -28,7 +28,7 @@ pub fn ChipPane() -> Html {
     let (pointed, set_pointed) = use_provided::<Pointer>();
     let node = use_node_ref();
     let measure = use_state_eq(|| Measure::Memory);
-    let chip = store.chip.value.clone();
+    let chip = store.cache_view().map_or(store.chip.value.clone(), |cache| cache.clone().into());
     let size = use_size(&node);
     let tiles = chip.memory.len() as u32;
     let selected = store.focus.tile;
@@ -76,12 +76,13 @@ pub fn ChipPane() -> Html {
     });
 
     let amounts = measure.amounts(&chip);
-    let is_stale = store.chip.exists() && !store.shows_present(&store.chip);
-    let most = amounts.iter().copied().max().unwrap_or(0);
+    let is_stale =
+        store.cache_view().is_none() && store.chip.exists() && !store.shows_present(&store.chip);
+    let most = measure.most(&chip);
     let used = amounts.iter().filter(|&&amount| amount > 0).count();
     let reading = match hovered.map(|tile| (tile, tile as usize)) {
         Some((tile, at)) => format!(
-            "tile {tile} · {} · ≈ {} cycles · receives {}",
+            "tile {tile} · {} · ≈ {} cycles · {} in",
             byte_size(chip.memory[at]),
             grouped(chip.cycles[at]),
             byte_size(chip.traffic[at])
@@ -127,14 +128,17 @@ pub fn ChipPane() -> Html {
                     onpointermove={move |event: PointerEvent| point.set(over(&event).map_or(Pointed::Nothing, Pointed::Tile))}
                     onpointerleave={move |_| unpoint.set(Pointed::Nothing)} />
             </div>
-            <div class="bar tools">
+            <div class={classes!("bar", "tools", hovered.is_some().then_some("pointed"))}>
                 <output class="reading" aria-label="Tile under the cursor">{reading}</output>
                 <Field label="Open tile number" class="small" placeholder="tile no." value={selected.map(|tile| tile.to_string()).unwrap_or_default()}
                     on_commit={open_tile} />
             </div>
             if let Some(tile) = chip.tile.as_ref().filter(|_| selected.is_some()) {
                 {tile::details(&store, tile, chip.bytes_per_tile)}
-            } else if store.chip.exists() {
+            } else if !chip.memory.is_empty() {
+                if !chip.transfers.is_empty() {
+                    <details class="transfers"><summary>{"List the transfers"}</summary><div tabindex="0">{tile::transfers(&store, &chip.transfers)}</div></details>
+                }
                 <div class="legend"><div class="keys">
                     <div>
                         {ramp(colours::amount, measure.text(0), measure.text(most))}

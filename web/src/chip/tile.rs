@@ -35,11 +35,28 @@ pub fn details(store: &Store, tile: &TileView, capacity: u64) -> Html {
                         <tr><th scope="row">{name}</th><td class="share"><i style={format!("width: {}%", 100 * bytes / largest)} /></td><td>{byte_size(bytes)}</td></tr>
                     }
                 </table>
+                if !tile.transfers.is_empty() {
+                    <details open={store.focus.step.is_some()}><summary>{format!("Transfers {}", tile.transfers_scope)}</summary>{transfers(store, &tile.transfers)}</details>
+                }
                 for vertex in &tile.vertices { {vertex_card(store, vertex)} }
                 if tile.vertex_count == 0 { <p class="muted">{"No vertex runs here."}</p> }
                 if tile.vertex_count > tile.vertices.len() { <p class="muted">{format!("{} more: select an op or a step to see them.", tile.vertex_count - tile.vertices.len())}</p> }
             </div>
         </div>
+    }
+}
+
+/// Each is a sender, a receiver and bytes.
+pub fn transfers(store: &Store, transfers: &[(u32, u32, u64)]) -> Html {
+    let link = |tile: u32| {
+        let open = store.on_look(move |state, _| state.focus.tile = Some(tile));
+        html! { <td><button class="link" onclick={open}>{format!("tile {tile}")}</button></td> }
+    };
+    html! {
+        <table class="amounts" aria-label="Transfers">
+            <tr class="muted"><th scope="col">{"sender"}</th><th scope="col">{"receiver"}</th><td>{"bytes"}</td></tr>
+            for &(from, to, bytes) in transfers { <tr>{link(from)}{link(to)}<td>{grouped(bytes)}</td></tr> }
+        </table>
     }
 }
 

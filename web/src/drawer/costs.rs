@@ -1,5 +1,6 @@
 //! A sortable table of cycles, memory and exchange: by op, by layer or by type.
 
+use crate::glue::Glue;
 use crate::store::{Store, use_provided};
 use crate::widgets::segments;
 use crate::words::{byte_size, counted, grouped};
@@ -15,6 +16,9 @@ enum Grouping {
     Layer,
     Type,
 }
+
+const GROUPINGS: [(Grouping, &str); 3] =
+    [(Grouping::Op, "By op"), (Grouping::Layer, "By layer"), (Grouping::Type, "By type")];
 
 struct Column {
     title: &'static str,
@@ -80,7 +84,14 @@ fn summed(rows: &[CostRow], grouping: Grouping) -> Vec<(&str, usize, CostRow)> {
 #[component]
 pub fn Costs() -> Html {
     let store = use_provided::<Store>();
-    let grouping = use_state_eq(|| Grouping::Op);
+    let browser = use_provided::<Glue>().browser;
+    let grouping = use_state_eq(|| {
+        let recalled = browser.recall("costs");
+        GROUPINGS
+            .into_iter()
+            .find(|own| Some(own.1) == recalled.as_deref())
+            .map_or(Grouping::Op, |own| own.0)
+    });
     // The column, or none for the running order; and whether the least comes first.
     let order = use_state_eq(|| (Some(0_usize), false));
     let mut rows = summed(&store.plan.costs, *grouping);
@@ -127,14 +138,16 @@ pub fn Costs() -> Html {
             </tr>
         }
     };
-    let groupings =
-        [(Grouping::Op, "By op"), (Grouping::Layer, "By layer"), (Grouping::Type, "By type")];
-    let regroup = grouping.setter();
+    let set_grouping = grouping.setter();
+    let regroup = move |picked: Grouping| {
+        browser.remember("costs", GROUPINGS[picked as usize].1);
+        set_grouping.set(picked);
+    };
     html! {
         <div class="scroll flush" tabindex="0">
             <table class="figures" aria-label="Costs">
                 <thead><tr>
-                    <th scope="col">{segments("Rows", &groupings, *grouping, Callback::from(move |picked| regroup.set(picked)))}</th>
+                    <th scope="col">{segments("Rows", &GROUPINGS, *grouping, regroup.into())}</th>
                     {head(None, "Op", "Sorts as the program runs them")}
                     <th scope="col">{"Time"}</th>
                     {for COLUMNS.iter().enumerate().map(|(index, column)| head(Some(index), column.title, column.about))}

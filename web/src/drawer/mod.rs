@@ -3,6 +3,7 @@
 mod choosing;
 mod codelets;
 mod costs;
+mod decode;
 mod lanes;
 mod precision;
 mod problems;
@@ -32,6 +33,9 @@ pub fn DrawerPane() -> Html {
     ];
     if store.project.needs_compiler() || store.drawer == Drawer::Vertices {
         names.insert(5, (Drawer::Vertices, "Vertices".into()));
+    }
+    if store.is_decoder() || store.drawer == Drawer::Decode {
+        names.insert(5, (Drawer::Decode, "Decode".into()));
     }
     let wants_lanes = use_state_eq(|| true);
     let has_lanes = !store.plan.slots.is_empty();
@@ -65,6 +69,11 @@ pub fn DrawerPane() -> Html {
             !store.shows_present(&store.sweep),
             sweep::key(&store),
             html! { <sweep::SweepCharts /> },
+        ),
+        Drawer::Decode => (
+            store.decoded.exists() && !store.is_fresh(&store.decoded),
+            Html::default(),
+            html! { <decode::Decode /> },
         ),
         Drawer::Problems => (false, Html::default(), html! { <problems::Problems /> }),
     };

@@ -5,10 +5,12 @@ use crate::store::{Store, use_provided};
 use crate::widgets::slider;
 use crate::words::{byte_size, counted, duration, grouped};
 use gloo_timers::callback::Timeout;
-use tilescope_explorer::answer::{StepRow, Summary};
+use tilescope_explorer::answer::{StepRow, Summary, shortened};
 use yew::prelude::*;
 
 const LEFT: f64 = 80.0;
+/// The height of a line of labels.
+const LINE: f64 = 13.0;
 const LOOP_ROW: f64 = 16.0;
 const MOST_LOOP_ROWS: usize = 3;
 const PLAY_MILLISECONDS: u32 = 800;
@@ -90,8 +92,8 @@ fn describe(step: &StepRow) -> String {
     format!(
         "{} {}: {} · {runs}{work}{} exchanged · estimated cycles: {} sync, {} exchange, {} compute{upstream}",
         step.owner.op_type,
-        step.owner.name,
-        step.name,
+        shortened(&step.owner.name),
+        shortened(&step.name),
         byte_size(step.exchanged_bytes),
         grouped(step.sync),
         grouped(step.exchange),
@@ -181,9 +183,9 @@ fn draw(
     let muted = theme.colour("muted");
     let text = theme.colour("text");
     let lanes_top = top + 26.0;
-    let lane = ((height - top - 34.0) / 6.5).min(20.0);
+    let lane = ((height - top - 34.0) / 6.5).clamp(LINE - 2.0, 20.0);
     let memory_top = lanes_top + 3.0 * lane + 8.0;
-    let memory_bottom = height - 3.0;
+    let memory_bottom = (height - 3.0).max(memory_top);
     let peak = steps.iter().map(|step| step.fullest_bytes).max().unwrap_or(0);
     let lanes = ["sync", "exchange", "compute"].map(|name| (name, theme.colour(name)));
     for (row, (name, _)) in lanes.iter().enumerate() {
@@ -192,9 +194,10 @@ fn draw(
     for (line, (words, colour)) in
         [(&*byte_size(peak), &text), ("data on the", &muted), ("fullest tile", &muted)]
             .into_iter()
+            .take(if memory_bottom - memory_top > 3.0 * LINE - 3.0 { 3 } else { 1 })
             .enumerate()
     {
-        painter.write(words, colour, "right", (LEFT - 8.0, memory_top + 6.0 + 13.0 * line as f64));
+        painter.write(words, colour, "right", (LEFT - 8.0, memory_top + 6.0 + LINE * line as f64));
     }
 
     let sunken = theme.colour("sunken");

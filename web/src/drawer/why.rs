@@ -65,6 +65,7 @@ pub fn reasons(store: &Store) -> Html {
             {super::choosing::forms(store)}
             <table class="reasons" aria-label="Reasons">{for reasons.iter().enumerate().take(MOST_REASONS).map(row)}</table>
             <p class="muted">
+                {reasons.iter().any(|own| !own.choices.is_empty()).then_some("A split's cycles are its planner's quick guess, made before it knows where the operands lie. The header has the whole plan's. ")}
                 {reasons.is_empty().then_some("There was nothing to decide. ")}
                 {op.is_none().then_some("Select an op to choose its tiles or its split. ")}
                 {(reasons.len() > MOST_REASONS).then(|| format!("There are {} more reasons. ", reasons.len() - MOST_REASONS))}

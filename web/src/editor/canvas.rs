@@ -1,83 +1,14 @@
 //! The graph canvas: panning, zooming, searching, and dragging wires.
 
+use super::camera::{Camera, Point};
 use super::drawing::{Drawing, Gesture, Marks, curve};
 use super::palette::Palette;
-use crate::paint::{Size, place_in, use_size};
+use crate::paint::{place_in, use_size};
 use crate::store::{Store, use_provided};
-use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
+use tilescope_explorer::answer::{BoxKind, NodeBox};
 use tilescope_explorer::state::{Action, Picked, State};
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
-
-type Point = (f64, f64);
-
-#[derive(Clone, Copy, PartialEq)]
-struct Camera {
-    shift: Point,
-    scale: f64,
-}
-
-impl Camera {
-    /// Shows the whole graph, or its first op if the whole would be too small to read.
-    fn fitting(picture: &Picture, pane: Size, least_scale: f64) -> Self {
-        let graph = (f64::from(picture.size.0).max(1.0), f64::from(picture.size.1).max(1.0));
-        let scale = (pane.0 / graph.0).min(pane.1 / graph.1).clamp(least_scale, 1.15);
-        // Of a folded graph, the innermost open group matters most, and then the middle one.
-        let groups: Vec<_> =
-            picture.boxes.iter().filter(|drawn| !drawn.members.is_empty()).collect();
-        let is_cropped = graph.0 * scale > pane.0 || graph.1 * scale > pane.1;
-        if let Some(open) =
-            groups.iter().rfind(|drawn| drawn.is_open == Some(true)).filter(|_| is_cropped)
-        {
-            let scale = (pane.0 / f64::from(open.size.0 + 24.0)).clamp(least_scale, 0.85);
-            return Self::placing(
-                (open.centre.0.into(), (open.centre.1 - open.size.1 / 2.0).into()),
-                (pane.0 / 2.0, 40.0),
-                scale,
-            );
-        }
-        if let Some((first, middle)) =
-            groups.first().zip(groups.get(groups.len() / 2)).filter(|_| graph.0 * scale > pane.0)
-        {
-            return Self::placing(
-                (middle.centre.0.into(), first.centre.1.into()),
-                (pane.0 / 2.0, 90.0),
-                0.7,
-            );
-        }
-        let ops = picture.boxes.iter().filter(|drawn| {
-            drawn.kind == BoxKind::Op
-                && drawn.is_open != Some(true)
-                && graph.0 * scale > 1.5 * pane.0
-        });
-        if let Some(first) = ops.min_by(|a, b| a.centre.1.total_cmp(&b.centre.1)) {
-            return Self::placing(
-                (first.centre.0.into(), first.centre.1.into()),
-                (pane.0 / 2.0, pane.1 / 5.0),
-                scale,
-            );
-        }
-        Self {
-            shift: (
-                (pane.0 - graph.0 * scale) / 2.0,
-                ((pane.1 - graph.1 * scale) / 2.0).clamp(0.0, 24.0),
-            ),
-            scale,
-        }
-    }
-
-    fn to_graph(self, (x, y): Point) -> Point {
-        ((x - self.shift.0) / self.scale, (y - self.shift.1) / self.scale)
-    }
-
-    fn placing(point: Point, at: Point, scale: f64) -> Self {
-        Self { shift: (at.0 - point.0 * scale, at.1 - point.1 * scale), scale }
-    }
-
-    fn zoomed(self, factor: f64, about: Point) -> Self {
-        Self::placing(self.to_graph(about), about, (self.scale * factor).clamp(0.02, 3.0))
-    }
-}
 
 #[derive(Clone, PartialEq)]
 enum Drag {
@@ -126,6 +57,14 @@ pub fn GraphCanvas() -> Html {
     };
     let found: Vec<_> = picture.boxes.iter().filter(is_found).cloned().collect();
     let selected = store.focus.op.clone().or(store.picked_source().cloned());
+    // A new op may be laid out anywhere, and its form then takes a part of the pane.
+    let sought = picture.boxes.iter().find(|drawn| Some(&drawn.name) == selected.as_ref()).cloned();
+    let follow = set_camera.clone();
+    use_effect_with((sought, size), move |(sought, size)| {
+        let moved =
+            sought.as_ref().filter(|_| size.0 > 0.0).and_then(|own| camera.showing(own, *size));
+        moved.into_iter().for_each(|camera| follow.emit(camera));
+    });
     let on_search_key = {
         let after = found
             .iter()
@@ -150,9 +89,11 @@ pub fn GraphCanvas() -> Html {
 
     let wire_source =
         if let Some(Drag::Wire { tensor, .. }) = &*drag { Some(tensor.clone()) } else { None };
+    let has_landed = use_mut_ref(|| false);
     let on_gesture = {
         let store = store.clone();
         let set_drag = drag.setter();
+        let has_landed = has_landed.clone();
         use_callback(wire_source.clone(), move |gesture, wire_source| {
             match (gesture, wire_source.clone()) {
                 (Gesture::Pick(drawn), _) => store.look(move |state| select(state, &drawn)),
@@ -168,6 +109,7 @@ pub fn GraphCanvas() -> Html {
                     set_drag.set(Some(Drag::Wire { tensor, from, to: from }))
                 }
                 (Gesture::EndWire(node, input), Some(value)) => {
+                    has_landed.replace(true);
                     store.send(Action::Edit(vec![Edit::Connect { node, input, value }]))
                 }
                 (Gesture::EndWire(..), None) => {}
@@ -212,6 +154,10 @@ pub fn GraphCanvas() -> Html {
         move |_| {
             if let Some(Drag::Pan(_, false)) = *drag {
                 store.look(|state| state.select_op(None, None));
+            }
+            let has_landed = has_landed.take();
+            if matches!(*drag, Some(Drag::Wire { from, to, .. }) if from != to && !has_landed) {
+                store.tell("Nothing was connected. Drop a wire on a dot above an op, or on an op that has a free input.".into());
             }
             drag.set(None);
         }

@@ -114,7 +114,7 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
     let left = drawn.centre.0 - width / 2.0;
     let top = drawn.centre.1 - height / 2.0;
     html! {
-        <g {class} data-name={drawn.name.clone()}>
+        <g {class} data-name={drawn.name.clone()} data-input={(drawn.kind == BoxKind::Input).then(|| drawn.name.clone())}>
             if drawn.is_open == Some(true) {
                 <rect class="shell" transform={at((left, top))} width={width.to_string()} height={height.to_string()} rx="6" />
             }

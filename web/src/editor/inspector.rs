@@ -31,12 +31,21 @@ pub fn Inspector() -> Html {
         _ if store.focus.shows_rewritten => return Html::default(),
         (Some(node), ..) => (format!("{} `{}`", node.op_type, node.name), op_form(&store, node)),
         (_, Some(input), _) => (
-            format!("Input `{}`", input.name),
-            input_card(&store, &glue, &input.name, Some(&input)),
+            format!(
+                "{} `{}`",
+                if store.project.settings.weights.contains(&input.name) {
+                    "Weight"
+                } else {
+                    "Input"
+                },
+                input.name
+            ),
+            html! { <>{input_card(&store, &glue, &input.name, Some(&input))}{name_form(&store, &input.name)}</> },
         ),
-        (.., Some(constant)) => {
-            (format!("Weight `{}`", constant.name), constant_form(&store, constant))
-        }
+        (.., Some(constant)) => (
+            format!("Weight `{}`", constant.name),
+            html! { <>{constant_form(&store, constant.clone())}{name_form(&store, &constant.name)}</> },
+        ),
         _ => match store.picked_wire() {
             Some((reader, input)) => {
                 (format!("Wire `{}`", reader.inputs[input]), wire_form(reader, input))
@@ -56,6 +65,16 @@ pub fn Inspector() -> Html {
             <div class="scroll"><div key={title.clone()} class="stack">{form}</div></div>
         </div>
     }
+}
+
+fn name_field(store: &Store, name: &str) -> Html {
+    let old = name.to_string();
+    let rename = store.on_look(move |state, new: String| state.rename(&old, new.trim()));
+    html! { <Field label={format!("Name of {name}")} value={name.to_string()} on_commit={rename} /> }
+}
+
+fn name_form(store: &Store, name: &str) -> Html {
+    html! { if !store.outline.is_script { <div class="form"><span>{"name"}</span>{name_field(store, name)}</div> } }
 }
 
 fn wire_form(reader: &NodeForm, input: usize) -> Html {
@@ -91,7 +110,8 @@ fn op_form(store: &Store, node: &NodeForm) -> Html {
             for input in 0..signature.ports.len().max(node.inputs.len() + usize::from(has_spare)).min(32) { {port_row(store, node, input, &port(input))} }
             for attribute in &signature.attributes { {attribute_row(store, node, attribute)} }
             for name in node.outputs.iter().filter(|name| !name.is_empty()).take(32).cloned() {
-                <span>{"→ "}{&name}</span>
+                <span>{"result"}</span>{name_field(store, &name)}
+                <span />
                 {checkbox("is an output of the graph", store.outline.outputs.contains(&name), store.on(move |is_output| {
                     let name = name.clone();
                     Action::Edit(vec![if is_output { Edit::SetOutput { name, ty: String::new() } } else { Edit::RemoveOutput(name) }])

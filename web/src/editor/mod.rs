@@ -1,5 +1,6 @@
 //! The left pane: the model as a graph and as text, its inputs, and the compiler's switches.
 
+mod camera;
 mod canvas;
 mod drawing;
 mod files;

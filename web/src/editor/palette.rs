@@ -3,6 +3,7 @@
 use crate::store::{Store, use_provided};
 use crate::widgets::Dialog;
 use crate::widgets::Sift;
+use tilescope_core::numeric::DType;
 use tilescope_explorer::answer::Signature;
 use tilescope_explorer::state::{Action, Picked, fresh_name, new_op};
 use tilescope_formats::onnx_text::edit::Edit;
@@ -14,6 +15,7 @@ const MOST_LISTED_TILES: usize = 64;
 enum Entry {
     Input,
     Weight,
+    Numbers,
     Op(Signature),
 }
 
@@ -22,7 +24,14 @@ impl Entry {
     fn words(&self) -> [&str; 3] {
         match self {
             Self::Input => ["Input", "", "A tensor that is given to each run."],
-            Self::Weight => ["Weight", "", "A constant tensor, stored with the model."],
+            Self::Weight => [
+                "Weight",
+                "",
+                "A tensor that stays on the tiles. A generator or a file gives its values.",
+            ],
+            Self::Numbers => {
+                ["Numbers", "", "A small constant tensor, written in the model's text."]
+            }
             Self::Op(Signature { vertex: Some(vertex), summary, .. }) => {
                 [&vertex.name, "C++", summary]
             }
@@ -44,15 +53,20 @@ impl Entry {
     }
 
     fn add(&self, store: &Store) {
-        let name =
-            fresh_name(&store.outline, if let Self::Input = self { "input" } else { "weight" });
+        let name = fresh_name(&store.outline, &self.words()[0].to_lowercase());
         let shown = &store.tensor.sheet;
         let dtype = if shown.dtype.is_empty() { "float" } else { &shown.dtype };
         let (edits, name) = match self {
             Self::Input => {
                 (vec![Edit::SetInput { name: name.clone(), ty: format!("{dtype}[16, 32]") }], name)
             }
-            Self::Weight => (
+            Self::Weight => {
+                let dtype = DType::from_name(dtype).unwrap_or(DType::F32);
+                let own = name.clone();
+                store.look(move |state| state.add_weight(&own, dtype));
+                (Vec::new(), name)
+            }
+            Self::Numbers => (
                 vec![Edit::SetConstant {
                     name: name.clone(),
                     ty: "float".into(),
@@ -61,7 +75,8 @@ impl Entry {
                 name,
             ),
             Self::Op(signature) => {
-                let has_selection = store.focus.op.is_some() || store.picked.is_some();
+                let operand = store.selected_tensor();
+                let has_selection = operand.is_some();
                 // A vertex takes one row of its operand on each tile.
                 let rows =
                     shown.shape.first().filter(|&&rows| has_selection && rows <= MOST_LISTED_TILES);
@@ -71,11 +86,7 @@ impl Entry {
                 {
                     tiles.suggestion = format!("{:?}", Vec::from_iter(0..rows));
                 }
-                new_op(
-                    &store.outline,
-                    &signature,
-                    has_selection.then_some(&store.focus.sight.tensor),
-                )
+                new_op(&store.outline, &signature, operand.as_deref())
             }
         };
         let is_op = matches!(self, Self::Op(_));
@@ -91,8 +102,11 @@ impl Entry {
 /// The best first.
 fn matching(store: &Store, typed: &str) -> Vec<Entry> {
     let needle = typed.trim().to_lowercase();
-    let ops = store.outline.catalog.iter().cloned().map(Entry::Op);
-    let mut entries = Vec::from_iter([Entry::Input, Entry::Weight].into_iter().chain(ops));
+    // Raise belongs in a branch, which the canvas cannot add to.
+    let ops =
+        store.outline.catalog.iter().filter(|op| op.op_type != "Raise").cloned().map(Entry::Op);
+    let mut entries =
+        Vec::from_iter([Entry::Input, Entry::Weight, Entry::Numbers].into_iter().chain(ops));
     entries.retain(|entry| entry.rank(&needle).is_some());
     entries.sort_by_cached_key(|entry| {
         (entry.rank(&needle), !matches!(entry, Entry::Op(Signature { vertex: Some(_), .. })))

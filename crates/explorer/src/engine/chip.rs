@@ -1,19 +1,16 @@
-//! The tiles, for the selected step or op, and one tile in detail.
+//! The tiles, for the selected step or op.
 
 use super::owner::owner;
 use super::scene::Scene;
 use super::tensor_pane::{Lit, shown_tensor};
-use crate::answer::{ChipView, TileView, VertexRow};
+use super::tile::tile_view;
+use crate::answer::ChipView;
 use crate::ask::Focus;
 use std::collections::BTreeSet;
-use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::ValueId;
-use tilescope_core::tiles::Timeline;
-use tilescope_core::tiles::{Action, Cost, Member, Plan, Tally, VariableId, WORKERS};
+use tilescope_core::tiles::{Plan, Timeline, VariableId};
 
 const MOST_TRANSFERS: usize = 500;
-const MOST_VERTICES: usize = 40;
-const MOST_VARIABLES: usize = 40;
 
 /// For each tile: the most that it holds in any one of some steps, of some variables and in buffers.
 fn peak_by_tile(plan: &Plan, is_counted: impl Fn(VariableId) -> bool, steps: &[usize]) -> Vec<u64> {
@@ -115,6 +112,7 @@ pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
         tiles_per_ipu: plan.target.tiles_per_ipu(),
         bytes_per_tile: plan.target.chip().bytes_per_tile,
         memory,
+        full_cache_bytes: None,
         cycles,
         traffic,
         lit: lit.into_iter().collect(),
@@ -126,84 +124,5 @@ pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
             .map(|transfer| (transfer.from, transfer.to, transfer.bytes))
             .collect(),
         tile: tile.map(|tile| tile_view(plan, &scene.tally, tile, step, &steps)),
-    }
-}
-
-fn tile_view(
-    plan: &Plan,
-    tally: &Tally,
-    tile: u32,
-    step: Option<usize>,
-    steps: &[usize],
-) -> TileView {
-    let at = step.unwrap_or(plan.memory.peak_step[tile as usize]);
-    let mut variables: Vec<_> = plan
-        .contents(at, tile)
-        .into_iter()
-        .map(|(id, bytes)| (plan.variables[id.index()].name.clone(), bytes))
-        .collect();
-    if variables.len() > MOST_VARIABLES {
-        let rest = variables.split_off(MOST_VARIABLES);
-        variables.push((format!("{} more", rest.len()), rest.iter().map(|(_, bytes)| bytes).sum()));
-    }
-    let mut vertices = Vec::new();
-    let mut vertex_count = 0;
-    for &step in steps {
-        let Action::Execute(set) = &plan.steps[step].action else { continue };
-        let count = set.vertices().iter().filter(|vertex| vertex.tile == tile).count();
-        vertex_count += count;
-        if count == 0 || vertices.len() >= MOST_VERTICES {
-            continue;
-        }
-        let shares = set.shares(plan.target.chip(), tally.log.steps.get(&step));
-        let own = set.vertices().iter().zip(shares).filter(|(vertex, _)| vertex.tile == tile);
-        vertices.extend(own.take(MOST_VERTICES).map(|(vertex, shares)| {
-            VertexRow {
-                step,
-                codelet: vertex.codelet.name(),
-                cycles: match vertex.cost(plan.target.chip()) {
-                    _ if vertex.codelet.is_traced() => tally
-                        .log
-                        .steps
-                        .get(&step)
-                        .and_then(|counted| counted.tile_cycles.get(&tile))
-                        .copied()
-                        .unwrap_or(plan.load(step, tile).compute_cycles),
-                    Cost::Worker(cycles) => cycles * WORKERS as u64,
-                    Cost::Tile(cycles) => cycles,
-                },
-                upstream_cycles: vertex.codelet.upstream_cycles(),
-                shares,
-                members: vertex
-                    .codelet
-                    .members()
-                    .into_iter()
-                    .map(|(name, member)| (name.into(), member_text(member)))
-                    .collect(),
-            }
-        }));
-    }
-    TileView {
-        tile,
-        moment: format!(
-            "{} step {}",
-            if step.is_some() { "during" } else { "at its peak, in" },
-            at + 1
-        ),
-        variables,
-        buffer_bytes: plan.load(at, tile).buffer_bytes,
-        overhead_bytes: plan.memory.overhead_bytes[tile as usize],
-        vertices,
-        vertex_count,
-    }
-}
-
-fn member_text(member: Member) -> String {
-    match member {
-        Member::Count(count) => count.to_string(),
-        Member::Real(value) => format!("{:?}", value as f32),
-        Member::Table(table) => joined(table, " "),
-        Member::Reals(values) => joined(values.into_iter().map(|value| value as f32), " "),
-        other => format!("{other:?}"),
     }
 }

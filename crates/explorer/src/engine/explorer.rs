@@ -1,6 +1,7 @@
 //! Decides what is due after each ask, and does it in order of urgency.
 
 use super::codelets::{Codelets, Compiler};
+use super::decoding::{self, Decoding};
 use super::document::{Document, before_target};
 use super::opening::open;
 use super::outline::outline;
@@ -25,6 +26,7 @@ use tilescope_formats::Bytes;
 pub struct Explorer {
     compiler: Option<Compiler>,
     readers: Readers,
+    decode: Option<decoding::Advance>,
     /// Kept until the C++ changes.
     codelets: Option<Rc<Codelets>>,
     /// Attachments, by key.
@@ -49,12 +51,18 @@ pub struct Explorer {
     /// What would help the present plan to fit, once that has been tried.
     remedies: Option<Vec<Remedy>>,
     tuner: Option<Tuner>,
+    decoding: Option<Decoding>,
 }
 
 impl Explorer {
     /// The full engine. The default one, which a first visit downloads, lacks what this adds.
     pub fn with_compiler(compiler: Compiler) -> Self {
-        Self { compiler: Some(compiler), readers: Readers::ALL, ..Self::default() }
+        Self {
+            compiler: Some(compiler),
+            readers: Readers::ALL,
+            decode: Some(decoding::advance),
+            ..Self::default()
+        }
     }
 
     pub fn attach(&mut self, key: String, bytes: Bytes) {
@@ -93,6 +101,9 @@ impl Explorer {
             // Answers to the old ask are dropped by the page, so all of them are due again.
             self.due.extend(Task::AFTER_A_CHANGE);
         }
+        if old.focus.prompt != ask.focus.prompt {
+            self.decoding = None;
+        }
         if old.focus.search != ask.focus.search {
             self.tuner = None;
         }
@@ -124,6 +135,7 @@ impl Explorer {
         }
         self.comparison = None;
         self.remedies = None;
+        self.decoding = None;
         self.tuner = None;
     }
 
@@ -211,6 +223,17 @@ impl Explorer {
                 let finding = search::advance(search, document, &project.settings, &mut self.tuner);
                 self.due.extend((finding.share < 1.0).then_some(task));
                 Some(Answer::Finding(finding.into()))
+            }
+            Task::Decode => {
+                let (prompt, document) = focus.prompt.as_ref().zip(self.document.as_ref())?;
+                let decoded = self.decode?(&mut self.decoding, document, &project.settings, prompt);
+                if decoded.is_done {
+                    // It holds all the weights.
+                    self.decoding = None;
+                } else {
+                    self.due.insert(task);
+                }
+                Some(Answer::Decoded(decoded.into()))
             }
             Task::Tensor => self.tensor(ask),
             Task::Probe => self.pane.probe(focus).map(Answer::Probe),

@@ -5,6 +5,7 @@ mod chip;
 mod choosable;
 mod codelets;
 mod costs;
+mod decoding;
 mod document;
 mod drafter;
 mod explorer;
@@ -29,6 +30,7 @@ mod sweep;
 mod task;
 mod tensor;
 mod tensor_pane;
+mod tile;
 mod trips;
 
 pub use codelets::compile;

@@ -3,7 +3,8 @@
 use crate::answer::Opened;
 use crate::ask::Saved;
 use tilescope::project::{
-    Attachments, Readers, extension, is_cpp, is_header, is_image, is_table, read_arrays,
+    Attachments, Readers, extension, is_cpp, is_header, is_image, is_table, is_tokenizer,
+    read_arrays,
 };
 use tilescope_core::diagnostic::Result;
 use tilescope_formats::Bytes;
@@ -40,6 +41,7 @@ pub fn open(files: &Attachments, readers: Readers) -> Result<Vec<(String, Opened
             "onnxtxt" | "torchscript" | "txt" => Opened::Model(editable(bytes)),
             _ if is_cpp(name) => Opened::Codelets(editable(bytes)),
             _ if is_header(name) => Opened::Header,
+            _ if is_tokenizer(name) => Opened::Tokenizer,
             "npy" | "npz" => Opened::Arrays(
                 read_arrays(name, bytes)?
                     .into_iter()

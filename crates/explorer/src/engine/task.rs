@@ -20,17 +20,19 @@ pub enum Task {
     Sweep,
     Precision,
     Search,
+    Decode,
     Rest,
 }
 
 impl Task {
-    pub const AFTER_A_CHANGE: [Self; 12] = [
+    pub const AFTER_A_CHANGE: [Self; 13] = [
         Self::Read,
         Self::Plan,
         Self::Problems,
         Self::Chip,
         Self::Choosable,
         Self::Search,
+        Self::Decode,
         Self::Tensor,
         Self::Picture,
         Self::Remedies,
@@ -55,9 +57,11 @@ impl Task {
             wants_precision,
             wants_remedies,
             search,
+            prompt,
             probe,
         } = old;
-        let readers: [(bool, &[Self]); 11] = [
+        let readers: [(bool, &[Self]); 12] = [
+            (*prompt != new.prompt, &[Self::Decode]),
             (*op != new.op || sight.tensor != new.sight.tensor, &[Self::Choosable]),
             (*wants_remedies != new.wants_remedies, &[Self::Remedies]),
             (*search != new.search, &[Self::Search]),

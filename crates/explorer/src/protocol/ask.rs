@@ -40,6 +40,7 @@ pub enum Drawer {
     Why,
     Sweep,
     Vertices,
+    Decode,
     Problems,
 }
 
@@ -112,6 +113,8 @@ pub struct Focus {
     /// Each is found by more plans, so only while Problems is open.
     pub wants_remedies: bool,
     pub search: Option<Search>,
+    /// What is being decoded.
+    pub prompt: Option<Prompt>,
     /// The row and column of an element to be read exactly, however far out the view is.
     pub probe: Option<(usize, usize)>,
 }
@@ -123,6 +126,15 @@ pub enum Search {
     FewestIpus,
     /// For the largest size of this symbolic dimension that fits.
     Largest(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub tokens: Vec<u32>,
+    /// How many new ones to make.
+    pub count: usize,
+    /// The cache's length. With none, it is just long enough.
+    pub cache: Option<usize>,
 }
 
 /// How a tensor is looked at.

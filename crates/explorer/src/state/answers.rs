@@ -49,6 +49,7 @@ impl State {
             Answer::Problems(problems) => self.receive_problems(problems),
             Answer::Choosable(choosable) => self.choosable.set(choosable, revision),
             Answer::Finding(finding) => self.receive_finding(*finding),
+            Answer::Decoded(decoded) => self.receive_decoded(*decoded),
             Answer::Sweep(sweep) => {
                 self.progress = (!sweep.is_done).then(|| ("Sweeping".into(), sweep.share));
                 self.sweep.set(sweep, revision);
@@ -81,6 +82,7 @@ impl State {
         self.chip.forget_before(planned_at);
         self.choosable.forget_before(planned_at);
         self.tensor.forget_before(planned_at);
+        self.decoded.forget_before(self.opened_at);
         self.sweep.forget_before(self.opened_at);
         self.precision.forget_before(self.opened_at);
     }

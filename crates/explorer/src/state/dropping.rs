@@ -7,7 +7,7 @@ use crate::ask::{Editor, Feed, Project};
 use std::collections::BTreeSet;
 use tilescope::Settings;
 use tilescope::images::input_type;
-use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image};
+use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image, is_tokenizer};
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Fact;
 use tilescope_core::graph::model::Declaration;
@@ -122,6 +122,11 @@ fn take_file(
                         .push(format!("the model has no input `{array}` for that array of {file}")),
                 }
             }
+        }
+        Opened::Tokenizer => {
+            project.files.retain(|name, _| !is_tokenizer(name));
+            project.files.insert(file, key);
+            return strays;
         }
         Opened::Codelets(_) | Opened::Header => {
             project.files.insert(file, key);

@@ -1,9 +1,10 @@
 //! Changes that come from the canvas and its forms.
 
-use super::State;
+use super::{Picked, State};
 use crate::answer::{Outline, Signature};
-use crate::ask::Project;
+use crate::ask::{Feed, Project};
 use tilescope_core::diagnostic::Result;
+use tilescope_core::numeric::DType;
 use tilescope_formats::onnx_text::edit::{Edit, apply, free_name};
 
 /// `stem`, or `stem` with the first number that makes it unused.
@@ -58,6 +59,55 @@ pub(super) fn edited(text: &str, edits: &[Edit]) -> Result<String> {
 }
 
 impl State {
+    /// What is set for a tensor, and its selection, go with it to its new name.
+    pub fn rename(&mut self, old: &str, new: &str) {
+        let edit = Edit::Rename { old: old.into(), new: new.into() };
+        let mut project = (*self.project).clone();
+        match apply(&project.text, &edit) {
+            Ok(text) => project.text = text,
+            Err(fault) => return self.notice = Some(format!("`{old}` keeps its name: {fault}.")),
+        }
+        let settings = &mut project.settings;
+        if let Some(choice) = settings.choices.remove(old) {
+            settings.choices.insert(new.into(), choice);
+        }
+        let picked = match &mut self.picked {
+            Some(Picked::Source(name)) => Some(name),
+            _ => None,
+        };
+        let shown =
+            [&mut self.focus.sight.tensor].into_iter().chain(&mut self.focus.op).chain(picked);
+        for name in shown.chain(&mut settings.keep_float).filter(|name| *name == old) {
+            *name = new.into();
+        }
+        self.change(None, project);
+    }
+
+    /// Adds an input that is marked as a weight, so that a generator or a file gives its values.
+    pub fn add_weight(&mut self, name: &str, dtype: DType) {
+        let edit = Edit::SetInput { name: name.into(), ty: format!("{dtype}[32, 16]") };
+        let mut project = (*self.project).clone();
+        match apply(&project.text, &edit) {
+            Ok(text) => project.text = text,
+            Err(fault) => return self.notice = Some(format!("That change was not made: {fault}.")),
+        }
+        project.settings.weights.push(name.into());
+        project.inputs.insert(name.into(), Feed::usual(dtype));
+        self.change(None, project);
+    }
+
+    /// The tensor that the selected box or wire gives, which a new op is to read.
+    pub fn selected_tensor(&self) -> Option<String> {
+        match &self.picked {
+            Some(Picked::Source(name) | Picked::Wire { tensor: name, .. }) => Some(name.clone()),
+            None => {
+                let shown = &self.focus.sight.tensor;
+                let node = self.selected_node()?;
+                Some(if node.outputs.contains(shown) { shown.clone() } else { node.key() })
+            }
+        }
+    }
+
     pub(super) fn edit(&mut self, edits: &[Edit]) {
         match edited(&self.project.text, edits) {
             Ok(text) => {

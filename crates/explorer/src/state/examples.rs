@@ -1,4 +1,4 @@
-//! The gallery. Each model's text is in `static/examples`.
+//! The small examples. Each model's text is in `static/examples`.
 
 use crate::ask::{Colour, Drawer, Feed, Project};
 use tilescope::Settings;
@@ -181,6 +181,18 @@ pub const EXAMPLES: &[Example] = &[
         ..BLANK
     },
     Example {
+        title: "Too large for float16",
+        guide: "Float16 ends at 65,504, so the larger products become NaN, drawn in yellow. Problems names the op and the value. Click “keep it in float”, and they come back.",
+        text: model!("half-overflow"),
+        prepare: |project| {
+            project.settings.half = true;
+            feed(project, "price", Feed::Range { start: 100.0, step: 1.0 });
+            feed(project, "count", Feed::Uniform { low: 100.0, high: 300.0, seed: 0 });
+        },
+        drawer: Drawer::Problems,
+        ..BLANK
+    },
+    Example {
         title: "FP8",
         guide: "Eight bits keep about one decimal digit, so the error grows with each value. Zoom into q to see how few numbers there are. Raise up to 7 and lower down to -7 until values overflow, then try the overflow modes.",
         text: model!("fp8"),
@@ -202,7 +214,7 @@ pub const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "A tile that overflows",
-        guide: "The scores do not fit in four tiles, and Problems says what fills the worst one. The Sweep marks the least count that fits: click it. Or keep four tiles, and set Shards to 4.",
+        guide: "The scores do not fit in four tiles, and Problems says what fills the worst one. The Sweep marks the least count that fits: click it. Or keep four tiles, and set shards to 4 under Parallelism.",
         text: model!("overflow"),
         tiles: 4,
         prepare: |project| project.settings.dims.extend([("batch".into(), 512)]),

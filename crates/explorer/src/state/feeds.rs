@@ -39,7 +39,13 @@ pub fn follow(project: &mut Project, old: Option<&Interface>, new: &Interface) -
     for (was, is) in old.map(|old| renamings(old, new)).unwrap_or_default() {
         let feed = project.inputs.remove(was).map(|feed| feed.after_renaming(was));
         project.inputs.extend(feed.map(|feed| (is.into(), feed)));
+        for weight in project.settings.weights.iter_mut().filter(|weight| *weight == was) {
+            *weight = is.into();
+        }
     }
+    let is_gone =
+        |name: &str| old.is_some_and(|old| old.input(name).is_some()) && new.input(name).is_none();
+    project.settings.weights.retain(|name| !is_gone(name));
     let mut losses = Vec::new();
     let files = &project.files;
     project.inputs.retain(|name, feed| {

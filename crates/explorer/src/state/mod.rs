@@ -3,6 +3,7 @@
 mod answers;
 mod assuming;
 mod choosing;
+mod decoding;
 mod dropping;
 mod editing;
 mod examples;
@@ -22,8 +23,8 @@ pub use saving::Record;
 pub use split_text::{read_split, split_text};
 
 use crate::answer::{
-    ChipView, Choosable, Finding, Headline, Opened, Outline, Picture, Precision, Problem, Reply,
-    Summary, Sweep, TensorView, Window,
+    ChipView, Choosable, Decoded, Finding, Headline, Opened, Outline, Picture, Precision, Problem,
+    Reply, Summary, Sweep, TensorView, Window,
 };
 use crate::ask::{Ask, Colour, Drawer, Editor, Focus, Project, Saved, View};
 use history::History;
@@ -109,6 +110,7 @@ pub struct State {
     pub probed: Window,
     pub problems: Latest<Vec<Problem>>,
     pub choosable: Latest<Vec<Choosable>>,
+    pub decoded: Latest<Decoded>,
     pub sweep: Latest<Sweep>,
     pub precision: Latest<Precision>,
     work: Work,
@@ -169,12 +171,13 @@ impl State {
         self.asked_projects().flat_map(|project| project.files.values().cloned()).collect()
     }
 
-    /// The engine of a first visit has no C++ compiler, and reads neither TorchScript nor images.
+    /// The engine of a first visit has no C++ compiler, cannot decode, and reads neither TorchScript nor images.
     pub fn needs_full_engine(&self) -> bool {
-        self.asked_projects().any(|project| {
-            let has_image = project.inputs.values().any(|feed| feed.preparation().is_some());
-            project.needs_compiler() || is_torchscript(&project.text) || has_image
-        })
+        self.focus.prompt.is_some()
+            || self.asked_projects().any(|project| {
+                let has_image = project.inputs.values().any(|feed| feed.preparation().is_some());
+                project.needs_compiler() || is_torchscript(&project.text) || has_image
+            })
     }
 
     pub fn apply(&mut self, action: Action) {
@@ -219,6 +222,7 @@ impl State {
                 self.notice = Some(notice);
                 self.is_stopped = true;
                 self.progress = None;
+                self.focus.prompt = None;
                 self.end_search();
             }
             Action::Resume => self.set_project(self.project.clone()),
@@ -226,8 +230,9 @@ impl State {
     }
 
     /// Which of the views are open whose work begins with a plan, during which the engine is silent.
-    fn long_tasks(&self) -> [bool; 4] {
+    fn long_tasks(&self) -> [bool; 5] {
         [
+            self.focus.prompt.is_some(),
             self.drawer == Drawer::Problems && self.plan.exists() && !self.plan.headline.fits,
             self.drawer == Drawer::Sweep,
             self.drawer == Drawer::Precision,

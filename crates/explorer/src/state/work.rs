@@ -34,6 +34,7 @@ impl State {
         self.note_choosing(&project);
         self.project = project;
         self.focus.search = None;
+        self.focus.prompt = None;
         self.finding = None;
         self.revision += 1;
         self.notice = None;
@@ -118,7 +119,7 @@ impl State {
                 .filter(|&tab| has_cpp || tab != Editor::Cpp)
                 .unwrap_or_default(),
             drawer: Some(self.drawer)
-                .filter(|&tab| has_cpp || tab != Drawer::Vertices)
+                .filter(|&tab| (has_cpp || tab != Drawer::Vertices) && tab != Drawer::Decode)
                 .unwrap_or_default(),
             ..View::default()
         }

@@ -34,9 +34,11 @@ fn a_split_reads_back_as_it_is_written_or_listed() {
 fn a_choice_is_compared_with_the_plan_before_it_and_goes_out_with_the_project() {
     let mut playground = layers();
     playground.look(|state| state.select_op(Some("h"), None));
-    let offered = playground.state.choosable.iter().map(|own| (own.name.as_str(), own.kind.clone()));
+    let offered =
+        playground.state.choosable.iter().map(|own| (own.name.as_str(), own.kind.clone()));
     let source = |shape: [usize; 2]| ChoosableKind::Source(shape.into());
-    let expected = [("h", ChoosableKind::Product), ("x", source([8, 64])), ("w1", source([64, 64]))];
+    let expected =
+        [("h", ChoosableKind::Product), ("x", source([8, 64])), ("w1", source([64, 64]))];
     assert_eq!(Vec::from_iter(offered), expected);
 
     let planned = playground.state.plan.headline.clone();
@@ -44,9 +46,13 @@ fn a_choice_is_compared_with_the_plan_before_it_and_goes_out_with_the_project() 
     assert_eq!(playground.state.choosable[0].taken.split, read_split("k=2").ok());
     assert_ne!(playground.state.plan.headline.cycles, planned.cycles);
     assert_eq!(playground.state.before_choice, Some(planned));
-    assert_eq!(playground.shared().project.settings.choices, playground.state.project.settings.choices);
+    assert_eq!(
+        playground.shared().project.settings.choices,
+        playground.state.project.settings.choices
+    );
     assert!(command_line(&playground.state.project).contains("--choices choices.json"));
-    let table: tilescope::Choices = serde_json::from_slice(&playground.export(Export::Choices)).unwrap();
+    let table: tilescope::Choices =
+        serde_json::from_slice(&playground.export(Export::Choices)).unwrap();
     assert_eq!(table, playground.state.project.settings.choices);
 
     playground.change(|project| project.settings.tiles = Some(1));
@@ -64,7 +70,8 @@ fn a_search_that_is_stopped_keeps_its_best_as_one_edit() {
     assert!(playground.state.finding.as_ref().is_some_and(|found| found.share < 1.0));
     playground.restart_engine();
     playground.act(Action::Stopped("Stopped.".into()));
-    let gained: i64 = playground.state.finding.as_ref().unwrap().gains.iter().map(|own| own.cycles).sum();
+    let gained: i64 =
+        playground.state.finding.as_ref().unwrap().gains.iter().map(|own| own.cycles).sum();
     assert!(gained > 0);
     assert_eq!(playground.state.plan.headline.cycles, slow - gained as u64);
     playground.act(Action::Undo);

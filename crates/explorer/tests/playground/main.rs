@@ -2,10 +2,10 @@
 
 mod choosing;
 mod editing;
-mod weightless;
 mod imaging;
 mod keeping;
 mod playground;
 mod seeing;
 mod sparing;
 mod walk;
+mod weightless;

@@ -36,7 +36,9 @@ fn a_gallery_model_shows_its_tiles_and_runs_once_random_weights_are_allowed() {
 fn a_link_without_weights_opens_as_a_plan_and_runs_when_its_own_file_is_dropped() {
     let file = |columns: usize| {
         let weights = vec!["0.5"; 4 * columns].join(", ");
-        let text = format!("g (float[2, 4] x) => (y) <float[4, {columns}] w = {{{weights}}}> {{ y = MatMul (x, w) }}");
+        let text = format!(
+            "g (float[2, 4] x) => (y) <float[4, {columns}] w = {{{weights}}}> {{ y = MatMul (x, w) }}"
+        );
         Playground::on_text(&text).export(Export::Onnx)
     };
     let mut sender = Playground::new();

@@ -262,10 +262,18 @@ fn array_in(file: &str, name: &str, files: &dyn Files) -> Result<Array> {
     Ok(found.ok_or_else(|| error!("{file} has no array `{name}`"))?.1)
 }
 
+/// Of `array([1, 2], dtype=int8)` or `tensor(1., device='cpu')`, only the numbers.
+fn without_wrapper(text: &str) -> &str {
+    let is_maker = |name: &str| ["array", "tensor"].iter().any(|own| name.trim().ends_with(own));
+    let Some((_, inner)) = text.split_once('(').filter(|own| is_maker(own.0)) else { return text };
+    let Some((before_keyword, _)) = inner.split_once('=') else { return inner };
+    before_keyword.rsplit_once(',').map_or(inner, |own| own.0)
+}
+
 /// Numbers have commas, spaces or brackets between them, as NumPy or a spreadsheet prints them.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_gap = |letter: char| letter.is_whitespace() || ",;[]{}()".contains(letter);
-    text.split(is_gap).filter(|word| !word.is_empty())
+    without_wrapper(text).split(is_gap).filter(|word| !word.is_empty())
 }
 
 /// The count of numbers settles one open size. With more open, each line is a row.

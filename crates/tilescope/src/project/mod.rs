@@ -7,7 +7,7 @@ mod stored;
 mod usage;
 
 pub use feed::{Feed, read_arrays};
-pub use names::{extension, is_cpp, is_header, is_image, is_table};
+pub use names::{extension, is_cpp, is_header, is_image, is_table, is_tokenizer};
 pub use readers::Readers;
 pub use stored::{LINK_MARK, Stored, VERSION, is_shipped, require_version};
 pub use usage::{Interface, Use};

@@ -21,3 +21,8 @@ pub fn is_image(name: &str) -> bool {
     let extensions = "png jpg jpeg jpe jfif avif bmp gif heic heif tif tiff webp";
     extensions.split(' ').any(|own| own == extension(name))
 }
+
+/// A browser may have saved it as `tokenizer (1).json`.
+pub fn is_tokenizer(name: &str) -> bool {
+    name.starts_with("tokenizer") && !name.contains("config") && extension(name) == "json"
+}

@@ -1,6 +1,6 @@
 //! What a project uses. Nothing else is put in a file or a link.
 
-use super::{Project, is_cpp, is_header};
+use super::{Project, is_cpp, is_header, is_tokenizer};
 use std::collections::BTreeMap;
 use std::fmt;
 use tilescope_core::diagnostic::joined;
@@ -60,6 +60,7 @@ pub enum Use {
     Values(Vec<String>),
     Weights,
     Code,
+    Tokenizer,
 }
 
 impl fmt::Display for Use {
@@ -71,6 +72,7 @@ impl fmt::Display for Use {
             }
             Self::Weights => f.write_str("the whole file, for the model's weights"),
             Self::Code => f.write_str("C++"),
+            Self::Tokenizer => f.write_str("the tokenizer, for Decode"),
         }
     }
 }
@@ -102,6 +104,8 @@ impl Project {
             let is_it = |path: &String| path == file || path.rsplit('/').next() == Some(file);
             if locations.iter().any(is_it) {
                 Some(Use::Weights)
+            } else if is_tokenizer(file) {
+                Some(Use::Tokenizer)
             } else if !fed.is_empty() {
                 Some(Use::Values(fed))
             } else {
@@ -124,7 +128,9 @@ impl Project {
     pub fn without_weights(&self) -> Self {
         let uses = self.uses();
         let mut bare = self.clone();
-        bare.files.retain(|name, _| uses.get(name.as_str()) != Some(&Use::Weights));
+        bare.files.retain(|name, _| {
+            !matches!(uses.get(name.as_str()), Some(Use::Weights | Use::Tokenizer))
+        });
         bare
     }
 

@@ -1,6 +1,7 @@
 //! What the engine tells the page. Everything here is ready to draw.
 
 mod choices;
+mod decoding;
 mod outline;
 mod picture;
 mod plan;
@@ -8,6 +9,7 @@ mod remedy;
 mod tensor;
 
 pub use choices::*;
+pub use decoding::*;
 pub use outline::*;
 pub use picture::*;
 pub use plan::*;
@@ -39,6 +41,7 @@ pub enum Answer {
     /// For the selected op and its inputs and weights, or else for the shown tensor.
     Choosable(Vec<Choosable>),
     Finding(Box<Finding>),
+    Decoded(Box<Decoded>),
     Sweep(Sweep),
     Precision(Precision),
     /// What is being done, and how much of it is done.
@@ -86,6 +89,7 @@ pub enum Opened {
     Image,
     Codelets(String),
     Header,
+    Tokenizer,
     /// Perhaps a model's external data.
     Other,
 }

@@ -210,6 +210,8 @@ pub struct ChipView {
     pub memory: Vec<u64>,
     /// Whether `memory` has the estimate for code and stacks in it.
     pub counts_overhead: bool,
+    /// If `memory` is of a cache: the most that a tile holds once that is full.
+    pub full_cache_bytes: Option<u64>,
     pub cycles: Vec<u64>,
     pub traffic: Vec<u64>,
     /// The tiles that hold the selected elements.
@@ -230,6 +232,10 @@ pub struct TileView {
     pub variables: Vec<(String, u64)>,
     pub buffer_bytes: u64,
     pub overhead_bytes: u64,
+    /// The most that it sends to or gets from one tile, as sender, receiver and bytes.
+    pub transfers: Vec<(u32, u32, u64)>,
+    /// Which steps those are summed over, in words.
+    pub transfers_scope: String,
     pub vertices: Vec<VertexRow>,
     pub vertex_count: usize,
 }

@@ -2,6 +2,7 @@
 
 mod constants;
 mod lines;
+mod renaming;
 
 use super::printer::{declaration, print_name};
 use super::tokens::{Cursor, Kind};
@@ -79,6 +80,11 @@ pub enum Edit {
         ty: String,
     },
     RemoveOutput(String),
+    /// Of an input, a constant or a result.
+    Rename {
+        old: String,
+        new: String,
+    },
 }
 
 /// The name of a node's first result, or nothing if it has none.
@@ -104,10 +110,17 @@ pub fn named_files(text: &str) -> BTreeSet<String> {
     files
 }
 
+/// `8x64` is two sizes, but `max` is one.
+fn numbers_or_name(word: &str) -> Vec<&str> {
+    let parts: Vec<_> = word.split(['x', 'X', ' ']).filter(|part| !part.is_empty()).collect();
+    let are_numbers = parts.len() > 1 && parts.iter().all(|part| part.parse::<u64>().is_ok());
+    if are_numbers { parts } else { vec![word] }
+}
+
 /// An element type and its sizes, however they are set apart.
 fn written_type(dtype: &str, shape: &str) -> String {
     let sizes = shape.split([',', '×', '[', ']', '(', ')']).map(str::trim);
-    let sizes = joined(sizes.filter(|size| !size.is_empty()), ", ");
+    let sizes = joined(sizes.flat_map(numbers_or_name).filter(|size| !size.is_empty()), ", ");
     let dtype = if dtype.is_empty() { "float" } else { dtype };
     if sizes.is_empty() { dtype.into() } else { format!("{dtype}[{sizes}]") }
 }
@@ -223,6 +236,7 @@ impl Editor {
                 self.forget(name)
             }
             Edit::SetOutput { name, ty } => self.set_output(name, Some(declaration(name, ty))),
+            Edit::Rename { old, new } => self.rename(old, new),
             Edit::RemoveOutput(name) => self.set_output(name, None),
         }
     }
