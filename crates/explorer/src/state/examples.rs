@@ -115,7 +115,7 @@ pub const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "Halos of a convolution",
-        guide: "Each tile convolves one patch of the image, and needs a rim of its neighbours' pixels: the halo. Drag across one patch: the chip frames the tiles that send its halo, and the small picture of image shows its receptive field. Then drop a photograph on the page, and colour by Value to see its edges.",
+        guide: "Each tile convolves one patch of the image, and needs a rim of its neighbours' pixels: the halo. Drag across a whole patch: the chip frames the tiles that send its halo, and the small picture of image shows its receptive field. Then drop a photograph on the page, and colour by Value to see its edges.",
         text: model!("halos"),
         tiles: 16,
         tensor: "edges",
