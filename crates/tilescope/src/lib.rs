@@ -11,12 +11,15 @@
 //! # Ok::<(), tilescope::Refusal>(())
 //! ```
 //!
-//! Values, mappings and data bytes are exact under the documented rules. Cycles are estimates, and
-//! nothing has been compared with a real chip.
+//! Values, mappings and data bytes are exact under the documented rules. Cycles are estimates, which
+//! are compared with measurements that others have published.
 //!
 //! The names that this example and those in `examples/` use are kept in later releases. Any other may
 //! change, and so may the crates that this one is made of.
 
+pub mod decoding;
+#[doc(hidden)]
+pub mod gallery;
 #[doc(hidden)]
 pub mod images;
 #[doc(hidden)]
@@ -34,7 +37,7 @@ pub use source::{Model, Source};
 pub use tilescope_core::diagnostic::{Diagnostic, File, Refusal, Result, Severity, Span};
 pub use tilescope_core::graph::Registry;
 pub use tilescope_core::session::{Choices, Inputs, Options, Session};
-pub use tilescope_core::tiles::{NodeChoice, ProductSplit, Target};
+pub use tilescope_core::tiles::{LayoutChoice, NodeChoice, ProductSplit, Target};
 pub use tilescope_core::{ensure, error};
 
 /// Element types, and arrays on the host.

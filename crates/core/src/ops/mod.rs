@@ -5,10 +5,12 @@ mod attention;
 pub(crate) mod batch_norm;
 mod blocks;
 mod by_lines;
+pub(crate) mod cache;
 mod cast;
 mod checks;
+pub(crate) mod collective;
 pub(crate) mod composite;
-mod concat;
+pub(crate) mod concat;
 mod constant;
 mod cumsum;
 mod curves;
@@ -18,6 +20,7 @@ mod einsum;
 pub(crate) mod elementwise;
 mod filters;
 mod fourier;
+pub(crate) mod fused;
 mod gates;
 mod gather;
 mod gather_points;
@@ -29,13 +32,17 @@ mod integer_matmul;
 mod linear_attention;
 mod loss;
 mod matmul;
+mod microsoft;
 pub(crate) mod norm;
 mod normalise;
 pub(crate) mod normce;
 mod one_hot;
 mod pack;
+mod packed;
 mod pad;
 mod patches;
+mod popart;
+mod poptransformer;
 mod quantize;
 mod recurrent;
 pub(crate) mod reduce;
@@ -48,8 +55,9 @@ mod sample;
 mod scan;
 mod scatter;
 mod slice;
-mod softmax;
+pub(crate) mod softmax;
 mod split;
+pub(crate) mod stash;
 mod term;
 mod top_k;
 mod trilu;
@@ -59,12 +67,14 @@ pub(crate) mod window;
 use crate::graph::{OpDef, Registry};
 
 const GRAPHCORE: &str = "ai.graphcore";
+const MICROSOFT: &str = "com.microsoft";
 const TILESCOPE: &str = "tilescope";
 
 const FAMILIES: &[&[OpDef]] = &[
     attention::OPS,
     batch_norm::OPS,
     blocks::OPS,
+    cache::OPS,
     cast::OPS,
     concat::OPS,
     constant::OPS,
@@ -85,13 +95,20 @@ const FAMILIES: &[&[OpDef]] = &[
     linear_attention::OPS,
     loss::OPS,
     matmul::OPS,
+    microsoft::grouped_attention::OPS,
+    microsoft::multi_head::OPS,
+    microsoft::norms::OPS,
+    microsoft::rotary::OPS,
     norm::OPS,
     normalise::OPS,
     normce::OPS,
     one_hot::OPS,
     pack::OPS,
+    packed::OPS,
     pad::OPS,
     patches::OPS,
+    popart::OPS,
+    poptransformer::OPS,
     quantize::OPS,
     recurrent::OPS,
     reduce::OPS,

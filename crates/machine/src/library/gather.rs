@@ -28,7 +28,17 @@ pub(super) struct Partition {
 
 impl Partition {
     fn choose(builder: &Builder, shape: [usize; 2], dtype: DType, picks: usize) -> Self {
-        Self::with_least_width(builder, shape, dtype, picks, (1, LOOK_UP_TILE_SHARE))
+        let room = builder.target().chip().bytes_per_tile / LOOK_UP_TILE_SHARE;
+        let bytes = |own: &Self| ((own.block[0] * own.block[1] * dtype.size()) as u64).max(room);
+        // Wider columns leave more ways to cut the rows, and so fewer tiles without a part.
+        let narrowest = shape[1].div_ceil(builder.tiles.len());
+        let ways = [1, 2, 4].map(|wider| {
+            let least = if wider == 1 { 1 } else { wider * narrowest.max(4 / dtype.size()) };
+            Self::with_least_width(builder, shape, dtype, picks, (least, LOOK_UP_TILE_SHARE))
+        });
+        let better =
+            |best: Self, next: Self| if 8 * bytes(&next) < 7 * bytes(&best) { next } else { best };
+        ways.into_iter().reduce(better).expect("there are three")
     }
 
     /// A loop pays for each tile's sync and exchange on every trip, so short rows are not cut finely.
@@ -65,6 +75,12 @@ impl Partition {
         }
     }
 
+    /// For work on a table that has its place.
+    pub fn first_tile(&self, builder: &Builder, table: &View, picks: usize) -> u32 {
+        let blocks: usize = self.table.grid().iter().product();
+        builder.first_tile_for(table, blocks * picks.div_ceil(self.picks))
+    }
+
     pub fn tile(&self, first: u32, [row_part, column_part]: [usize; 2], pick_part: usize) -> u32 {
         let [row_parts, column_parts] = self.table.grid();
         first + ((pick_part * row_parts + row_part) * column_parts + column_part) as u32
@@ -91,8 +107,8 @@ pub fn gather(builder: &mut Builder, name: &str, table: &View, indices: &View) -
     let ([rows, columns], dtype, picks) =
         ([table.shape()[0], table.shape()[1]], table.dtype(), indices.len());
     ensure!(rows > 0, "every index is out of range for an axis of length 0");
-    let (partition, first) =
-        (Partition::choose(builder, [rows, columns], dtype, picks), builder.tiles.start);
+    let partition = Partition::choose(builder, [rows, columns], dtype, picks);
+    let first = partition.first_tile(builder, table, picks);
     let ([height, width], [parts, column_parts]) = (partition.block, partition.table.grid());
     let reason = match parts {
         1 => format!(

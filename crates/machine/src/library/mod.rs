@@ -2,6 +2,7 @@
 //! [`Builder`](crate::tiles::Builder), within its range of tiles.
 
 mod blocking;
+pub mod collectives;
 pub mod dynamic;
 pub mod elementwise;
 mod function;
@@ -21,7 +22,9 @@ pub mod rearrange;
 pub mod reduce;
 mod reduce_codelet;
 pub mod regions;
+pub mod rows;
 pub mod scatter;
 pub mod window;
 
 pub use function::{Curve, Formula, Function};
+pub use product::extras::Extras;

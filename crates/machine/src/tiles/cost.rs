@@ -47,16 +47,17 @@ impl StepCost {
         let mut upstream_cycles = None;
         if let Action::Execute(set) = action {
             upstream_cycles = Some(0);
-            for (tile, vertices) in set.by_tile() {
-                let load = &mut loads[tile as usize];
+            for vertices in set.in_tile_order().chunk_by(|a, b| a.tile == b.tile) {
+                let load = &mut loads[vertices[0].tile];
                 load.gathering_cycles = load.compute_cycles;
-                load.compute_cycles += tile_cycles(&vertices, target);
+                load.compute_cycles += tile_cycles(vertices, target);
                 let upstream: Option<u64> =
                     vertices.iter().map(|v| v.codelet.upstream_cycles()).sum();
                 upstream_cycles = upstream_cycles.zip(upstream).map(|(most, next)| next.max(most));
             }
         }
 
+        let mut loads = loads.all;
         loads.retain(|load| load.compute_cycles + load.sent + load.received > 0);
         loads.shrink_to_fit();
         let compute = branch + loads.iter().map(|load| load.compute_cycles).max().unwrap_or(0);

@@ -5,7 +5,8 @@ use super::pattern::Block;
 use super::prepared::{Moves, packed};
 use super::store::{Staged, Store};
 use super::trips::Trips;
-use super::{Action, Contents, Flow, Loop, Plan, Prepared, Spare, Tally, VariableId, View};
+use super::{Action, Contents, Flow, Loop, Plan, Prepared, Resident, Spare, Tally};
+use super::{VariableId, View};
 use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 
@@ -19,6 +20,7 @@ pub struct Run {
     plan: Arc<Plan>,
     moves: Arc<[Moves]>,
     overflow: Overflow,
+    seed: Option<u64>,
     store: Store,
     /// The variables whose lives end with each step.
     dying: Vec<Vec<VariableId>>,
@@ -42,13 +44,18 @@ impl Run {
             }
         }
         let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
-        plan.memory.lives.iter().for_each(|(id, life)| dying[life.end - 1].push(*id));
+        for (id, life) in &plan.memory.lives {
+            if !matches!(plan.variables[id.index()].contents, Contents::State) {
+                dying[life.end - 1].push(*id);
+            }
+        }
         let (staged, scratch, spare) = Default::default();
         let (trips, store) = (Trips::new(plan.steps.len()), Store { buffers, spare });
         Self {
             plan,
             moves,
             overflow,
+            seed: None,
             store,
             dying,
             step: 0,
@@ -61,9 +68,34 @@ impl Run {
         }
     }
 
+    /// Before the first step: takes up the state that earlier runs have left.
+    pub fn recall(&mut self, resident: &Resident) {
+        for (variable, buffer) in self.plan.variables.iter().zip(&mut self.store.buffers) {
+            if let Contents::State = variable.contents
+                && let Some(kept) = resident.find(variable)
+            {
+                *buffer = kept;
+            }
+        }
+    }
+
+    /// After the last step: leaves its state for later runs. A run that fails thus changes none.
+    pub fn commit(&self, resident: &mut Resident) {
+        for (variable, buffer) in self.plan.variables.iter().zip(&self.store.buffers) {
+            if let Contents::State = variable.contents {
+                resident.keep(variable, buffer);
+            }
+        }
+    }
+
     /// Stops a loop that is about to make more trips than this. With none, a default applies.
     pub fn limit_trips(&mut self, limit: Option<u64>) {
         self.trips.limit = limit;
+    }
+
+    /// With a seed, results are rounded to float16 stochastically.
+    pub fn seed_rounding(&mut self, seed: Option<u64>) {
+        self.seed = seed;
     }
 
     /// Its spare buffers, which one run can hand on to the next.
@@ -125,6 +157,7 @@ impl Run {
                     step: self.step,
                     serial,
                     overflow: self.overflow,
+                    seed: self.seed,
                     log,
                     budget,
                     is_watched: moves.is_watched,

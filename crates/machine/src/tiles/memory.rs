@@ -1,22 +1,23 @@
 //! Liveness, and the memory that it implies on each tile.
 //!
 //! A variable is live from the first step that touches it to the last. Inputs are live from the
-//! start, outputs to the end, and constants throughout. Marking a whole variable undefined ends a
+//! start, outputs to the end, and constants and state throughout. Marking a whole variable undefined ends a
 //! life; touching it again starts another. One that a loop takes from outside lives until the loop ends.
 
 use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 
 // Estimates of what a tile holds besides data.
 const STACK_BYTES: u64 = 256 * (WORKERS as u64 + 1);
 const CODELET_BYTES: u64 = 400;
 const VERTEX_BYTES: u64 = 8;
-const EDGE_BYTES: u64 = 8;
+/// One pointer. PopLibs' vertices keep their lengths apart, and often pack pointers tighter still.
+const EDGE_BYTES: u64 = 4;
 const STEP_CODE_BYTES: u64 = 16;
 const EXCHANGE_CODE_BYTES: u64 = 40;
-/// Two instructions: to send, or to choose a sender and where its data goes.
-const MESSAGE_CODE_BYTES: u64 = 8;
+/// One instruction: to send, or to choose the sender to listen to.
+const MESSAGE_CODE_BYTES: u64 = 4;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -31,6 +32,8 @@ pub struct Memory {
     pub overhead_bytes: Vec<u64>,
     /// The data bytes on the fullest tile at each step.
     pub fullest_by_step: Vec<u64>,
+    /// The same with the overhead, on the IPUs that take part in each step.
+    pub needed_by_step: Vec<u64>,
     /// The most that is live at once, over all tiles, in variables that steps compute.
     pub peak_temporary_bytes: u64,
     /// The most that is live at once in all variables, which is what the host must hold.
@@ -59,7 +62,7 @@ impl Memory {
             lives: lives(variables, steps, outputs),
             peak_bytes: vec![0; tiles],
             peak_step: vec![0; tiles],
-            overhead_bytes: overhead(tiles, steps, costs),
+            overhead_bytes: overhead(tiles, &[(steps, costs)]),
             ..Self::default()
         };
         let mut changes = vec![Vec::new(); steps.len().max(1) + 1];
@@ -68,8 +71,13 @@ impl Memory {
             changes[life.end].push((&variables[id.index()], -1));
         }
         let (mut live, mut temporary, mut host) = (vec![0_i64; tiles], 0, 0);
+        // For each IPU: the live bytes of its fullest tile, without any buffers.
+        let mut resting = vec![0; target.ipus() as usize];
         for (step, changes) in changes[..steps.len().max(1)].iter().enumerate() {
+            let working = costs.get(step).map_or(&[][..], |cost| &cost.ipus);
+            let mut touched = BTreeSet::from_iter(working.iter().copied());
             for &(variable, sign) in changes {
+                touched.extend(target.ipus_of(variable.mapping.tiles()));
                 for interval in variable.mapping.intervals() {
                     let bytes = interval.range().len() as i64 * variable.dtype.size() as i64;
                     live[interval.tile as usize] += sign * bytes;
@@ -81,15 +89,26 @@ impl Memory {
             }
             let mut loads = costs.get(step).into_iter().flat_map(|cost| &cost.loads).peekable();
             let mut fullest = 0;
-            for (tile, &live) in live.iter().enumerate() {
-                let load = loads.next_if(|load| load.tile as usize == tile);
-                let bytes = live as u64 + load.map_or(0, |load| load.buffer_bytes);
-                if bytes > memory.peak_bytes[tile] {
-                    (memory.peak_bytes[tile], memory.peak_step[tile]) = (bytes, step);
+            let mut needed = 0;
+            for ipu in touched {
+                let is_working = working.contains(&ipu);
+                let resting = &mut resting[ipu as usize];
+                *resting = 0;
+                for tile in target.tiles_of(ipu..ipu + 1).map(|tile| tile as usize) {
+                    let load = loads.next_if(|load| load.tile as usize == tile);
+                    let bytes = live[tile] as u64 + load.map_or(0, |load| load.buffer_bytes);
+                    if bytes > memory.peak_bytes[tile] {
+                        (memory.peak_bytes[tile], memory.peak_step[tile]) = (bytes, step);
+                    }
+                    *resting = (*resting).max(live[tile] as u64);
+                    fullest = fullest.max(bytes);
+                    if is_working {
+                        needed = needed.max(bytes + memory.overhead_bytes[tile]);
+                    }
                 }
-                fullest = fullest.max(bytes);
             }
-            memory.fullest_by_step.push(fullest);
+            memory.fullest_by_step.push(resting.iter().copied().fold(fullest, u64::max));
+            memory.needed_by_step.push(needed);
             memory.peak_temporary_bytes = memory.peak_temporary_bytes.max(temporary as u64);
             memory.peak_host_bytes = memory.peak_host_bytes.max(host as u64);
         }
@@ -108,7 +127,7 @@ fn lives(
         .map(|variable| match variable.contents {
             Contents::Program => None,
             Contents::Input(..) => Some(0..1),
-            Contents::Constant(..) => Some(0..end),
+            Contents::Constant(..) | Contents::State => Some(0..end),
         })
         .collect();
     let touch = |open: &mut [Option<Range<usize>>], view: &View, step: usize| {
@@ -145,9 +164,22 @@ fn lives(
 
 /// A codelet's code counts once on each tile that runs it, and so does that of an outlined step.
 /// Each use of such a step points its vertices at other variables, so it has vertex state of its own.
-fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
+pub(super) fn overhead(tiles: usize, programs: &[(&[Step], &[Arc<StepCost>])]) -> Vec<u64> {
     let mut bytes = vec![STACK_BYTES; tiles];
-    let mut tiles_by_codelet = BTreeMap::<String, Vec<bool>>::new();
+    let mut tiles_by_codelet = BTreeMap::new();
+    for (steps, costs) in programs {
+        add_code(&mut bytes, &mut tiles_by_codelet, steps, costs);
+    }
+    bytes
+}
+
+fn add_code(
+    bytes: &mut [u64],
+    tiles_by_codelet: &mut BTreeMap<String, Vec<bool>>,
+    steps: &[Step],
+    costs: &[Arc<StepCost>],
+) {
+    let tiles = bytes.len();
     let mut uses = vec![1; steps.len()];
     // Backwards, so that a step's uses are all counted when it is reached.
     for (index, (step, cost)) in steps.iter().zip(costs).enumerate().rev() {
@@ -173,5 +205,4 @@ fn overhead(tiles: usize, steps: &[Step], costs: &[Arc<StepCost>]) -> Vec<u64> {
             }
         }
     }
-    bytes
 }

@@ -1,5 +1,7 @@
 use super::exchange::{self, Transfer};
-use super::{Builder, Decision, Memory, Step, StepCost, Target, Variable, VariableId, View};
+use super::{
+    Action, Builder, Decision, Memory, Pipeline, Step, StepCost, Target, Variable, VariableId, View,
+};
 use crate::prelude::*;
 
 /// A finished program with everything that follows from it: exchange, memory and cycles.
@@ -14,21 +16,34 @@ pub struct Plan {
     pub outputs: Vec<View>,
     pub memory: Memory,
     pub decisions: Vec<Decision>,
+    /// How micro-batches pass through the steps, if there are several.
+    pub pipeline: Option<Pipeline>,
 }
 
 impl Plan {
     pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
         let Builder { target, variables, steps, decisions, .. } = builder;
+        let derive = |(index, step): (usize, &Step)| {
+            (step.original == index)
+                .then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))
+        };
+        #[cfg(feature = "threads")]
+        let own: Vec<_> = {
+            use rayon::prelude::*;
+            // Starting the threads would take longer than a small plan does.
+            match steps.len() * target.tiles() as usize {
+                ..30_000 => steps.iter().enumerate().map(derive).collect(),
+                _ => steps.par_iter().enumerate().map(derive).collect(),
+            }
+        };
+        #[cfg(not(feature = "threads"))]
+        let own = steps.iter().enumerate().map(derive);
         let mut costs: Vec<Arc<StepCost>> = Vec::with_capacity(steps.len());
-        for step in &steps {
-            let shared = costs.get(step.original).cloned();
-            costs.push(
-                shared
-                    .unwrap_or_else(|| StepCost::derive(&step.action, &variables, &target).into()),
-            );
+        for (step, own) in steps.iter().zip(own) {
+            costs.push(own.unwrap_or_else(|| costs[step.original].clone()));
         }
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
-        Self { target, variables, steps, costs, outputs, memory, decisions }
+        Self { target, variables, steps, costs, outputs, memory, decisions, pipeline: None }
     }
 
     pub fn fits(&self) -> bool {
@@ -38,6 +53,18 @@ impl Plan {
     /// A step's traffic, pair by pair.
     pub fn transfers(&self, step: usize) -> Vec<Transfer> {
         exchange::transfers(&self.steps[step].action, &self.variables)
+    }
+
+    /// The names of the first few variables that a copy reads. None, for any other step.
+    pub fn moved_by(&self, step: usize) -> Vec<&str> {
+        const MOST_NAMED: usize = 4;
+        let Action::Copy { source, .. } = &self.steps[step].action else { return Vec::new() };
+        let mut names = Vec::new();
+        for block in source.blocks() {
+            let name = self.variables[block.variable.index()].name.as_str();
+            names.extend((names.len() < MOST_NAMED && !names.contains(&name)).then_some(name));
+        }
+        names
     }
 
     /// One tile's part in a step.

@@ -18,8 +18,8 @@ pub struct Chip {
     pub repeat_limit: usize,
     /// Multiply-accumulates a tile cycle in the matrix unit, for floats.
     pub float_macs: u64,
-    /// Bytes a second over all links of one IPU.
-    pub link_rate: f64,
+    /// The same, for float16 with float16 partials.
+    pub half_macs: u64,
     pub has_fp8: bool,
 }
 
@@ -30,7 +30,7 @@ const MK2: Chip = Chip {
     clock_hertz: 1.33e9,
     repeat_limit: 65_535,
     float_macs: 16,
-    link_rate: 320e9,
+    half_macs: 64,
     has_fp8: false,
 };
 
@@ -43,7 +43,7 @@ impl Chip {
             clock_hertz: 1.6e9,
             repeat_limit: 4095,
             float_macs: 8,
-            link_rate: 192e9,
+            half_macs: 32,
             has_fp8: false,
         },
         MK2,
@@ -58,10 +58,11 @@ impl Chip {
         })
     }
 
-    /// Multiply-accumulates a tile cycle with float partials, if the matrix unit takes the type.
-    pub fn matrix_rate(&self, dtype: DType) -> Option<u64> {
+    /// Multiply-accumulates a tile cycle, if the matrix unit takes the type.
+    pub fn matrix_rate(&self, dtype: DType, partials: DType) -> Option<u64> {
         match dtype {
             DType::F32 => Some(self.float_macs),
+            DType::F16 if partials == DType::F16 => Some(self.half_macs),
             DType::F16 => Some(32),
             _ if dtype.is_fp8() && self.has_fp8 => Some(128),
             _ => None,
@@ -114,6 +115,28 @@ impl Target {
 
     pub fn ipu_of(&self, tile: u32) -> u32 {
         tile / self.tiles_per_ipu
+    }
+
+    #[doc(hidden)]
+    pub fn ipus_of(&self, tiles: Range<u32>) -> Range<u32> {
+        self.ipu_of(tiles.start)..tiles.end.div_ceil(self.tiles_per_ipu)
+    }
+
+    #[doc(hidden)]
+    pub fn tiles_of(&self, ipus: Range<u32>) -> Range<u32> {
+        ipus.start * self.tiles_per_ipu..ipus.end * self.tiles_per_ipu
+    }
+
+    /// The same chips, in other numbers.
+    #[doc(hidden)]
+    pub fn resized(&self, ipus: u32, tiles_per_ipu: u32) -> Result<Self> {
+        Self::new(self.chip.name, ipus, Some(tiles_per_ipu))
+    }
+
+    /// Of all the tiles of one IPU.
+    #[doc(hidden)]
+    pub fn bytes_per_ipu(&self) -> u64 {
+        self.chip.bytes_per_tile * u64::from(self.tiles_per_ipu)
     }
 }
 

@@ -1,81 +1,51 @@
-//! What a step's exchange costs each tile, and the cycles of its syncs and exchanges.
+//! What a step's exchange asks of each tile.
 
-use super::exchange::{Homes, Transfer, Usage, usages};
+use super::by_tile::ByTile;
+use super::exchange::{Transfer, Usage, User, usages};
 use super::gathering::Gathering;
-use super::mapping::merge_ranges;
+use super::mapping::{hull, merge_ranges};
 use super::pattern::Block;
+use super::phase::Phase;
 use super::{Action, Cycles, Target, TileLoad, Variable};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 
-const EXCHANGE_BYTES_PER_CYCLE: u64 = 4;
-
-const EXCHANGE_SETUP_CYCLES: u64 = 100;
-const SYNC_CYCLES: u64 = 90;
-const SYNC_ACROSS_IPUS_CYCLES: u64 = 600;
-const USABLE_LINK_SHARE: f64 = 0.85;
-
-/// For a planner: a sync and an exchange within an IPU, in which the busiest tile receives these bytes.
-pub(crate) fn exchange_cycles(bytes: u64) -> u64 {
-    if bytes == 0 {
-        0
-    } else {
-        SYNC_CYCLES + EXCHANGE_SETUP_CYCLES + bytes.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
-    }
+/// From the first tile that can take part in a step, to the last.
+fn tiles_of(action: &Action, variables: &[Variable]) -> Range<u32> {
+    let blocks = action.views().into_iter().flat_map(|view| view.blocks());
+    let holders = hull(blocks.map(|block| variables[block.variable.index()].mapping.tiles()));
+    let workers = match action {
+        Action::Execute(set) => hull(set.vertices().iter().map(|own| own.tile..own.tile + 1)),
+        Action::Flow(flow) => flow.predicate().map_or(0..0, |own| own.tiles.clone()),
+        _ => 0..0,
+    };
+    hull([holders, workers])
 }
 
-/// A load for every tile. Its compute cycles are those of copying and gathering.
+/// Each load's compute cycles are those of copying and gathering.
 pub(super) fn derive(
     action: &Action,
     variables: &[Variable],
     target: &Target,
-) -> (Vec<TileLoad>, Cycles) {
+) -> (ByTile<TileLoad>, Cycles) {
+    let tiles = tiles_of(action, variables);
     let mut traffic = Traffic {
         variables,
         target,
         is_copy: matches!(action, Action::Copy { .. }),
-        loads: (0..target.tiles()).map(|tile| TileLoad { tile, ..TileLoad::default() }).collect(),
-        phases: [Phase::new(target), Phase::new(target)],
+        loads: ByTile::new(tiles.clone(), |tile| TileLoad { tile, ..TileLoad::default() }),
+        homes: Vec::new(),
+        held: ByTile::new(tiles.clone(), |_| Sending::default()),
+        all: Sending::default(),
+        phases: [Phase::new(target, tiles.clone()), Phase::new(target, tiles)],
     };
     usages(action, variables).iter().for_each(|usage| traffic.add(usage));
     let Traffic { mut loads, phases, .. } = traffic;
-    for (tile, load) in loads.iter_mut().enumerate() {
-        load.sent = phases.iter().map(|phase| phase.sent[tile]).sum();
-        load.received = phases.iter().map(|phase| phase.received[tile]).sum();
+    for load in &mut loads.all {
+        load.sent = phases.iter().map(|phase| phase.sent[load.tile]).sum();
+        load.received = phases.iter().map(|phase| phase.received[load.tile]).sum();
     }
     (loads, phases[0].cycles(target) + phases[1].cycles(target))
-}
-
-/// The exchange before a compute set, or after it for results that live on other tiles.
-#[derive(Default)]
-struct Phase {
-    sent: Vec<u64>,
-    received: Vec<u64>,
-    /// Bytes into and out of each IPU.
-    linked: Vec<u64>,
-}
-
-impl Phase {
-    fn new(target: &Target) -> Self {
-        let zeros = vec![0; target.tiles() as usize];
-        Self { sent: zeros.clone(), received: zeros, linked: vec![0; target.ipus() as usize] }
-    }
-
-    fn cycles(&self, target: &Target) -> Cycles {
-        let busiest = self.sent.iter().chain(&self.received).copied().max().unwrap_or(0);
-        if busiest == 0 {
-            return Cycles::default();
-        }
-        let (chip, linked) = (target.chip(), self.linked.iter().copied().max().unwrap_or(0));
-        let on_links = linked as f64 * chip.clock_hertz / (chip.link_rate * USABLE_LINK_SHARE);
-        Cycles {
-            compute: 0,
-            sync: if linked > 0 { SYNC_ACROSS_IPUS_CYCLES } else { SYNC_CYCLES },
-            exchange: EXCHANGE_SETUP_CYCLES
-                + busiest.div_ceil(EXCHANGE_BYTES_PER_CYCLE)
-                + on_links as u64,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -93,7 +63,7 @@ impl Sending {
 
 /// What one operand asks of the tiles that hold it.
 struct Demand {
-    wanted: Vec<Sending>,
+    wanted: ByTile<Sending>,
     /// Bytes by the sending tile and the receiving IPU.
     crossing: BTreeMap<(u32, u32), u64>,
 }
@@ -104,67 +74,109 @@ struct Traffic<'a> {
     target: &'a Target,
     /// A copy needs no buffer, and moves even what lies in one run.
     is_copy: bool,
-    loads: Vec<TileLoad>,
+    loads: ByTile<TileLoad>,
     phases: [Phase; 2],
+    /// Of the ranges that were last looked up: each message, what each tile holds, and what all do.
+    homes: Vec<(u32, u64)>,
+    held: ByTile<Sending>,
+    all: Sending,
 }
 
 impl Traffic<'_> {
+    fn look_up(&mut self, usage: &Usage, ranges: &[Range<usize>]) -> Option<Vec<Block>> {
+        self.homes.iter().for_each(|&(home, _)| self.held[home] = Sending::default());
+        self.all = Sending::default();
+        let blocks = usage.find_homes(ranges, self.variables, &mut self.homes);
+        for &(home, bytes) in &self.homes {
+            self.held[home].add(bytes);
+            self.all.add(bytes);
+        }
+        blocks
+    }
+
     fn add(&mut self, usage: &Usage) {
         let mut demand = Demand {
-            wanted: vec![Sending::default(); self.loads.len()],
+            wanted: ByTile::new(self.loads.tiles(), |_| Sending::default()),
             crossing: BTreeMap::new(),
         };
         for group in usage.groups() {
             let ranges = &group[0].1;
-            let blocks = usage.view.blocks_at(ranges);
-            let homes = usage.homes(&blocks, self.variables);
-            let users = group.iter().map(|&(user, _)| user);
-            users.clone().for_each(|user| self.receive(usage, user, &homes, &mut demand));
+            let blocks = self.look_up(usage, ranges);
+            self.receive(usage, group);
+            if usage.outward || self.target.ipus_of(self.loads.tiles()).len() > 1 {
+                self.trace(usage, group, &mut demand);
+            }
             // One message serves the whole group.
             for &(home, bytes) in
-                homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
+                self.homes.iter().filter(|home| group.len() > 1 || group[0].0 != home.0)
             {
-                demand.wanted[home as usize].add(bytes);
+                demand.wanted[home].add(bytes);
             }
             if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
-                self.gather(usage, blocks, &homes, users);
+                self.gather(usage, blocks, group);
             } else if usage.is_gathered {
-                for blocks in ranges.chunks(1).map(|range| usage.view.blocks_at(range)) {
-                    let homes = usage.homes(&blocks, self.variables);
-                    self.gather(usage, blocks, &homes, users.clone());
+                for range in ranges.chunks(1) {
+                    let blocks = self.look_up(usage, range);
+                    self.gather(usage, blocks, group);
                 }
             }
         }
         self.send(usage, demand);
     }
 
-    /// The user's side of its transfers. For results, it is the one that sends.
-    fn receive(&mut self, usage: &Usage, user: u32, homes: &Homes, demand: &mut Demand) {
+    /// The users' side of their transfers. For results, they are the ones that send.
+    fn receive(&mut self, usage: &Usage, group: &[User]) {
         let phase = &mut self.phases[usize::from(usage.outward)];
-        let load = &mut self.loads[user as usize];
-        for Transfer { from, to, bytes } in usage.transfers(user, homes) {
-            phase.received[to as usize] += bytes;
-            phase.sent[from as usize] += if usage.outward { bytes } else { 0 };
-            load.messages += 1;
+        let span = hull(self.homes.iter().map(|&(home, _)| home..home + 1));
+        for (index, &(user, _)) in group.iter().enumerate() {
+            let bytes = self.all.bytes - self.held[user].bytes;
+            if bytes == 0 {
+                continue;
+            }
+            let load = &mut self.loads[user];
+            load.messages += self.all.messages - self.held[user].messages;
             load.buffer_bytes += if self.is_copy { 0 } else { bytes };
-            if self.target.ipus() > 1 && self.target.ipu_of(from) != self.target.ipu_of(to) {
-                *demand.crossing.entry((from, self.target.ipu_of(to))).or_default() += bytes;
+            phase.farthest =
+                phase.farthest.max(user.abs_diff(span.start)).max(user.abs_diff(span.end - 1));
+            if usage.outward {
+                phase.sent[user] += bytes;
+                continue;
+            }
+            phase.received[user] += bytes;
+            let partner = user ^ 1;
+            let beside = &group[index.saturating_sub(1)..group.len().min(index + 2)];
+            if beside.iter().any(|other| other.0 == partner) {
+                phase.paired[user] += bytes - self.held[partner].bytes;
             }
         }
     }
 
-    fn gather(
-        &mut self,
-        usage: &Usage,
-        blocks: Vec<Block>,
-        homes: &Homes,
-        users: impl Iterator<Item = u32>,
-    ) {
-        let gathering = Gathering::of(blocks, usage.view.dtype().size() as u64);
-        for user in users {
-            let exchanged = usage.transfers(user, homes).map(|transfer| transfer.bytes).sum();
+    /// What only the single transfers show: who receives results, and what crosses the links.
+    fn trace(&mut self, usage: &Usage, group: &[User], demand: &mut Demand) {
+        let target = self.target;
+        let phase = &mut self.phases[usize::from(usage.outward)];
+        // A message crosses to an IPU once, however many tiles there listen.
+        let sharers =
+            group.chunk_by(|a, b| !usage.outward && target.ipu_of(a.0) == target.ipu_of(b.0));
+        for Transfer { from, to, bytes } in
+            sharers.flat_map(|same| usage.transfers(same[0].0, &self.homes))
+        {
+            phase.received[to] += if usage.outward { bytes } else { 0 };
+            if target.ipu_of(from) != target.ipu_of(to) {
+                *demand.crossing.entry((from, target.ipu_of(to))).or_default() += bytes;
+            }
+        }
+    }
+
+    fn gather(&mut self, usage: &Usage, blocks: Option<Vec<Block>>, group: &[User]) {
+        let gathering = match blocks {
+            Some(blocks) => Gathering::of(blocks, usage.view.dtype().size() as u64),
+            None => Gathering::of_run(self.all.bytes),
+        };
+        for &(user, _) in group {
+            let exchanged = self.all.bytes - self.held[user].bytes;
             if self.is_copy || !gathering.is_in_place(exchanged) {
-                let load = &mut self.loads[user as usize];
+                let load = &mut self.loads[user];
                 load.compute_cycles += gathering.cycles(exchanged);
                 load.buffer_bytes += if self.is_copy { 0 } else { gathering.bytes - exchanged };
             }
@@ -173,30 +185,26 @@ impl Traffic<'_> {
 
     /// Receivers listen to a sender, so a tile sends no more than it holds of a view, halos aside.
     fn send(&mut self, usage: &Usage, Demand { mut wanted, crossing }: Demand) {
-        if !usage.outward && !usage.has_halos && wanted.iter().any(|load| load.bytes > 0) {
+        if !usage.outward && !usage.has_halos && wanted.all.iter().any(|load| load.bytes > 0) {
             let mut ranges = usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
             merge_ranges(&mut ranges);
-            let mut held = vec![Sending::default(); wanted.len()];
-            for (tile, bytes) in usage.homes(&usage.view.blocks_at(&ranges), self.variables) {
-                held[tile as usize].add(bytes);
-            }
-            for (wanted, held) in
-                wanted.iter_mut().zip(held).filter(|(wanted, held)| wanted.bytes > held.bytes)
-            {
+            self.look_up(usage, &ranges);
+            let both = wanted.all.iter_mut().zip(&self.held.all);
+            for (wanted, &held) in both.filter(|(wanted, held)| wanted.bytes > held.bytes) {
                 *wanted = held;
             }
         }
 
         let phase = &mut self.phases[usize::from(usage.outward)];
-        for ((sent, load), wanted) in phase.sent.iter_mut().zip(&mut self.loads).zip(&wanted) {
+        for ((sent, load), wanted) in
+            phase.sent.all.iter_mut().zip(&mut self.loads.all).zip(&wanted.all)
+        {
             *sent += if usage.outward { 0 } else { wanted.bytes };
             load.messages += wanted.messages;
         }
         for ((from, ipu), bytes) in crossing {
-            let bytes = if usage.outward { bytes } else { bytes.min(wanted[from as usize].bytes) };
-
-            phase.linked[self.target.ipu_of(from) as usize] += bytes;
-            phase.linked[ipu as usize] += bytes;
+            let bytes = if usage.outward { bytes } else { bytes.min(wanted[from].bytes) };
+            phase.cross(self.target.ipu_of(from), ipu, bytes);
         }
     }
 }

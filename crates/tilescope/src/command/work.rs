@@ -6,10 +6,12 @@ use crate::{codelets, files};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use tilescope::gallery::{ARCHITECTURES, Architecture};
 use tilescope::images::{self, Fit, Preparation};
-use tilescope::project::{Loaded, Readers, Stored, extension, is_image};
+use tilescope::project::{Attachments, Loaded, Project, Readers, Stored, extension, is_image};
 use tilescope::{Choices, Diagnostic, Inputs, Options, Refusal, Settings};
 use tilescope_codelet::Library;
+use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Registry;
 use tilescope_core::graph::model::Model;
 use tilescope_core::session::infer_shapes;
@@ -18,6 +20,8 @@ use tilescope_formats::{decode_text, npy, npz};
 pub struct Work {
     pub model: Model,
     pub registry: Registry,
+    /// As they were given. The options have any sizes that files fix, and the choices.
+    pub settings: Settings,
     pub options: Options,
     pub inputs: Inputs,
 }
@@ -35,8 +39,14 @@ impl From<IgnoredAny> for Unread {
 
 pub fn gather(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
     context.path = job.model.display().to_string();
-    let mut work = if extension(&context.path) == "tilescope" {
-        from_project(job, context)
+    let mut work = if let Some(name) = context.path.strip_prefix("gallery:") {
+        let architecture = architecture(name)?;
+        from_project(job, architecture.project(architecture.sizes)?, Attachments::new(), context)
+    } else if extension(&context.path) == "tilescope" {
+        let named = |fault: Diagnostic| fault.about(job.model.display());
+        let (Stored { project, .. }, files) =
+            Stored::<Unread>::from_file(&context.reader.read(&job.model)?).map_err(named)?;
+        from_project(job, project, files, context)
     } else {
         from_model(job, needs_values, context)
     }?;
@@ -123,29 +133,42 @@ fn registry(job: &Job, library: Library, context: &mut Context) -> Result<Regist
 }
 
 fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Work, Refusal> {
-    let options = job.flags.over(Settings::default()).options()?;
+    let settings = job.flags.over(Settings::default());
+    let options = settings.options()?;
     let source = files::read_model(&context.reader, &job.model, needs_values, &mut context.text)?;
     context.accept(&source.warnings)?;
     Ok(Work {
         model: source.model.0,
         registry: registry(job, Library::default(), context)?,
+        settings,
         options,
         inputs: Inputs::new(),
     })
 }
 
-fn from_project(job: &Job, context: &mut Context) -> Result<Work, Refusal> {
-    let named = |fault: Diagnostic| fault.about(job.model.display());
-    let (Stored { mut project, .. }, files) =
-        Stored::<Unread>::from_file(&context.reader.read(&job.model)?).map_err(named)?;
+fn architecture(name: &str) -> Result<&'static Architecture, Diagnostic> {
+    Architecture::named(name).ok_or_else(|| {
+        let names = ARCHITECTURES.iter().map(|own| own.name.to_lowercase().replace(' ', "-"));
+        tilescope::error!("the gallery has no `{name}`")
+            .with_hint(format!("it has {}", joined(names, ", ")))
+    })
+}
+
+fn from_project(
+    job: &Job,
+    mut project: Project,
+    files: Attachments,
+    context: &mut Context,
+) -> Result<Work, Refusal> {
     context.text.clone_from(&project.text);
     project.flags += &job.preprocessing.flags();
     let registry = registry(job, project.library(&files), context)?;
-    let options = job.flags.over(project.settings.clone()).options()?;
+    let settings = job.flags.over(project.settings.clone());
+    let options = settings.options()?;
     let Loaded { model, mut options, inputs, diagnostics, .. } =
         project.load(Readers::ALL, &registry, options, &files);
     // A project may keep sizes that it no longer uses, but one that is typed here must exist.
     options.dims.extend(job.flags.over(Settings::default()).dims);
     context.accept(&diagnostics)?;
-    Ok(Work { model, registry, options, inputs })
+    Ok(Work { model, registry, settings, options, inputs })
 }

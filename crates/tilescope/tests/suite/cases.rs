@@ -134,6 +134,11 @@ fn exports() {
 }
 
 #[test]
+fn decoding() {
+    run_topic("decoding");
+}
+
+#[test]
 fn half() {
     run_topic("half");
 }

@@ -8,20 +8,20 @@ mod order;
 mod slice;
 
 use super::model::{self, Model};
-use super::{Assembly, Fact, Graph, Handle, ImportSettings, Registry};
+use super::{Assembly, Fact, Graph, Handle, Hints, ImportSettings, Registry};
 use crate::diagnostic::{Span, joined};
 use crate::limits;
-use crate::numeric::Array;
+use crate::numeric::Weight;
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
-use functions::Inliner;
+pub(crate) use functions::Inliner;
 use hashbrown::{HashMap, HashSet};
 
 /// What the caller knows of a graph input.
 pub enum Binding {
     Typed(Fact),
-    /// Its value decides a shape.
-    Fixed(Array),
+    /// It is a weight, or its value decides a shape.
+    Fixed(Weight),
 }
 
 pub struct Imported {
@@ -222,7 +222,9 @@ impl<'a> Importer<'a> {
 
     fn add_node(&mut self, reading: &Reading<'a, '_>, results: &mut Vec<Handle>) -> Result<()> {
         let Reading { node, inputs, names, .. } = reading;
+        self.assembly.place.hints = Hints::of(node)?;
         let special = match node.op_type.as_str() {
+            "Call" if is_control(node) => Some(self.add_call(reading)?),
             _ if !model::plain_domain(&node.domain).is_empty() => None,
             "If" => Some(self.add_if(reading)?),
             "Loop" => Some(self.add_loop(reading)?),
@@ -311,8 +313,8 @@ impl<'a> Importer<'a> {
 }
 
 fn is_control(node: &model::Node) -> bool {
-    model::plain_domain(&node.domain).is_empty()
-        && matches!(node.op_type.as_str(), "If" | "Loop" | "Scan")
+    let op = (model::plain_domain(&node.domain), node.op_type.as_str());
+    matches!(op, ("", "If" | "Loop" | "Scan") | ("ai.graphcore", "Call"))
 }
 
 /// A node that is about to be added.

@@ -7,11 +7,13 @@ mod search;
 mod steps;
 mod transform;
 
+use crate::library::product::extras::Extras;
+use crate::library::product::precision::Precision;
 pub use transform::Convolution;
 
-use super::shape::channels_second;
+use super::shape::{channels_last, channels_second, of_result};
 use crate::library::layout::without_repeats;
-use crate::library::product::search::{Chosen, check_choice};
+use crate::library::product::search::{Chosen, Ranking, check_choice};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};
@@ -28,11 +30,17 @@ fn choose(
     let dtype = convolution.dtype;
     let [x, w] = placed.map(|view| view.filter(|view| !view.pattern().repeats()));
     builder.choose_once(&convolution.key(), dtype, |builder| {
-        check_choice(builder, dtype)?;
-        let ranking = search::ranking(builder, convolution);
+        let precision = Precision::of(builder, dtype);
+        let result = if dtype.is_fp8() { DType::F16 } else { dtype };
+        check_choice(builder, precision)?;
+        let ranking = builder
+            .rank_once(&convolution.key(), dtype, || search::ranking(builder, convolution))?;
         let asked = ranking.asked(builder, |split| search::cut_as(builder, convolution, split))?;
+        if asked.is_some() && builder.rankings.is_hasty {
+            return Ok(ranking.choose(builder, precision, asked));
+        }
         let trial = |builder: &mut Builder, partition: &mut Partition| {
-            let grid = Grid::new(builder, *partition);
+            let grid = Grid::new(builder, *partition, w);
             let expands = partition.pass.expands;
             partition.estimate.cycles = builder.cycles_of(|builder| {
                 let x =
@@ -41,29 +49,30 @@ fn choose(
                     || grid.weights(builder, dtype),
                     |w| convolution.weights(w, expands),
                 );
-                grid.convolve(builder, "", [&x, &w], None, dtype).map(drop)
+                grid.convolve(builder, "", [&x, &w], &Extras::default(), result).map(drop)
             })?;
             Ok(())
         };
-        let (ranking, asked) = ranking.finalists(asked, |partition| trial(builder, partition))?;
-        Ok(ranking.choose(builder, dtype, asked))
+        let (ranking, asked) =
+            Ranking::clone(&ranking).finalists(asked, |partition| trial(builder, partition))?;
+        Ok(ranking.choose(builder, precision, asked))
     })
 }
 
-/// The input is [batch, channels, field], and so is the result. `bias` has an element for each of its channels.
+/// The input is [batch, channels, field], and so is the result.
 pub fn convolve(
     builder: &mut Builder,
     name: &str,
     convolution: &Convolution,
     [x, w]: [&View; 2],
-    bias: Option<&View>,
+    extras: &Extras,
     dtype: DType,
 ) -> Result<View> {
     let x = without_repeats(builder, &format!("{name}/input"), x);
     let w = without_repeats(builder, &format!("{name}/weights"), w);
     let chosen = choose(builder, convolution, [Some(&x), Some(&w)])?;
     let partition = chosen.best;
-    chosen.record(builder, &partition.work(builder.target().chip(), x.dtype(), convolution.rank));
+    chosen.record(builder, &partition.work(builder.target().chip(), convolution.rank));
     if convolution.skips_inputs() {
         builder.decide("transform", "Some of its inputs are in no window, so they are not sent.");
     }
@@ -75,10 +84,10 @@ pub fn convolve(
         );
     }
     let factors = [&convolution.input(&x, expands), &convolution.weights(&w, expands)];
-    let bias =
-        bias.map(|bias| bias.reshape(&[partition.pass.shape.groups, partition.pass.shape.outputs]));
+    let blocked = of_result(&partition.pass.shape.sizes());
+    let extras = extras.seen(|addend| channels_last(addend, &blocked));
     let result =
-        Grid::new(builder, partition).convolve(builder, name, factors, bias.as_ref(), dtype)?;
+        Grid::new(builder, partition, Some(&w)).convolve(builder, name, factors, &extras, dtype)?;
     Ok(channels_second(&result, &convolution.result_shape()))
 }
 
@@ -92,7 +101,7 @@ pub fn operand(
     ty: &TensorType,
 ) -> Option<View> {
     let partition = choose(builder, convolution, [x, None]).ok()?.best;
-    let grid = Grid::new(builder, partition);
+    let grid = Grid::new(builder, partition, None);
     let positions = View::placeholders([ty]).remove(0);
     let (variable, order) = match number {
         0 if convolution.skips_inputs() => return None,
