@@ -1,6 +1,7 @@
 //! The compiler's settings, under the model. Each of three buttons says what is set, and opens its panel.
 
 mod parallelism;
+mod parts;
 mod planning;
 mod precision;
 
@@ -21,16 +22,6 @@ const GROUPS: [Group; 3] = [
     Group { title: "Parallelism", summary: parallelism::summary, panel: parallelism::panel },
     Group { title: "Choices", summary: planning::summary, panel: planning::panel },
 ];
-
-/// Those that are set, with commas between them, or else `usual`.
-fn listed<const N: usize>(parts: [Option<String>; N], usual: &str) -> String {
-    parts.into_iter().flatten().reduce(|all, next| format!("{all}, {next}")).unwrap_or(usual.into())
-}
-
-/// One line of a panel: a name, its control, and what it does.
-fn line(name: &'static str, control: Html, about: &'static str) -> Html {
-    html! { <><span>{name}</span><span class="row">{control}<small>{about}</small></span></> }
-}
 
 #[component]
 pub fn SettingsBar() -> Html {

@@ -1,6 +1,6 @@
 //! How the work is shared between IPUs, or taken in turns.
 
-use super::{line, listed};
+use super::parts::{line, listed};
 use crate::store::Store;
 use crate::widgets::{Field, checkbox};
 use crate::words::counted;

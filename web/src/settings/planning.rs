@@ -1,6 +1,7 @@
 //! What the planners are told, what has been chosen for them, and the searches.
 
-use super::{line, listed, precision};
+use super::parts::{line, listed};
+use super::precision;
 use crate::store::Store;
 use crate::widgets::{Field, Sift, checkbox};
 use crate::words::{counted, grouped, prose};

@@ -1,6 +1,6 @@
 //! The types that floats are held and summed in, and how they are rounded.
 
-use super::{line, listed};
+use super::parts::{line, listed};
 use crate::store::Store;
 use crate::widgets::{Field, Select, checkbox, plain};
 use crate::words::listed_names;

@@ -1,6 +1,6 @@
 //! ResNet-50 v1.5, with each batch norm folded into the convolution before it.
 
-use super::Sizes;
+use super::sizes::Sizes;
 use super::sketch::Sketch;
 
 /// The blocks of each stage.

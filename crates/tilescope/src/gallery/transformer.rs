@@ -1,6 +1,6 @@
 //! Encoders, and decoders that take one step with a cache, under the names of Optimum's exports.
 
-use super::Sizes;
+use super::sizes::Sizes;
 use super::sketch::Sketch;
 
 const PATCH: usize = 16;

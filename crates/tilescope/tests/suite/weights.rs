@@ -128,6 +128,6 @@ fn vertex_state_grows_with_the_program() {
             .unwrap()
             .estimated_overhead_bytes_per_tile[0]
     };
-    // A vertex and its one field take 8 bytes each, and their code is shared.
-    assert_eq!(overhead(24) - overhead(1), 23 * 16);
+    // A vertex takes 8 bytes and its one field 4, and their code is shared.
+    assert_eq!(overhead(24) - overhead(1), 23 * 12);
 }
