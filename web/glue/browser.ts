@@ -1,4 +1,5 @@
 import type { TextEditor } from "./editor";
+import { fetchWhole, SITE } from "./site";
 
 /** What the Rust of the page asks of the browser, besides the engine and the shelf. */
 export class Browser {
@@ -33,6 +34,11 @@ export class Browser {
     for (const option of pane.querySelectorAll("option")) option.defaultSelected = option.selected;
     for (const box of pane.querySelectorAll<HTMLInputElement>("[type=checkbox]")) box.defaultChecked = box.checked;
     this.download(name, await domToBlob(pane, { scale: 2, font: false, features: { restoreScrollPosition: true } }));
+  }
+
+  async pageTemplate(): Promise<string> {
+    if (document.querySelector("body.standalone")) throw new Error("a page that stands alone cannot make another, but it can export the project");
+    return (await fetchWhole(new URL("standalone.html", SITE))).text();
   }
 
   async copy(text: string): Promise<void> {

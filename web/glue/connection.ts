@@ -22,7 +22,7 @@ export class Connection {
 
   private start({ script, module }: Engine): void {
     if (this.isEnded) return;
-    this.worker = new Worker(script, { type: "module" });
+    this.worker = new Worker(script);
     this.worker.addEventListener("message", ({ data }: MessageEvent<Response>) => {
       if (data.kind === "reply") return this.listener.onReply(data.reply);
       if (data.fault === undefined) this.calls[data.id]?.resolve(data.value);

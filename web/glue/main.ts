@@ -2,12 +2,14 @@ import init, { start } from "#page";
 import { Browser } from "./browser";
 import { EngineLink, linkAsFile } from "./link";
 import { Shelf } from "./shelf";
-import { compile, type Engine, once, SITE } from "./site";
+import { compile, type Engine, fetchWhole, once, SITE } from "./site";
 
 const engine = (script: string, module: string): (() => Promise<Engine>) => once(async () => ({ script: new URL(script, SITE), module: await compile(module) }));
 const plain = engine("app/worker.js", "app/engine_bg.wasm");
 const full = engine("app/full-worker.js", "pkg/tilescope_bg.wasm");
-const isShared = linkAsFile(location.href) !== undefined;
+/** `tilescope view` serves its project beside the page. */
+const isServed = (): boolean => location.hash === "#served";
+const isShared = isServed() || linkAsFile(location.href) !== undefined;
 // It starts now, so that the two modules download together. A failure is reported when it is needed.
 (isShared ? full : plain)().catch(() => {});
 
@@ -18,7 +20,7 @@ const [saved] = await Promise.all([shelf.restore().catch(() => undefined), init(
 
 start(link, new Browser(SITE.href), shelf, saved, (open: (files: File[]) => Promise<boolean>) => {
   const follow = async (): Promise<void> => {
-    const file = linkAsFile(location.href);
+    const file = isServed() ? new File([await (await fetchWhole("served.tilescope")).blob()], "served.tilescope") : linkAsFile(location.href);
     if (file === undefined || !(await open([file]))) return;
     // Until it is saved, the address is its only copy. After that, a reload must bring back the changes made since.
     shelf.onNewWork = () => history.replaceState(null, "", location.pathname + location.search);

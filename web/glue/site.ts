@@ -6,8 +6,16 @@ export interface Engine {
   module: WebAssembly.Module;
 }
 
+/** A page that stands alone carries the site's files, gzipped. */
+async function carried(url: string | URL): Promise<Response | undefined> {
+  const holder = document.querySelector("body.standalone") && document.getElementById(`file:${String(url).slice(SITE.href.length)}`);
+  if (!holder) return undefined;
+  const { body } = await fetch(`data:;base64,${holder.textContent}`);
+  return new Response(body?.pipeThrough(new DecompressionStream("gzip")));
+}
+
 export async function fetchWhole(url: string | URL): Promise<Response> {
-  const response = await fetch(url);
+  const response = (await carried(url)) ?? (await fetch(url));
   if (!response.ok) throw new Error(`the server answered ${response.status} ${response.statusText}`.trim());
   return response;
 }

@@ -57,6 +57,8 @@ extern "C" {
         name: &str,
         pane: &Element,
     ) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = pageTemplate)]
+    async fn page_template(this: &Browser) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch)]
     pub async fn copy(this: &Browser, text: &str) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = makeEditor)]
@@ -137,7 +139,10 @@ impl Glue {
         outcome.is_ok()
     }
 
-    async fn export(&self, store: &Store, what: Export) -> Result<JsValue, String> {
+    async fn export(&self, store: &Store, mut what: Export) -> Result<JsValue, String> {
+        if let Export::Page { template, .. } = &mut what {
+            *template = from_js(self.browser.page_template().await.map_err(cause)?)?;
+        }
         self.link
             .export_file(to_js(&what), to_js(&store.saved()), store.file_keys())
             .await

@@ -6,6 +6,7 @@ mod install;
 mod records;
 mod server;
 mod site;
+mod standalone;
 mod tools;
 
 use anyhow::{Context, Result, ensure};
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Build the static site in dist/, with the JavaScript package in dist/pkg/
     Dist,
+    /// Build the site, and install the command with it inside
+    Install,
     /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium
     Test,
     /// Run the property tests with many seeds, and many of the explorer's walks
@@ -79,6 +82,12 @@ fn main() -> Result<()> {
         Task::Diff { before, after } => records::diff(&shell, &before, &after),
 
         Task::Dist => site::build(&install()?),
+        Task::Install => {
+            site::build(&install()?)?;
+            // Cargo cannot see that a site has appeared since the last build.
+            cmd!(shell, "cargo clean --release --package tilescope").run()?;
+            Ok(cmd!(shell, "cargo install --path crates/tilescope").run()?)
+        }
         Task::Serve { port } => {
             site::build(&install()?)?;
             let server = server::start(port, vec![("/", shell.current_dir().join("dist"))])?;

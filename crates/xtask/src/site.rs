@@ -1,5 +1,6 @@
 //! Builds `dist/`.
 
+use crate::standalone;
 use crate::tools::Tools;
 use anyhow::Result;
 use std::path::Path;
@@ -28,6 +29,7 @@ pub fn build(Tools { web, target }: &Tools) -> Result<()> {
     }
     bundle(web)?;
     copy_folder(web, Path::new("static"), &dist)?;
+    standalone::build(web)?;
     web.copy_file("index.html", &dist)?;
     web.copy_file("LICENSE", dist.join("pkg"))?;
     web.copy_file("docs/javascript.md", dist.join("pkg/README.md"))?;
@@ -48,11 +50,17 @@ fn bundle(web: &Shell) -> Result<()> {
         &["main", "embedded", "frame"],
         &["--splitting", "--loader:.css=text", "--outdir=dist/app"],
     )?;
-    // A worker is one file, so that a page of another origin can run it from a blob.
+    // A worker is one classic script, so that a page of another origin, or on disk, can run it from a blob.
     esbuild(
         &["worker", "full-worker"],
-        &["--alias:#engine=./dist/pkg/tilescope.js", "--outdir=dist/app"],
+        &[
+            "--alias:#engine=./dist/pkg/tilescope.js",
+            "--format=iife",
+            "--define:import.meta.url=location.href",
+            "--outdir=dist/app",
+        ],
     )?;
+    esbuild(&["standalone"], &["--outdir=dist/app"])?;
     esbuild(&["tilescope-embed"], &["--outdir=dist"])?;
     Ok(cmd!(web, "npx esbuild web/glue/node.ts --log-level=warning --outdir=dist/pkg").run()?)
 }

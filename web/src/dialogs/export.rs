@@ -19,6 +19,8 @@ pub fn Exports() -> Html {
     let glue = use_provided::<Glue>();
     let message = use_state_eq(String::new);
     let mappings = use_state_eq(|| "none".to_string());
+    let has_values = use_state_eq(|| false);
+    let set_values = has_values.setter();
     let has_vertices = use_state_eq(|| false);
     let file = |what: Export, name: &str| {
         let store = store.clone();
@@ -91,6 +93,12 @@ pub fn Exports() -> Html {
             <div class="form exports">
                 <span>{"Everything"}</span><span class="row">{file(Export::Project, &format!("{stem}.tilescope"))}<small>{"It opens here, and in the command."}</small></span>
                 <span />{outgoing(&store.project, "It")}
+                <span>{"For anyone"}</span>
+                <span class="row">
+                    {file(Export::Page { template: String::new(), has_values: *has_values }, &format!("{stem}.html"))}
+                    {checkbox("with the weights and inputs", *has_values, Callback::from(move |on| set_values.set(on)))}
+                    <small>{"It opens from disk, with no network."}</small>
+                </span>
                 <span>{"For the command"}</span><span class="row">{file(Export::Archive, &format!("{stem}.zip"))}<small>{"The model, the inputs and all C++. Unpack it, and run the command below."}</small></span>
                 <span>{"The model"}</span>
                 <span class="row">

@@ -1,6 +1,6 @@
-use super::GRAPHCORE;
 use super::checks::require_shape;
 use super::composite::{Composite, Defined};
+use super::domains::GRAPHCORE;
 use super::norm::EPSILON;
 use crate::graph::Arithmetic;
 use crate::graph::{

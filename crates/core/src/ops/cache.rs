@@ -1,8 +1,8 @@
 //! Caches of keys and values, which are state: they stay on the tiles from run to run.
 
-use super::GRAPHCORE;
 use super::checks::{integer_dtype, known, positive};
 use super::composite::{Composite, without_axes};
+use super::domains::GRAPHCORE;
 use super::dynamic::{Along, DynamicUpdate};
 use super::inlined::inline;
 use super::term::Operand;

@@ -1,7 +1,7 @@
 //! Changes of element type, with Graphcore's scaled casts to and from FP8.
 
-use super::GRAPHCORE;
 use super::composite::{Composite, Defined};
+use super::domains::GRAPHCORE;
 use super::elementwise::Elementwise;
 use crate::graph::model::{dtype_from_code, dtype_from_name};
 use crate::graph::{

@@ -1,6 +1,6 @@
 //! Functions of one number. Each entry is a whole op: its signature, value, slope and cost.
 
-use super::TILESCOPE;
+use super::domains::TILESCOPE;
 use super::elementwise::{X, build, number_dtype};
 use crate::graph::{AttributeDef, OpDef, Rule, Site};
 use crate::library::Function::{self, *};

@@ -1,7 +1,7 @@
 //! Ops whose effect is decided at run time: windows at a computed start, and a raised error.
 
-use super::TILESCOPE;
 use super::composite::without_axes;
+use super::domains::TILESCOPE;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Dim, Gradients, Links, Lowering, Op, OpDef, Port,

@@ -1,6 +1,6 @@
 //! Elementwise ops on the bits of integers, and division that rounds down.
 
-use super::TILESCOPE;
+use super::domains::TILESCOPE;
 use super::elementwise::{A_B, build, numbers};
 use crate::graph::{AttributeDef, AttributeKind, OpDef, Port, Rule, Site};
 use crate::library::Function::{self, *};

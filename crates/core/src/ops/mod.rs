@@ -15,6 +15,7 @@ mod constant;
 mod cumsum;
 mod curves;
 mod determinant;
+mod domains;
 mod dynamic;
 mod einsum;
 pub(crate) mod elementwise;
@@ -65,10 +66,6 @@ mod view;
 pub(crate) mod window;
 
 use crate::graph::{OpDef, Registry};
-
-const GRAPHCORE: &str = "ai.graphcore";
-const MICROSOFT: &str = "com.microsoft";
-const TILESCOPE: &str = "tilescope";
 
 const FAMILIES: &[&[OpDef]] = &[
     attention::OPS,

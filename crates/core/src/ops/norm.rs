@@ -1,8 +1,8 @@
 //! Layer, RMS, group and instance norm. Statistics are kept in float, and the mean is removed before squaring.
 
-use super::GRAPHCORE;
 use super::checks::{known, of_least_rank, require_broadcast, require_shape};
 use super::composite::{Composite, Defined, without_axes};
+use super::domains::GRAPHCORE;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Port, Rule,

@@ -1,5 +1,5 @@
-use super::GRAPHCORE;
 use super::composite::{Defined, without_axes};
+use super::domains::GRAPHCORE;
 use super::norm::{EPSILON, Norm, Over};
 use crate::graph::Planner;
 use crate::graph::{

@@ -5,9 +5,9 @@ use super::checks::{
     as_dims, known, of_least_rank, of_rank, optional_shape, positive, shared_float,
 };
 use super::composite::{Composite, Defined, without_axes};
+use super::domains::{GRAPHCORE, MICROSOFT};
 use super::matmul::MatMul;
 use super::term::Operand;
-use super::{GRAPHCORE, MICROSOFT};
 use crate::graph::{
     Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Links, Op, OpDef,
 };

@@ -7,7 +7,7 @@ use super::inlined::inline;
 use super::reshape::Reshape;
 use super::slice::Slice;
 use super::term::{Operand, Term};
-use super::{GRAPHCORE, curves};
+use super::{curves, domains::GRAPHCORE};
 use crate::graph::AttributeKind::{Int, Ints, Type};
 use crate::graph::{AttributeDef, Built, Dim, Emitter, OpDef, Port, Rule, Site, ValueId};
 use crate::library::Function::{self, Add, Gelu, GeluTanh, Mod};

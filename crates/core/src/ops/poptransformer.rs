@@ -1,8 +1,8 @@
 //! PopTransformer's softmax, and its FP8 ops, which carry FP8 values as uint8.
 
-use super::GRAPHCORE;
 use super::cache::by_rows;
 use super::composite::{Composite, Defined};
+use super::domains::GRAPHCORE;
 use super::fused::FusedProduct;
 use super::inlined::inline;
 use super::matmul::{MatMul, product_dims};

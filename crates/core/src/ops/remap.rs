@@ -1,4 +1,4 @@
-use super::GRAPHCORE;
+use super::domains::GRAPHCORE;
 use crate::graph::Arithmetic;
 use crate::graph::{
     AttributeDef, AttributeKind, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port,

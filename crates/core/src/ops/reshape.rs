@@ -49,7 +49,7 @@ pub const OPS: &[OpDef] = &[
         |site| Ok(Built::new(Detach, site.dtype(0)?, site.dims(0)?)),
         "Passes a tensor on, but not its gradient back.",
     )
-    .in_domain(super::GRAPHCORE),
+    .in_domain(super::domains::GRAPHCORE),
     RESHAPE,
     RESHAPE.revised(&[1], DATA).with(&[AttributeDef::required("shape", Ints, "[-1]")]),
     RESHAPE

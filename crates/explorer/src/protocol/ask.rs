@@ -73,6 +73,11 @@ pub enum Export {
     Link,
     /// A link without the files of weights.
     PlanLink,
+    /// One file that opens with no server, made from the site's `standalone.html`.
+    Page {
+        template: String,
+        has_values: bool,
+    },
     Onnx,
     Text,
     Codelets,

@@ -32,6 +32,7 @@ mod plan;
 mod prepared;
 mod program;
 mod resident;
+mod rounds;
 mod shares;
 mod store;
 mod tally;

@@ -1,7 +1,8 @@
 //! When each step runs, and on which IPUs. Every sum of time or traffic is made here.
 
 use super::clocks::{Clocks, held_ipus};
-use super::pipeline::{Pipeline, Role, Rounds};
+use super::pipeline::{Pipeline, Role};
+use super::rounds::{Round, Rounds};
 use super::{Contents, Cycles, Plan, Tally};
 use crate::prelude::*;
 use alloc::boxed::Box;
@@ -159,7 +160,7 @@ impl<'a> Timeline<'a> {
             work: None,
             is_on_links: true,
         };
-        let in_round = move |(round, number): (super::pipeline::Round, u64)| {
+        let in_round = move |(round, number): (Round, u64)| {
             let mut slots = Vec::new();
             for ipu in 0..self.plan.target.ipus() {
                 let mut start = round.start;

@@ -49,6 +49,14 @@ pub enum Command {
     Diff(Comparison),
     /// Decode greedily with a language model, whose cache stays on the tiles
     Generate(Generation),
+    /// Open the playground on a model, served from this command to this machine alone
+    View {
+        /// [default: any that is free]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+        #[command(flatten)]
+        job: Job,
+    },
     /// Compile every vertex in some C++ files, and list their fields
     Check {
         #[arg(value_name = "F.cpp", required = true)]
@@ -159,8 +167,35 @@ pub struct Job {
     /// Prove the plan sound with the plan checker, element by element
     #[arg(long)]
     pub verify: bool,
+    #[command(flatten, next_help_heading = "Handing it on")]
+    pub handing: Handing,
     #[command(flatten, next_help_heading = "Images")]
     pub preparation: Preparation,
+}
+
+#[derive(Args)]
+pub struct Handing {
+    /// Write one file that shows this plan in a browser, with no server and no network
+    #[arg(long, value_name = "F.html")]
+    pub html: Option<PathBuf>,
+    /// Print a link to this plan, in the playground at this address
+    #[arg(long, value_name = "SITE")]
+    pub link: Option<String>,
+    /// Put the weights and the inputs' values in that page or link too
+    #[arg(long)]
+    pub with_values: bool,
+    /// Write a project, with the weights and the inputs' values
+    #[arg(long, value_name = "F.tilescope")]
+    pub project: Option<PathBuf>,
+    /// Write the timeline, for Perfetto
+    #[arg(long, value_name = "F.json")]
+    pub trace: Option<PathBuf>,
+}
+
+impl Handing {
+    pub fn needs_project(&self) -> bool {
+        self.html.is_some() || self.link.is_some() || self.project.is_some()
+    }
 }
 
 fn named(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -187,6 +222,7 @@ impl Command {
             | Self::Tune(Tuning { job, .. })
             | Self::Fit { job, .. }
             | Self::Sweep { job, .. }
+            | Self::View { job, .. }
             | Self::Generate(Generation { job, .. }) => Some(job),
             Self::Check { .. } | Self::Diff(_) => None,
         }
@@ -203,7 +239,15 @@ impl Command {
         };
         let job = self.job().filter(|job| !job.prints_report());
         let flags = [own, ("--report", job.and_then(|job| job.report.as_deref()))];
-        flags.into_iter().filter_map(|(flag, path)| Some((flag, path?))).collect()
+        let handed = self.job().into_iter().flat_map(|Job { handing, .. }| {
+            let files = [
+                ("--html", &handing.html),
+                ("--project", &handing.project),
+                ("--trace", &handing.trace),
+            ];
+            files.map(|(flag, path)| (flag, path.as_deref()))
+        });
+        flags.into_iter().chain(handed).filter_map(|(flag, path)| Some((flag, path?))).collect()
     }
 }
 

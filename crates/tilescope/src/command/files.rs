@@ -157,6 +157,16 @@ fn read_binary(beside: &Beside) -> Result<Model> {
     onnx_bytes::read_in_place(file, beside)
 }
 
+/// A model as the page holds it. `text` is that of a text model.
+pub fn model_text(reader: &Reader, path: &Path, text: &str) -> Result<String> {
+    if !text.is_empty() {
+        return Ok(text.replace("\r\n", "\n"));
+    }
+    let beside = Beside { reader, model: path, needs_values: false, absent: RefCell::default() };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    onnx_bytes::to_text(reader.read(path)?.into(), &name, &beside)
+}
+
 /// Leaves a text model's text in `text`, for messages to quote.
 pub fn read_model(
     reader: &Reader,

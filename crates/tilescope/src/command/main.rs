@@ -7,10 +7,12 @@ mod diff;
 mod files;
 mod flags;
 mod generate;
+mod handover;
 mod inspect;
 mod planning;
 mod progress;
 mod search;
+mod site;
 mod sweep;
 mod table;
 mod terminal;
@@ -30,6 +32,15 @@ use work::Work;
 
 fn parse() -> Result<Command, clap::Error> {
     let command = Arguments::try_parse()?.command;
+    let ends_in_a_plan = matches!(
+        command,
+        Command::Run { .. } | Command::Plan(_) | Command::Tune(_) | Command::Fit { .. }
+    );
+    let hands_on = |Job { handing, .. }: &Job| handing.needs_project() || handing.trace.is_some();
+    if !ends_in_a_plan && command.job().is_some_and(hands_on) {
+        let message = "--html, --link, --project and --trace are for run, plan, tune and fit";
+        return Err(Arguments::command().error(ErrorKind::ArgumentConflict, message));
+    }
     let job = command.job().filter(|_| !matches!(command, Command::Sweep { .. }));
     match job.and_then(|job| job.flags.with_list()) {
         Some(flag) => {
@@ -98,6 +109,9 @@ fn execute(command: &Command, context: &mut Context) -> Result<(), Refusal> {
             search::fit(job, largest.as_deref(), gather(job, context)?, context)
         }
         Command::Sweep { csv, job } => sweep::execute(job, *csv, &gather(job, context)?, context),
+        Command::View { port, job } => {
+            handover::view(job, port.unwrap_or(0), gather(job, context)?, context)
+        }
         Command::Diff(comparison) => diff::execute(comparison, context),
         Command::Generate(generation) => {
             generate::execute(generation, &command.destinations(), context)

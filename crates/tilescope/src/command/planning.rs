@@ -2,6 +2,7 @@
 
 use crate::arguments::Job;
 use crate::context::Context;
+use crate::handover::Handover;
 use crate::progress::Progress;
 use crate::work::Work;
 use crate::{inspect, terminal, writing};
@@ -34,6 +35,9 @@ pub fn shapes(job: &Job, work: &Work, context: &mut Context) -> Result<(), Refus
 }
 
 pub fn plan(job: &Job, work: Work, goal: Goal, context: &mut Context) -> Result<(), Refusal> {
+    let handing = &job.handing;
+    let handover =
+        handing.needs_project().then(|| Handover::new(job, &work, context)).transpose()?;
     let Work { model, registry, options, inputs, .. } = work;
     let progress = Progress::new("planning");
     let mut session = Session::new(model, registry, options, &inputs)?;
@@ -52,6 +56,12 @@ pub fn plan(job: &Job, work: Work, goal: Goal, context: &mut Context) -> Result<
     }
     context.print(&terminal::plan(compiled, &tally));
     context.write_report(job, &report)?;
+    if let Some(path) = &handing.trace {
+        writing::write(path, |file| file.write_all(&report::trace(compiled, &tally)?))?;
+    }
+    if let Some(handover) = handover {
+        handover.write(handing, &session, &inputs, context)?;
+    }
     if let Some(count) = job.top {
         context.print(&inspect::top(compiled, &tally, count));
     }

@@ -24,6 +24,8 @@ pub struct Work {
     pub settings: Settings,
     pub options: Options,
     pub inputs: Inputs,
+    /// What it was read from, unless that is a model's own file.
+    pub project: Option<(Project, Attachments)>,
 }
 
 /// The page's view of a project, which the command has no use for.
@@ -143,6 +145,7 @@ fn from_model(job: &Job, needs_values: bool, context: &mut Context) -> Result<Wo
         settings,
         options,
         inputs: Inputs::new(),
+        project: None,
     })
 }
 
@@ -170,5 +173,5 @@ fn from_project(
     // A project may keep sizes that it no longer uses, but one that is typed here must exist.
     options.dims.extend(job.flags.over(Settings::default()).dims);
     context.accept(&diagnostics)?;
-    Ok(Work { model, registry, settings, options, inputs })
+    Ok(Work { model, registry, settings, options, inputs, project: Some((project, files)) })
 }

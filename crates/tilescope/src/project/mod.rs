@@ -1,11 +1,13 @@
 //! What a user has made in the page, and how it becomes a model with inputs, for the page and the command alike.
 
+mod bare;
 mod feed;
 mod names;
 mod readers;
 mod stored;
 mod usage;
 
+pub use bare::{BARE_CONTENTS, WHOLE_CONTENTS};
 pub use feed::{Feed, read_arrays};
 pub use names::{extension, is_cpp, is_header, is_image, is_table, is_tokenizer};
 pub use readers::Readers;

@@ -3,7 +3,7 @@
 use super::{Attachments, Project};
 use crate::{ensure, error};
 use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io::Cursor;
@@ -112,6 +112,12 @@ impl<View: Clone + Default + Serialize + DeserializeOwned> Stored<View> {
 
     pub fn to_file(&self, files: &Attachments) -> Result<Vec<u8>> {
         self.pack(files, |_| false)
+    }
+
+    /// `template` is the site's `standalone.html`, and `contents` says what this holds.
+    pub fn to_page(&self, files: &Attachments, template: &str, contents: &str) -> Result<String> {
+        let packed = BASE64_STANDARD.encode(self.to_file(files)?);
+        Ok(template.replacen("{{contents}}", contents, 1).replacen("{{project}}", &packed, 1))
     }
 
     pub fn from_file(bytes: &[u8]) -> Result<(Self, Attachments)> {

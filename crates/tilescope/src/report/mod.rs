@@ -1,9 +1,12 @@
 //! What a plan comes to, as plain data. `docs/report.md` describes each field.
 
 mod gather;
+mod trace;
 
 #[doc(hidden)]
 pub use gather::messages;
+#[doc(hidden)]
+pub use trace::trace;
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -2,9 +2,9 @@
 
 use crate::graph::{AttributeDef, Dim, Fact, OpDef, Port, Rule, Site};
 use crate::numeric::{DType, TensorType};
-use crate::ops::MICROSOFT;
 use crate::ops::checks::{of_least_rank, optional_shape, require_broadcast, shared_float};
 use crate::ops::composite::Defined;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::inlined::inline_all;
 use crate::ops::norm::{EPSILON, Norm, Over, RmsNorm};
 use crate::prelude::*;

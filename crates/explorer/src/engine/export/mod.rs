@@ -3,12 +3,11 @@
 mod archive;
 mod portable;
 mod tables;
-mod trace;
 
 use crate::ask::{Export, Saved};
 use std::io::Cursor;
-use tilescope::project::{Attachments, Loaded, Readers};
-use tilescope::report::Detail;
+use tilescope::project::{Attachments, BARE_CONTENTS, Loaded, Readers, WHOLE_CONTENTS};
+use tilescope::report::{Detail, trace};
 use tilescope::{Diagnostic, Refusal, Report, Session, ensure, error};
 use tilescope_formats::{npz, onnx_bytes, onnx_text};
 
@@ -29,6 +28,9 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
         Export::PlanLink => {
             let bare = Saved { project: project.without_weights(), ..saved.clone() };
             return Ok(bare.to_link(files)?.into_bytes());
+        }
+        Export::Page { template, has_values: true } => {
+            return Ok(saved.to_page(files, &template, WHOLE_CONTENTS)?.into_bytes());
         }
         Export::Choices => {
             let table = serde_json::to_vec_pretty(&project.settings.choices);
@@ -75,6 +77,13 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
 
     let mut session = Session::new(model.clone(), registry, options, &inputs)?;
     match what {
+        Export::Page { template, .. } => {
+            let bare = Saved {
+                project: project.bare(&inputs, &session.compiled().graph)?,
+                ..saved.clone()
+            };
+            return Ok(bare.to_page(files, &template, BARE_CONTENTS)?.into_bytes());
+        }
         Export::Outputs => return packed(&session.run(&inputs)?),
         Export::Inputs => {
             let values = session.bind(&inputs)?;
@@ -92,7 +101,7 @@ pub fn export(what: Export, saved: &Saved, files: &Attachments) -> Result<Vec<u8
         Export::OpsTable => tables::ops(compiled, &model, &tally),
         Export::StepsTable => tables::steps(compiled, &tally),
         Export::TilesTable => tables::tiles(compiled, &tally),
-        Export::Trace => trace::trace(compiled, &tally),
+        Export::Trace => trace(compiled, &tally),
         _ => {
             let mut detail = Detail::default();
             if let Export::Report { mapping, vertices } = what {

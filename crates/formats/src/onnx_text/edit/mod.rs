@@ -3,6 +3,9 @@
 mod constants;
 mod lines;
 mod renaming;
+mod stripping;
+
+pub use stripping::{MOST_KEPT_NUMBERS, without_long_constants};
 
 use super::printer::{declaration, print_name};
 use super::tokens::{Cursor, Kind};

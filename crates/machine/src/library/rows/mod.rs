@@ -11,10 +11,18 @@ use crate::prelude::*;
 use crate::tiles::{Builder, Codelet, ComputeSet, View, exchange_cycles};
 use codelet::Rows;
 
-// Of the other way, which leaves the rows where they lie: two reductions of two stages, and the maps between.
-const SPREAD_EXCHANGES: u64 = 4;
-const SPREAD_VERTEX_CYCLES: u64 = 7 * 300;
+// Of the other way, which leaves the rows where they lie: reductions of two stages, and the maps between.
+const SPREAD_VERTEX_CYCLES: u64 = 400;
 const SPREAD_CYCLES_AN_ELEMENT: u64 = 9;
+
+/// That way's steps, and how many of them exchange. Each parameter takes one more of both.
+fn spread_steps(work: RowWork) -> [u64; 2] {
+    match work {
+        RowWork::Softmax { .. } => [6, 4],
+        RowWork::Norm { is_centred: true, .. } => [7, 4],
+        RowWork::Norm { .. } => [4, 2],
+    }
+}
 
 /// `x` is [rows, width], and each parameter is one row. Nothing, if the rows are so long and few
 /// that spreading them is faster, or if the vertex does not take the types.
@@ -38,8 +46,9 @@ pub fn by_rows(
     let received = each * width * x.dtype().size()
         + parameters.iter().map(|own| own.ty().bytes()).sum::<usize>();
     let whole = exchange_cycles(received as u64) + codelet.cycles(each);
-    let spread = SPREAD_EXCHANGES * exchange_cycles(1)
-        + SPREAD_VERTEX_CYCLES
+    let [steps, exchanges] = spread_steps(work).map(|count| count + parameters.len() as u64);
+    let spread = exchanges * exchange_cycles(1)
+        + steps * SPREAD_VERTEX_CYCLES
         + SPREAD_CYCLES_AN_ELEMENT * x.len().div_ceil(tiles) as u64;
     if whole > spread {
         return None;
