@@ -27,7 +27,7 @@ pub fn Header(Props { toggle_theme }: &Props) -> Html {
     html! {
         <header>
             <div class="group">
-                <h1>{"Tilescope"}</h1>
+                <h1><span>{"Tilescope"}</span></h1>
                 {opening(Topic::Examples, "Examples", "Open an example")}
                 {file_button("Open", Callback::from(move |files| glue.open(&opener, files, None)))}
                 {opening(Topic::Saved, "Saved", "The work that this browser has saved")}

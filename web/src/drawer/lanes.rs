@@ -1,5 +1,6 @@
 //! A lane for each IPU: when it works, when it waits for the links, and when it is idle.
 
+use super::timeline::Props;
 use crate::colours::{css, distinct};
 use crate::paint::{Painter, Size, Theme, place_in, use_size};
 use crate::store::{Store, use_provided};
@@ -69,7 +70,7 @@ fn describe_all(Summary { slots, headline, .. }: &Summary) -> String {
 }
 
 #[component]
-pub fn Lanes() -> Html {
+pub fn Lanes(Props { views }: &Props) -> Html {
     let store = use_provided::<Store>();
     let theme = use_provided::<Theme>();
     let node = use_node_ref();
@@ -103,7 +104,7 @@ pub fn Lanes() -> Html {
         <div class="stage">
             <canvas ref={node} class="lanes" role="img" aria-label="A lane for each IPU, over time" {onpointermove} onpointerleave={move |_| unpoint.set(None)} />
         </div>
-        <div class="bar tools"><output class="reading" aria-label="The IPUs">{reading}</output></div>
+        <div class="bar tools"><output class="reading" aria-label="The IPUs">{reading}</output>{views.clone()}</div>
         </>
     }
 }

@@ -53,8 +53,8 @@ pub fn DrawerPane() -> Html {
         }
         Drawer::Timeline => (
             !store.is_fresh(&store.plan),
-            html! { <>if has_lanes { {views} }<timeline::Controls /></> },
-            html! { <>if has_lanes && *wants_lanes { <lanes::Lanes /> } else { <timeline::Timeline /> }<trips::Trips /></> },
+            html! { <timeline::Controls /> },
+            html! { <>if has_lanes && *wants_lanes { <lanes::Lanes views={views.clone()} /> } else { <timeline::Timeline views={if has_lanes { views } else { Html::default() }} /> }<trips::Trips /></> },
         ),
         Drawer::Costs => {
             (!store.is_fresh(&store.plan), Html::default(), html! { <costs::Costs /> })

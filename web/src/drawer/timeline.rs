@@ -105,14 +105,20 @@ fn describe_all(plan: &Summary) -> String {
     let exchanged = byte_size(plan.headline.exchanged_bytes);
     let [sync, exchange, compute] = plan.phases.map(grouped);
     let cycles = format!("{sync} sync, {exchange} exchange, {compute} compute");
-    let host = format!("{} more to and from the host", duration(plan.host_seconds));
+    let host = format!("{} more for the host", duration(plan.host_seconds));
     format!(
-        "{exchanged} exchanged · estimated cycles: {cycles} · {host}. Click a step to stop there."
+        "{exchanged} exchanged · estimated cycles: {cycles} · {host}"
     )
 }
 
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    /// The switch between the steps and the IPUs' lanes, if there are several.
+    pub views: Html,
+}
+
 #[component]
-pub fn Timeline() -> Html {
+pub fn Timeline(Props { views }: &Props) -> Html {
     let store = use_provided::<Store>();
     let theme = use_provided::<Theme>();
     let node = use_node_ref();
@@ -156,12 +162,12 @@ pub fn Timeline() -> Html {
     html! {
         <>
         <div class="stage">
-            <canvas ref={node} class="timeline" role="img" aria-label="The steps over time. The table after it lists them."
+            <canvas ref={node} class="timeline" role="img" title="Click a step to stop there" aria-label="The steps over time. The table after it lists them."
                 onclick={store.on_look(move |state, event: MouseEvent| state.select_step(step_at(&event).filter(|&step| Some(step) != selected)))}
                 onpointermove={move |event: PointerEvent| point.set(over(&event))} onpointerleave={move |_| unpoint.set(None)} />
             if store.plan.exists() && plan.steps.is_empty() { <p class="excuse">{"The program has no steps: every output is a view or a constant."}</p> }
         </div>
-        <div class="bar tools"><output class="reading" aria-label="The step">{reading}</output></div>
+        <div class="bar tools"><output class="reading" aria-label="The step">{reading}</output>{views.clone()}</div>
         <div class="unseen"><table aria-label="Steps">
             for (index, step) in plan.steps.iter().enumerate().take(MOST_TABLE_ROWS) { <tr><th scope="row">{index + 1}</th><td>{describe(step)}</td></tr> }
         </table></div>

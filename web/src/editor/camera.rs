@@ -16,7 +16,7 @@ impl Camera {
     pub fn fitting(picture: &Picture, pane: Size, least_scale: f64) -> Self {
         let graph = (f64::from(picture.size.0).max(1.0), f64::from(picture.size.1).max(1.0));
         let scale = (pane.0 / graph.0).min(pane.1 / graph.1).clamp(least_scale, 1.15);
-        // Of a folded graph, the innermost open group matters most, and then the middle one.
+        // Of a folded graph, the innermost open group matters most, and then the first layers.
         let groups: Vec<_> =
             picture.boxes.iter().filter(|drawn| !drawn.members.is_empty()).collect();
         let is_cropped = graph.0 * scale > pane.0 || graph.1 * scale > pane.1;
@@ -30,13 +30,13 @@ impl Camera {
                 scale,
             );
         }
-        if let Some((first, middle)) =
-            groups.first().zip(groups.get(groups.len() / 2)).filter(|_| graph.0 * scale > pane.0)
+        if let Some((first, second)) =
+            groups.first().zip(groups.get(1)).filter(|_| graph.0 * scale > pane.0)
         {
             return Self::placing(
-                (middle.centre.0.into(), first.centre.1.into()),
+                (second.centre.0.into(), first.centre.1.into()),
                 (pane.0 / 2.0, 90.0),
-                0.7,
+                0.8,
             );
         }
         let ops = picture.boxes.iter().filter(|drawn| {

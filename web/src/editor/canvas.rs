@@ -10,6 +10,9 @@ use tilescope_explorer::state::{Action, Picked, State};
 use tilescope_formats::onnx_text::edit::Edit;
 use yew::prelude::*;
 
+/// A graph opens no smaller, even if it must then be panned.
+const LEGIBLE_SCALE: f64 = 0.75;
+
 #[derive(Clone, PartialEq)]
 enum Drag {
     /// The point of the graph that stays under the pointer, and whether it has moved.
@@ -41,7 +44,7 @@ pub fn GraphCanvas() -> Html {
     let query = use_state_eq(String::new);
     let is_rewritten = picture.is_rewritten;
     let camera = moved.filter(|moved| moved.0 == is_rewritten).map_or(
-        Camera::fitting(&picture, size, if picture.frames.is_empty() { 0.62 } else { 0.5 }),
+        Camera::fitting(&picture, size, LEGIBLE_SCALE),
         |moved| moved.1,
     );
     let set_camera = Callback::from(move |camera: Camera| moved.set(Some((is_rewritten, camera))));

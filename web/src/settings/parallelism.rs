@@ -60,13 +60,13 @@ pub fn panel(store: &Store) -> Html {
         <>
         if let Some(note) = idleness { <p class="caution">{note}</p> }
         <div class="form">
-            {line("pipeline", pipeline, "Micro-batches that pass through the IPUs.")}
+            {line("pipeline", pipeline, "Micro-batches in a run.")}
             if (settings.grad && settings.pipeline > 1) || settings.recompute {
-                {line("stashes", recompute, "Keeps only each stage's inputs.")}
+                {line("stashes", recompute, "Only each stage's inputs.")}
             }
             {line("replicas", replicas, "Copies that share the batch.")}
             {line("tensor parallel", parts, "IPUs that share each layer.")}
-            {line("shards", shards, "Pieces of the batch, taken in turn.")}
+            {line("shards", shards, "Parts of a batch, in turn.")}
         </div>
         </>
     }

@@ -121,7 +121,7 @@ pub fn panel(store: &Store) -> Html {
         }
         {chosen(store)}
         <div class="form">
-            {line("memory share", share, "Of a tile, for a product's temporaries.")}
+            {line("memory share", share, "Of a tile, for temporaries.")}
             {line("results", in_place, "May overwrite their operands.")}
             {precision::seed(store)}
         </div>

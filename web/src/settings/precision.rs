@@ -56,11 +56,11 @@ pub fn panel(store: &Store) -> Html {
     };
     html! {
         <div class="form">
-            {line("floats", half, "Makes float16 of all that it can hold.")}
+            {line("floats", half, "Float16, where it is safe.")}
             if settings.half || !settings.keep_float.is_empty() { <span>{"kept in float"}</span>{kept} }
-            if settings.half { {line("layer norms", normce, "Faster, but wrong under a large mean.")} }
-            {line("factors", fp8, "For float16 products, on c600 alone.")}
-            {line("partial sums", partials, "Half is twice as fast, and less exact.")}
+            if settings.half { {line("layer norms", normce, "Fast; bad for large means.")} }
+            {line("factors", fp8, "With Half, on c600 alone.")}
+            {line("partial sums", partials, "Half is faster, less exact.")}
             {line("rounding", rounding, "To float16.")}
             if settings.rounding == "stochastic" { {seed(store)} }
             {line("overflow", overflow, "Of float16 and FP8.")}
@@ -71,5 +71,5 @@ pub fn panel(store: &Store) -> Html {
 pub fn seed(store: &Store) -> Html {
     let set = store.on_count("the seed", |project, seed| project.settings.seed = seed.into());
     let field = html! { <Field label="Seed" class="small" value={store.project.settings.seed.to_string()} on_commit={set} /> };
-    line("seed", field, "Of stochastic rounding, and of Tune.")
+    line("seed", field, "Of rounding, and of Tune.")
 }

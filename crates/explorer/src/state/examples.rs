@@ -97,7 +97,7 @@ pub const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "A transformer block",
-        guide: "Attention and a feed-forward net, folded by name: open a box with its +. Costs says where the cycles go, and Why how each product is cut over the tiles. Tick Half, and Precision ranks the ops by the error that this adds. Tick NormCE too, and the spelled-out norms become that op.",
+        guide: "Attention and a feed-forward net, folded by name: open a box with its +. Costs says where the cycles go, and Why how each product is cut over the tiles. The Precision tab ranks the ops by the error that float16 adds. Under the model, Precision turns on Half, and then NormCE.",
         text: model!("transformer"),
         tiles: 64,
         prepare: |project| {
@@ -158,7 +158,7 @@ pub const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "Concat in place",
-        guide: "In place, Concat is only a view: every element stays on its tile, and the timeline has no step for it. Drag across joined to see where its parts come from. Then turn In place off, and a copy appears.",
+        guide: "In place, Concat is only a view: every element stays on its tile, and the timeline has no step for it. Drag across joined to see where its parts come from. Then turn In place off under Choices, and a copy appears.",
         text: model!("concat"),
         tensor: "joined",
         colour: Colour::Tile,
@@ -202,7 +202,7 @@ pub const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "A gradient",
-        guide: "With Gradients on, the compiler adds the backward pass, and each input gets a gradient. Tick After rewrites to see it, with a ConcatGrad for each part. Set Shards to 4, and watch memory over time.",
+        guide: "With Gradients on, the compiler adds the backward pass, and each input gets a gradient. Tick After rewrites to see it, with a ConcatGrad for each part. Set shards to 4 under Parallelism, and watch memory over time.",
         text: model!("gradient"),
         prepare: |project| {
             project.settings.grad = true;
