@@ -188,7 +188,7 @@ export interface Report {
   /** Estimates. */
   rates: { latency_seconds: number; samples_per_second: number; note?: string };
   loops: { op: string; trips: number; trips_assumed: boolean; cycles_per_trip: number; first_step: number; last_step: number }[];
-  decisions: { op: string; topic: string; reason: string; choices?: { label: string; cycles: number; temporary_bytes: number; fits: boolean; split: Split }[] }[];
+  decisions: { op: string; topic: string; reason: string; choices?: { label: string; cycles: number; temporary_bytes: number; fits: boolean }[] }[];
   choices: Record<string, NodeChoice>;
   diagnostics: Diagnostic[];
 }

@@ -106,9 +106,7 @@ fn describe_all(plan: &Summary) -> String {
     let [sync, exchange, compute] = plan.phases.map(grouped);
     let cycles = format!("{sync} sync, {exchange} exchange, {compute} compute");
     let host = format!("{} more for the host", duration(plan.host_seconds));
-    format!(
-        "{exchanged} exchanged · estimated cycles: {cycles} · {host}"
-    )
+    format!("{exchanged} exchanged · estimated cycles: {cycles} · {host}")
 }
 
 #[derive(Properties, PartialEq)]

@@ -43,10 +43,9 @@ pub fn GraphCanvas() -> Html {
     let drag = use_state_eq(|| None::<Drag>);
     let query = use_state_eq(String::new);
     let is_rewritten = picture.is_rewritten;
-    let camera = moved.filter(|moved| moved.0 == is_rewritten).map_or(
-        Camera::fitting(&picture, size, LEGIBLE_SCALE),
-        |moved| moved.1,
-    );
+    let camera = moved
+        .filter(|moved| moved.0 == is_rewritten)
+        .map_or(Camera::fitting(&picture, size, LEGIBLE_SCALE), |moved| moved.1);
     let set_camera = Callback::from(move |camera: Camera| moved.set(Some((is_rewritten, camera))));
     let centre = (size.0 / 2.0, size.1 / 2.0);
 

@@ -101,9 +101,19 @@ impl Along {
     }
 
     pub fn sliceable(self, builder: &mut Builder, name: &str, ty: &TensorType) -> View {
+        self.sliceable_near(builder, name, ty, None)
+    }
+
+    fn sliceable_near(
+        self,
+        builder: &mut Builder,
+        name: &str,
+        ty: &TensorType,
+        source: Option<&View>,
+    ) -> View {
         let rows = ty.shape[self.axis];
         self.tensor(
-            &dynamic::sliceable(builder, name, [rows, ty.elements() / rows], ty.dtype),
+            &dynamic::sliceable(builder, name, [rows, ty.elements() / rows], ty.dtype, source),
             &ty.shape,
         )
     }
@@ -179,7 +189,7 @@ impl Op for DynamicUpdate {
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
         let Lowering { builder, inputs, outputs, name, in_place } = lowering;
         // The result lies the same way whether or not it is in place, so later sums keep their order.
-        let mut result = self.0.sliceable(builder, name, &outputs[0]);
+        let mut result = self.0.sliceable_near(builder, name, &outputs[0], Some(&inputs[0]));
         if in_place.is_some() && builder.lie_alike(&result, &inputs[0]) {
             result = inputs[0].clone();
         } else {

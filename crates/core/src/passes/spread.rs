@@ -31,6 +31,13 @@ struct Spreader<'a> {
     /// They go first, so that their gradients come last.
     deals: Vec<Node>,
     names: usize,
+    widest_table: usize,
+}
+
+/// Of a node that picks rows from a table.
+fn table_width(graph: &Graph, node: &Node) -> Option<usize> {
+    let is_look_up = node.op.is_weighty() && node.op.planner().is_none();
+    graph.ty(*node.inputs.first().filter(|_| is_look_up)?).shape.last().copied()
 }
 
 /// `batched` are the inputs whose leading axis is the batch.
@@ -57,6 +64,7 @@ pub fn spread(graph: &mut Graph, across: Across, ranks: usize, batched: &[ValueI
     let producers = graph.producers();
     let homes = settle_ranks(graph);
     let old = &core::mem::take(&mut graph.nodes);
+    let widest_table = old.iter().filter_map(|node| table_width(graph, node)).max().unwrap_or(0);
     let (forms, deals, names) = Default::default();
     let mut spreader = Spreader {
         graph,
@@ -70,6 +78,7 @@ pub fn spread(graph: &mut Graph, across: Across, ranks: usize, batched: &[ValueI
         forms,
         deals,
         names,
+        widest_table,
     };
     old.iter().for_each(|node| spreader.add(node));
     spreader.join_outputs();
@@ -105,7 +114,8 @@ impl Spreader<'_> {
         if self.across == Across::Parts {
             let is_product =
                 FusedProduct::like(self.graph, node).is_some_and(|own| own.convolution.is_none());
-            is_look_up = node.op.is_weighty() && node.op.planner().is_none();
+            // A narrower table, such as one of angles, is not worth a gather over the links.
+            is_look_up = table_width(self.graph, node) == Some(self.widest_table);
             let weights = usize::from(is_product);
             if (is_product || is_look_up) && self.is_matrix_of_weights(node.inputs[weights]) {
                 let summed = self.graph.ty(node.inputs[0]).shape.len() - 1;

@@ -20,7 +20,9 @@ fn image_axes(shape: &[usize]) -> Option<Axes> {
 /// Those that a tensor can be drawn in, and the one that suits it. `is_photo` if an image fills it.
 pub fn layouts(shape: &[usize], is_photo: bool) -> (Vec<Layout>, Layout) {
     // One sample of tokens, such as [1, 32, 768], is no picture.
-    if !is_photo && matches!(*shape, [1, rows, columns] if rows.max(columns) > 2 * rows.min(columns)) {
+    if !is_photo
+        && matches!(*shape, [1, rows, columns] if rows.max(columns) > 2 * rows.min(columns))
+    {
         return (vec![Layout::Rows], Layout::Rows);
     }
     let axes = image_axes(shape).filter(|axes| is_photo || axes.channels.is_some());

@@ -58,9 +58,18 @@ fn partition(builder: &mut Builder, table: &View) -> Partition {
     partition
 }
 
-/// A variable for a tensor that is not empty, laid out as [`slice`] and [`update`] want it.
-pub fn sliceable(builder: &mut Builder, name: &str, shape: [usize; 2], dtype: DType) -> View {
-    let (partition, first) = (Partition::for_window(builder, shape, dtype), builder.tiles.start);
+/// A variable for a tensor that is not empty, laid out as [`slice`] and [`update`] want it. If it is
+/// to be filled from a `source`, it starts where that does.
+pub fn sliceable(
+    builder: &mut Builder,
+    name: &str,
+    shape: [usize; 2],
+    dtype: DType,
+    source: Option<&View>,
+) -> View {
+    let partition = Partition::for_window(builder, shape, dtype);
+    let first =
+        source.map_or(builder.tiles.start, |source| partition.first_tile(builder, source, 1));
     partition.table.variable(builder, name, dtype, |cell| {
         [(partition.tile(first, cell.index, 0), cell.range.len())]
     })

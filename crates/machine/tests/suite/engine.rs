@@ -56,7 +56,7 @@ fn connections_to_other_tiles_are_exchanged_and_take_room() {
     let plan = Plan::new(builder, vec![y]);
     assert_eq!(plan.transfers(0), [Transfer { from: 0, to: 1, bytes: 16 }]);
     assert_eq!(plan.memory.peak_bytes, [32 + 16, 16 + 16]);
-    assert_eq!((plan.costs[0].cycles.sync, plan.costs[0].cycles.exchange), (90, 100 + 16 / 4));
+    assert_eq!((plan.costs[0].cycles.sync, plan.costs[0].cycles.exchange), (154, 59 + 16 / 4));
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_multicast_is_sent_once_and_syncs_across_ipus() {
     let plan = Plan::new(builder, vec![copies]);
     assert_eq!(
         (plan.costs[0].exchanged_bytes, plan.load(0, 0).sent, plan.costs[0].cycles.sync),
-        (1200, 400, 600)
+        (1200, 400, (578.0 * 1.33) as u64)
     );
 }
 

@@ -101,9 +101,10 @@ impl Architecture {
             "the width, {width}, must be an even multiple of the {heads} heads"
         );
         let mut settings = Settings { half: true, ipus: self.ipus, ..Settings::default() };
-        settings.weights = sketch::WEIGHTS.map(String::from).into();
         settings.dims.insert("batch".into(), sizes.batch);
         let text = self.heading(sizes) + &(self.write)(sizes).text(self.name);
+        let is_used = |pattern: &&str| text.contains(&format!("{}\"", &pattern[1..]));
+        settings.weights = sketch::RESIDENT.into_iter().filter(is_used).map(String::from).collect();
         Ok(Project { text, settings, ..Project::default() })
     }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::joined;
 
-/// The patterns that match a sketch's weights.
-pub const WEIGHTS: [&str; 1] = ["*.weight"];
+/// The inputs that stay on the tiles: a sketch's weights, and a decoder's cache.
+pub const RESIDENT: [&str; 2] = ["*.weight", "*.cache"];
 
 #[derive(Default)]
 pub struct Sketch {
@@ -82,7 +82,7 @@ impl Sketch {
         format!(
             "# Its weights have no values. They are the inputs that match {}.\n\
              <opset_import: [\"\" : 23]>\n{name} (\n  {}\n) => ({})\n{constants}{{\n  {}\n}}\n",
-            WEIGHTS[0],
+            RESIDENT[0],
             self.inputs.join(",\n  "),
             self.outputs.join(", "),
             self.nodes.join("\n  "),

@@ -1,4 +1,4 @@
-//! Encoders, and decoders that take one step with a cache, under the names of Optimum's exports.
+//! Encoders, and decoders that take one step with a cache.
 
 use super::sizes::Sizes;
 use super::sketch::Sketch;
@@ -77,19 +77,16 @@ impl Writer {
         }
     }
 
+    /// The cache stays on the tiles as the weights do, and only its new entry is an output.
     fn cached(&mut self, layer: usize, name: &str, new: String) -> String {
         if matches!(self.family, Family::Bert | Family::Vit) {
             return new;
         }
         let shape = [self.sizes.heads, self.sizes.length - 1, self.head_size()];
         let s = &mut self.sketch;
-        let past = s.input(&format!("past_key_values.{layer}.{name}"), "float16", &shape);
-        let new = s.op(&format!("{name}_entry"), "Cast <to = 10>", &[&new]);
-        let scope = std::mem::take(&mut s.scope);
-        let present = s.op(&format!("present.{layer}.{name}"), "Concat <axis = 2>", &[&past, &new]);
-        s.scope = scope;
-        s.output(&present);
-        s.op(&format!("{name}s"), "Cast <to = 1>", &[&present])
+        let past = s.input(&format!("layer.{layer}/{name}.cache"), "float", &shape);
+        s.output(&new);
+        s.op(&format!("{name}s"), "Concat <axis = 2>", &[&past, &new])
     }
 
     fn attention(&mut self, layer: usize, x: &str) -> String {

@@ -186,8 +186,8 @@ fn recomputing_trades_stashes_for_time() {
 #[test]
 fn stages_balance_by_time_and_not_by_weights() {
     // The first layer has few weights, but most of the work.
-    let text = "g (float[4, 512, 16] x, float[16, 16] a, float[16, 64] b, float[64, 64] c, float[64, 64] d) => (y) <int64[1] axis = {1}> {
-      h = MatMul (x, a) m = ReduceMean <keepdims = 0> (h, axis) p = MatMul (m, b) q = MatMul (p, c) y = MatMul (q, d) }";
+    let text = "g (float[4, 1, 16] x, float[16, 16] a, float[16, 64] b, float[64, 64] c, float[64, 64] d) => (y) <int64[1] axis = {1}, int64[3] long = {4, 512, 16}> {
+      x2 = Expand (x, long) h = MatMul (x2, a) m = ReduceMean <keepdims = 0> (h, axis) p = MatMul (m, b) q = MatMul (p, c) y = MatMul (q, d) }";
     let ipu = |pipeline| {
         report_of(text, json!({"tiles": 2, "ipus": 2, "pipeline": pipeline}))["choices"]["p"]["ipu"]
             .clone()

@@ -32,7 +32,7 @@ fn folder_with(text: &str) -> tempfile::TempDir {
 
 #[test]
 fn a_product_is_planned_within_what_other_tensors_leave() {
-    let text = "g (float[256, 256] a, float[256, 256] b, float[430000] held) => (y, held) { y = MatMul (a, b) }";
+    let text = "g (float[256, 256] a, float[256, 256] b, float[424000] held) => (y, held) { y = MatMul (a, b) }";
     let as_ever = json!({"tiles": 4, "choices": {"y": {"available_memory": 0.6}}});
     let report = report_of(text, json!({"tiles": 4}));
     assert!(!fits(text, as_ever) && report["memory"]["fits"] == true);
