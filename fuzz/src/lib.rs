@@ -110,6 +110,27 @@ pub fn cpp(bytes: &[u8]) {
     }
 }
 
+/// A table of choices, for a model with one op of each kind that takes any.
+pub fn choices(bytes: &[u8]) {
+    const MODEL: &str = "g (float16[2, 4, 6, 6] x, float16[4, 4, 3, 3] k, float16[16, 8] w, float16[8] s, float16[8] b) => (y) <int64[2] flat = {8, 16}> {
+      c = Conv (x, k) r = Reshape (c, flat) h = MatMul (r, w) e = Relu (h) y = ai.graphcore.NormCE <num_groups = 8> (e, s, b) }";
+    let Ok(table) = serde_json::from_slice(bytes) else { return };
+    let mut options = Options::default();
+    options.target = Target::new("mk2", 2, Some(8)).unwrap();
+    options.choices = table;
+    options.pipeline = 1 + bytes.len() % 2;
+    let model = Source::from_text(MODEL).unwrap().model;
+    let registry = tilescope::registry(Library::default());
+    match Session::new(model, registry, options, &Inputs::new()) {
+        Ok(mut session) => {
+            session.verify().unwrap();
+            session.run(&Inputs::new()).unwrap();
+            Report::new(&session, &Detail::default()).unwrap();
+        }
+        Err(refusal) => assert!(!messages(&refusal.0, MODEL).is_empty()),
+    }
+}
+
 pub fn arrays(bytes: &[u8]) {
     let arrays =
         npy::read(bytes).map(|array| vec![("x".into(), array)]).or_else(|_| npz::read(bytes));
@@ -163,7 +184,8 @@ fn explore(saved: Saved, files: tilescope::project::Attachments) {
 #[test]
 fn no_target_panics() {
     type Reader = fn(&[u8]);
-    let targets: [(&str, Reader, &str); 7] = [
+    let targets: [(&str, Reader, &str); 8] = [
+        ("choices", choices, "tests/cases/choices.json"),
         ("onnx_text", onnx_text, "static/examples/gradient.onnxtxt"),
         ("onnx_bytes", onnx_bytes, "tests/cases/input/external_data/model.onnx"),
         ("torchscript", torchscript, "static/examples/newton.torchscript"),

@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use xshell::{Shell, cmd};
 
 /// Each target, with the endings of the files that it starts from.
-const TARGETS: [(&str, &[&str]); 7] = [
+const TARGETS: [(&str, &[&str]); 8] = [
     ("onnx_text", &["onnxtxt"]),
     ("torchscript", &["torchscript"]),
     ("cpp", &["cpp"]),
     ("project", &["tilescope", "txt", "project.json"]),
+    ("choices", &["choices.json"]),
     ("onnx_bytes", &["onnx"]),
     ("arrays", &["npy", "inputs.npz"]),
     ("images", &["png", "jpg"]),
 ];
+/// Those whose readers are our own, and not a library's.
+pub const OWN_READERS: [&str; 5] = ["onnx_text", "torchscript", "cpp", "project", "choices"];
 const LONGEST_INPUT: &str = "-max_len=6000";
 
 fn files_under(shell: &Shell, folder: &Path) -> Result<Vec<PathBuf>> {

@@ -31,13 +31,16 @@ enum Task {
     Install,
     /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium
     Test,
-    /// Run the property tests with many seeds, and many of the explorer's walks
+    /// Run the property tests with many seeds, many of the explorer's walks, and the fuzzers of our own readers
     Soak {
         /// How many seeds to try, after the one that `test` uses
         #[arg(long, default_value_t = 20)]
         seeds: u32,
         #[arg(long, default_value_t = 500)]
         walks: u32,
+        /// For each reader
+        #[arg(long, default_value_t = 1200)]
+        fuzz_seconds: u32,
     },
     /// Fail if a file imports itself through others. `test` does this too
     Circles {
@@ -99,7 +102,10 @@ fn main() -> Result<()> {
             lint(&shell, &tools)?;
             test(&shell, &tools)
         }
-        Task::Soak { seeds, walks } => soak(&shell, seeds, walks),
+        Task::Soak { seeds, walks, fuzz_seconds } => {
+            soak(&shell, seeds, walks)?;
+            fuzz::run(&shell, fuzz_seconds, &fuzz::OWN_READERS.map(String::from))
+        }
         Task::Calibrate => {
             let every_row = ["--test", "suite", "every_row", "--", "--ignored", "--nocapture"];
             Ok(native_tests(&shell).args(every_row).run()?)
