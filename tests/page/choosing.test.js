@@ -4,7 +4,12 @@ import { settle } from "../browser.js";
 import { assertAccessible, button, fill, openExample, pageTest, panel, setModelText, shareLink, tab, visit } from "./support.js";
 
 const cycles = async (page) => Number((await page.locator(".time").innerText()).match(/([\d,]+) cycles/)[1].replaceAll(",", ""));
-const LAYERS = "g (float[8, 64] x, float[64, 64] w1, float[64, 64] w2) => (y) { h = MatMul (x, w1) r = Relu (h) y = MatMul (r, w2) }";
+const LAYERS = "g (float[32, 64] x, float[64, 64] w1, float[64, 64] w2) => (y) { h = MatMul (x, w1) r = Relu (h) y = MatMul (r, w2) }";
+
+async function openLayers(page) {
+  await openExample(page, "Start from nothing");
+  await setModelText(page, LAYERS);
+}
 
 async function select(page, name) {
   await page.getByRole("tab", { name: "Graph" }).click();
@@ -13,7 +18,7 @@ async function select(page, name) {
 }
 
 pageTest("an alternative is adopted with a click, marked, shared, and handed back", async (page) => {
-  await setModelText(page, LAYERS);
+  await openLayers(page);
   await select(page, "h");
   const planned = await cycles(page);
   const adopt = page.getByRole("button", { name: /^Adopt / }).last();
@@ -35,7 +40,7 @@ pageTest("an alternative is adopted with a click, marked, shared, and handed bac
 });
 
 pageTest("a typed split is taken, or refused with the nearest that would do", async (page) => {
-  await setModelText(page, LAYERS);
+  await openLayers(page);
   await select(page, "h");
   await fill(page, "split of h", "m=2 n=4");
   assert.equal(await page.locator(".splits tr", { hasText: "taken" }).locator("code").innerText(), "M/2 K/1 N/4");
@@ -75,7 +80,7 @@ pageTest("Problems offers planned remedies, and finds the fewest IPUs", async (p
 });
 
 pageTest("IPUs say that they take turns, until a pipeline fills their lanes", async (page) => {
-  await setModelText(page, LAYERS);
+  await openLayers(page);
   await fill(page, "IPUs", 2);
   await tab(page, "Timeline");
   const working = async () => Number((await page.getByLabel("The IPUs").innerText()).match(/at work (\d+)%/)[1]);

@@ -4,7 +4,7 @@ import { asFile, assertAccessible, button, openFiles, pageTest, tab } from "./su
 
 // Each word is followed by the next.
 const WORDS = ["one", "two", "three", "four"];
-const MODEL = `counter (int64[b, s] input_ids, float[b, 1, p, 4] "past_key_values.0.key") => (logits, "present.0.key")
+const MODEL = `counter (int64[b, s] input_ids, int64[b, t] attention_mask, float[b, 1, p, 4] "past_key_values.0.key") => (logits, "present.0.key")
   <float[4, 4] next = {0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0}, int64[1] heads = {1}, int64[1] places = {2}, float little = {0.01}> {
   x = Gather (next, input_ids)
   k = Unsqueeze (x, heads)

@@ -83,7 +83,7 @@ export class Shelf {
   private unlock?: () => void;
   private writing: Promise<unknown> = Promise.resolve();
   private waiting?: Update;
-  private persistence?: Promise<boolean>;
+  private hasAskedToPersist = false;
 
   constructor(private readonly files: Map<string, Blob>) {}
 
@@ -170,7 +170,8 @@ export class Shelf {
     const name = stored?.name && (forks ? `${stored.name} (copy)` : stored.name);
     await Promise.all([transaction.done, works.put({ ...contents, id, stamp, isEdited, name, time: Date.now() }), ...added.map(({ key, bytes }) => bytes && files.put(bytes, key))]);
     // Otherwise a browser that is short of space may evict it. The answer changes nothing here.
-    if (isEdited) this.persistence ??= navigator.storage?.persist?.().catch(() => false);
+    if (isEdited && !this.hasAskedToPersist) navigator.storage?.persist?.().catch(() => {});
+    this.hasAskedToPersist ||= isEdited;
     this.claims.set(work, { id, stamp, isEdited, edition });
     this.markOpen(id);
 
