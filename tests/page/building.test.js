@@ -168,3 +168,31 @@ pageTest("an input's card shows the type that its file gives it", async (page) =
   await page.getByText("which makes it float[2, 3]").waitFor();
   assert.equal(await page.getByLabel("Size of N").innerText(), "2, as in the file for x");
 });
+
+pageTest("a weight takes a generator, tensors are renamed, and a new op comes into view", async (page) => {
+  await openExample(page, "Start from nothing");
+  await setModelText(page, "g (float[8, 64] x) => (x) {}");
+  await tab(page, "Graph");
+  await add(page, "Weight");
+  await fill(page, "Shape", "64x10");
+  await fill(page, "Name of weight", "w");
+  assert.equal(await page.getByLabel("Values", { exact: true }).inputValue(), "normal");
+  await box(page, "x").locator(".face").click();
+  for (let zoom = 0; zoom < 6; zoom++) await page.getByLabel("Zoom the graph in").click();
+  await add(page, "MatMul");
+  const [added, pane] = await Promise.all([point(box(page, "matmul").locator(".face")), page.locator(".graph").boundingBox()]);
+  assert.ok(added.y > pane.y && added.y < pane.y + pane.height && added.x > pane.x && added.x < pane.x + pane.width);
+  await page.getByLabel("Input B").selectOption("w");
+  await fill(page, "Name of matmul", "scores");
+  await fill(page, "Name of scores", "x");
+  assert.match(await page.locator(".notice").innerText(), /scores keeps its name: x is taken/);
+  assert.match(await modelText(page), /float\[64, 10\] w[^]*scores = MatMul \(x, w\)/);
+  assert.equal(await page.locator(".tensor .type").innerText(), "float[8, 10]");
+});
+
+pageTest("a wire that lands nowhere says so", async (page) => {
+  await openExample(page, "Split");
+  const from = await point(page.locator(".port.out").first());
+  await drag(page, from, { x: from.x + 90, y: from.y - 4 });
+  assert.match(await page.locator(".notice").innerText(), /^Nothing was connected/);
+});

@@ -150,3 +150,9 @@ pageTest("a figure in the manual keeps its keys, and a dialog gives the focus ba
     }
   }
 }, { allowed: ["blob:"] });
+
+pageTest("an attribute that does not exist gets a message, and HTML's own do not", async (page) => {
+  await host(page, `${SCRIPT}<tile-scope id="a" class="b" data-c tile="2" colour="tiles">g (float[4] x) => (y) { y = Neg (x) }</tile-scope>`);
+  const faults = await (await ready(page.locator("tile-scope"))).getByRole("alert").allInnerTexts();
+  assert.deepEqual(faults.map((text) => text.split(";")[0]), ["Tilescope: there is no attribute tile, but there is tiles.", "Tilescope: there is no colour tiles"]);
+}, options);

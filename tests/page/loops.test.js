@@ -27,8 +27,10 @@ pageTest("a pasted loop is stepped through, trip by trip", async (page) => {
 
 pageTest("a While shows its condition, its body and what feeds what, and folds", async (page) => {
   await openExample(page, "Newton's iteration");
-  assert.deepEqual((await page.locator(".frame text").allTextContents()).map((title) => title.split(/\W/)[0]), ["condition", "body"]);
   await page.getByRole("button", { name: "While %x" }).press("Enter");
+  await button(page, "Open it").click();
+  await page.locator(".frame").first().waitFor();
+  assert.deepEqual((await page.locator(".frame text").allTextContents()).map((title) => title.split(/\W/)[0]), ["condition", "body"]);
   const table = page.getByLabel("Which value feeds which");
   assert.match(await table.innerText(), /a\s+%x\.\d+\s+%x\.\d+\s+%x$/m);
   await table.getByRole("button", { name: "increment_i" }).click();

@@ -219,3 +219,42 @@ pageTest("Share and Export list the files that go out, and one that nothing uses
   await linked.locator(".tensor .summary", { hasText: "min -1, mean -1" }).waitFor();
   assert.equal(await linked.getByLabel("Files").count(), 0);
 });
+
+pageTest("saving goes on after the database is closed, and where a Blob is refused", async (page) => {
+  await page.evaluate(() => {
+    const [transaction, put] = [IDBDatabase.prototype.transaction, IDBObjectStore.prototype.put];
+    IDBDatabase.prototype.transaction = function (...given) {
+      IDBDatabase.prototype.transaction = transaction;
+      this.close();
+      return transaction.apply(this, given);
+    };
+    IDBObjectStore.prototype.put = function (value, key) {
+      if (value instanceof Blob) throw new DOMException("no Blobs", "DataCloneError");
+      return put.call(this, value, key);
+    };
+  });
+  await openFiles(page, ["model.onnx", "weights.bin", "inputs.npz"].map((name) => `tests/cases/input/external_data/${name}`));
+  await fill(page, "Tile count", 3);
+  const seen = await sight(page);
+  assert.equal((await savedRows(page)).length, 1);
+  await page.reload();
+  assert.deepEqual(await sight(page), seen);
+});
+
+pageTest("the theme and the grouping of Costs are remembered", async (page) => {
+  await button(page, "Switch between light and dark").click();
+  await tab(page, "Costs");
+  await button(page, "By type").click();
+  await page.reload();
+  await tab(page, "Costs");
+  assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
+  assert.equal(await button(page, "By type").getAttribute("aria-pressed"), "true");
+});
+
+pageTest("a worker's script that is missing is named, and a reload is offered", async (page) => {
+  await page.context().route("**/app/worker.js", (route) => route.fulfill({ status: 302, headers: { Location: "on purpose" } }), { times: 1 });
+  await page.reload();
+  await page.getByText(/its script, worker\.js, could not be fetched/).waitFor();
+  await button(page, "Reload").click();
+  await page.locator(".fit", { hasText: "Fits" }).waitFor();
+});

@@ -31,10 +31,11 @@ interface Claim extends Pick<Work, "id" | "stamp" | "isEdited"> {
   isDeleted?: boolean;
 }
 
+type Kept = Blob | ArrayBuffer;
+
 interface Schema extends DBSchema {
   works: { key: string; value: Work };
-  /** Safari's private windows refuse a Blob. Format 1 stored those. */
-  files: { key: string; value: ArrayBuffer | Blob };
+  files: { key: string; value: Kept };
 }
 
 const MOST_UNEDITED = 8;
@@ -118,7 +119,7 @@ export class Shelf {
   save(update: Update): Promise<void> {
     this.waiting = update;
     // A newer state of the same work makes this one pointless.
-    return this.inTurn(async () => (this.waiting !== update && this.waiting?.work === update.work ? undefined : this.write(update)));
+    return this.inTurn(async () => (this.waiting !== update && this.waiting?.work === update.work ? undefined : this.writeEitherWay(update)));
   }
 
   /** A work with a name is kept like one that is edited. */
@@ -143,24 +144,28 @@ export class Shelf {
     return outcome;
   }
 
-  private async write({ work, edition, ...contents }: Update): Promise<void> {
+  /** Safari's private windows refuse a Blob, and Chromium a large ArrayBuffer. */
+  private async writeEitherWay(update: Update): Promise<void> {
+    try {
+      await this.write(update, this.files);
+    } catch (fault) {
+      const own = [...this.files].filter(([key]) => update.keys.includes(key));
+      const buffers = await Promise.all(own.map(async ([key, file]) => [key, await file.arrayBuffer()] as const));
+      await this.write(update, new Map(buffers)).catch(() => Promise.reject(fault));
+    }
+  }
+
+  private async write({ work, edition, ...contents }: Update, held: ReadonlyMap<string, Kept>): Promise<void> {
     const known = this.claims.get(work);
     const claim = known ?? { id: uniqueName(), isEdited: false };
     const isChanged = edition !== claim.edition;
     const left = this.openId;
     const elsewhere = isChanged || left !== claim.id ? await openElsewhere() : new Set();
 
-    // A transaction ends if it waits for anything else, so new files are read first.
-    const held = await (await database()).getAllKeys("files");
-    const unstored = contents.keys.filter((key) => !held.includes(key));
-    const added = await Promise.all(unstored.map(async (key) => ({ key, bytes: await this.files.get(key)?.arrayBuffer() })));
-
     const transaction = (await database()).transaction(["works", "files"], "readwrite");
     const works = transaction.objectStore("works");
     const files = transaction.objectStore("files");
     const stored = await works.get(claim.id);
-    const present = await files.getAllKeys();
-    if (contents.keys.some((key) => held.includes(key) && !present.includes(key))) throw new Error("another tab has just deleted one of its files");
     const isOvertaken = stored !== undefined && stored.stamp !== claim.stamp;
     if (!isChanged && (isOvertaken || claim.isDeleted)) return this.markOpen(claim.id);
     const forks = isChanged && (isOvertaken || elsewhere.has(claim.id));
@@ -168,7 +173,10 @@ export class Shelf {
     const stamp = isChanged ? uniqueName() : claim.stamp;
     const isEdited = contents.isEdited || claim.isEdited || stored?.isEdited === true;
     const name = stored?.name && (forks ? `${stored.name} (copy)` : stored.name);
-    await Promise.all([transaction.done, works.put({ ...contents, id, stamp, isEdited, name, time: Date.now() }), ...added.map(({ key, bytes }) => bytes && files.put(bytes, key))]);
+    const keep = async (key: string, file?: Kept): Promise<unknown> => file && ((await files.getKey(key)) ?? files.put(file, key));
+    // The record comes last, so that it is never stored without its files.
+    const keeping = Promise.all(contents.keys.map((key) => keep(key, held.get(key))));
+    await Promise.all([transaction.done, keeping.then(() => works.put({ ...contents, id, stamp, isEdited, name, time: Date.now() }))]);
     // Otherwise a browser that is short of space may evict it. The answer changes nothing here.
     if (isEdited && !this.hasAskedToPersist) navigator.storage?.persist?.().catch(() => {});
     this.hasAskedToPersist ||= isEdited;

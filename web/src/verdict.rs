@@ -29,7 +29,8 @@ fn comparison(title: Html, now: &Headline, then: &Headline) -> Html {
 fn time(store: &Store, href: String) -> Html {
     let headline = &store.plan.headline;
     let settings = &store.project.settings;
-    let has_rate = headline.ipus > 1 || settings.pipeline > 1 || !store.outline.dims.is_empty();
+    let has_samples = headline.ipus > 1 || settings.pipeline > 1 || !store.outline.dims.is_empty();
+    let has_rate = has_samples && !headline.is_cut_short;
     let rate = match headline.samples_per_second {
         rate @ 100.0..1e6 => grouped(rate.round() as u64),
         rate @ 1e6.. => format!("{}M", short(rate / 1e6)),

@@ -118,6 +118,8 @@ pub fn ChipPane() -> Html {
         <section class={classes!("pane", "chip", is_stale.then_some("stale"))} aria-label="Chip">
             <div class="bar">
                 <h2>{"Chip"}</h2>
+                <Field label="Open tile number" class="number" placeholder="tile" value={selected.map(|tile| tile.to_string()).unwrap_or_default()}
+                    on_commit={open_tile} />
                 {stale_mark(is_stale)}
                 <span class="end">{segments("Colour the tiles by", &measures, *measure, Callback::from(move |measure| set_measure.set(measure)))}</span>
             </div>
@@ -128,10 +130,8 @@ pub fn ChipPane() -> Html {
                     onpointermove={move |event: PointerEvent| point.set(over(&event).map_or(Pointed::Nothing, Pointed::Tile))}
                     onpointerleave={move |_| unpoint.set(Pointed::Nothing)} />
             </div>
-            <div class={classes!("bar", "tools", hovered.is_some().then_some("pointed"))}>
+            <div class="bar tools">
                 <output class="reading" aria-label="Tile under the cursor">{reading}</output>
-                <Field label="Open tile number" class="small" placeholder="tile no." value={selected.map(|tile| tile.to_string()).unwrap_or_default()}
-                    on_commit={open_tile} />
             </div>
             if let Some(tile) = chip.tile.as_ref().filter(|_| selected.is_some()) {
                 {tile::details(&store, tile, chip.bytes_per_tile)}

@@ -30,14 +30,9 @@ impl Camera {
                 scale,
             );
         }
-        if let Some((first, second)) =
-            groups.first().zip(groups.get(1)).filter(|_| graph.0 * scale > pane.0)
-        {
-            return Self::placing(
-                (second.centre.0.into(), first.centre.1.into()),
-                (pane.0 / 2.0, 90.0),
-                0.8,
-            );
+        if let Some(second) = groups.get(1).filter(|_| graph.0 * scale > pane.0) {
+            let centre = (second.centre.0.into(), second.centre.1.into());
+            return Self::placing(centre, (pane.0 / 2.0, 110.0), 0.8);
         }
         let ops = picture.boxes.iter().filter(|drawn| {
             drawn.kind == BoxKind::Op

@@ -108,6 +108,10 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
     let free_port =
         drawn.ports.iter().position(|port| !port.1).or((drawn.ports.len() == 1).then_some(0));
     let is_op = drawn.kind == BoxKind::Op;
+    let is_wired =
+        |name: &String| picture.wires.iter().any(|wire| !wire.is_return && wire.tensor == *name);
+    let has_room_below =
+        drawn.members.is_empty() || !drawn.results.iter().any(|own| is_wired(&own.0));
     let toggled = drawn.name.clone();
     // An opened box is picked by its head, so that dragging within it pans.
     let head = if is_op { NodeBox::HEAD } else { height };
@@ -141,7 +145,7 @@ fn draw_box(drawn: &NodeBox, Props { picture, marks, on_gesture }: &Props) -> Ht
             }
             for (index, (name, label)) in drawn.results.iter().enumerate() {
                 <g transform={at(drawn.port(index, drawn.results.len(), false))}>
-                    if picture.wires.iter().all(|wire| wire.is_return || wire.tensor != *name) {
+                    if !is_wired(name) && has_room_below {
                         <text class="label" y={(19 + 13 * index).to_string()}>{shortened(label)}</text>
                     }
                     if drawn.is_editable {

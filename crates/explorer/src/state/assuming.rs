@@ -33,13 +33,35 @@ impl State {
             && !self.project.inputs.contains_key(&input.name)
     }
 
+    /// A language model's lengths must add up. They are taken to be those of one more token.
+    fn size_in_a_step(&self, dim: &str) -> Option<usize> {
+        let inputs = &self
+            .work
+            .interface
+            .as_ref()
+            .filter(|_| self.is_decoder() && self.asks_for_sizes)?
+            .inputs;
+        let is_length_of = |start: &str| {
+            let own = inputs.iter().filter(|input| input.name.starts_with(start));
+            let mut dims = own.flat_map(|input| input.fact.shape.iter().flatten().skip(1));
+            dims.any(|own| own.as_symbol() == Some(dim))
+        };
+        let lengths = [
+            ("input_ids", 1),
+            ("past_key_values", ASSUMED_TOKENS - 1),
+            ("attention_mask", ASSUMED_TOKENS),
+        ];
+        lengths.into_iter().find(|own| is_length_of(own.0)).map(|own| own.1)
+    }
+
     pub(super) fn complete_project(&mut self) {
         let mut project = (*self.project).clone();
         let unset = self.free_dims().filter(|dim| !project.settings.dims.contains_key(*dim));
         let dims: Vec<_> = unset.cloned().collect();
         for dim in &dims {
             let is_length = ["seq", "token"].iter().any(|word| dim.to_lowercase().contains(word));
-            let size = if is_length && self.asks_for_sizes { ASSUMED_TOKENS } else { 1 };
+            let usual = if is_length && self.asks_for_sizes { ASSUMED_TOKENS } else { 1 };
+            let size = self.size_in_a_step(dim).unwrap_or(usual);
             project.settings.dims.insert(dim.clone(), size);
         }
         self.asks_for_sizes = self.asks_for_sizes && self.free_dims().next().is_some();

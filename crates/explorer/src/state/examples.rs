@@ -14,6 +14,8 @@ pub struct Example {
     pub tensor: &'static str,
     pub colour: Colour,
     pub drawer: Drawer,
+    /// A loop that is too wide to read when it is open.
+    pub folded: Option<&'static str>,
 }
 
 impl Example {
@@ -79,6 +81,7 @@ const BLANK: Example = Example {
     tensor: "",
     colour: Colour::Value,
     drawer: Drawer::Timeline,
+    folded: None,
 };
 
 pub const EXAMPLES: &[Example] = &[
@@ -233,6 +236,7 @@ pub const EXAMPLES: &[Example] = &[
         title: "Newton's iteration",
         guide: "The loop goes on until every square root is close enough, so only a run can count its trips. Before each, one tile tests the worst error and tells all the others. Step through the trips, then lower tol under Inputs and see how few more it takes.",
         text: script!("newton"),
+        folded: Some("%x"),
         prepare: |project| {
             feed(project, "a", Feed::Range { start: 1.0, step: 1.0 });
             feed(project, "tol", Feed::Constant(1e-3));
@@ -243,6 +247,7 @@ pub const EXAMPLES: &[Example] = &[
         title: "A recurrent net",
         guide: "Each trip reads one row of x with a dynamic slice, and appends its state to a list, which becomes a buffer that a dynamic update fills. Step through the trips to watch the rows arrive, and read Why to see how the buffer is laid out.",
         text: script!("recurrent"),
+        folded: Some("%h"),
         prepare: |project| {
             ["w_in", "w_rec"].into_iter().for_each(|name| {
                 feed(project, name, Feed::Normal { mean: 0.0, deviation: 0.2, seed: 0 })

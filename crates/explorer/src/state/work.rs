@@ -132,6 +132,7 @@ impl State {
             tensor: example.tensor.into(),
             colour: example.colour,
             drawer: example.drawer,
+            toggled: example.folded.map(String::from).into_iter().collect(),
             example: Some(example.title.into()),
             ..self.first_view(&project)
         };

@@ -228,3 +228,69 @@ fn an_edit_finds_its_node_while_the_engine_is_still_reading_the_last() {
         "g (float[2, 2] x) => (b) {\n b = Softmax <axis = 0> (x)\n}"
     );
 }
+
+#[test]
+fn a_tensor_is_renamed_wherever_it_is_used_and_nowhere_else() {
+    let text = |name: &str| {
+        format!(
+            r#"axis (float[axis, 2] x) => ({name}, y) <float[2] Neg = {{1, 2}}> {{
+              {name} = Concat <axis = 1> (x, x) # axis
+              n = Neg (Neg)
+              a, y = Split <axis = 1, num_outputs = 2> ({name})
+            }}"#
+        )
+    };
+    let mut playground = Playground::on_text(&text("axis"));
+    let values = playground.values("y");
+    playground.look(|state| state.rename("axis", "a/b"));
+    assert_eq!(playground.state.project.text, text("\"a/b\""));
+    playground.look(|state| state.rename("Neg", "w"));
+    assert!(playground.state.project.text.contains("<float[2] w = {1, 2}>"));
+    assert!(playground.state.project.text.contains("n = Neg (w)"));
+    assert_eq!(playground.values("y"), values);
+}
+
+#[test]
+fn what_numpy_and_pytorch_print_can_be_pasted() {
+    let mut playground = Playground::on_text(PAIR);
+    for text in [
+        "array([1., 2.], dtype=float32)",
+        "np.array([[1], [2]])",
+        "tensor([1., 2.], device='cuda:0', grad_fn=<AddBackward0>)",
+    ] {
+        playground.feed("x", Feed::Typed(text.into()));
+        assert_eq!(playground.values("x"), [1.0, 2.0], "{text}");
+    }
+    playground.feed("x", Feed::Typed("tensor([1., ...])".into()));
+    assert!(playground.problems().contains("`...` is not a value"));
+}
+
+#[test]
+fn the_example_that_overflows_is_mended_by_its_remedy() {
+    let mut playground = Playground::on_example("Too large for float16");
+    assert!(playground.values("total").iter().any(|value| value.is_nan()));
+    let remedy = playground.state.problems[0].remedies[0].clone();
+    playground.change(move |project| remedy.apply(&mut project.settings));
+    assert_eq!(playground.problems(), "");
+    assert!(playground.values("total").iter().any(|&value| value > 65504.0));
+}
+
+#[test]
+fn an_open_tile_lists_its_transfers_and_tells_like_named_variables_apart() {
+    let mut playground = Playground::on_example("A tile that overflows");
+    for step in 0..playground.state.plan.steps.len() {
+        let mut received = 0;
+        for tile in 0..4 {
+            playground.state.select_step(Some(step));
+            playground.state.focus.tile = Some(tile);
+            playground.exchange(1);
+            let own = playground.state.chip.tile.clone().unwrap();
+            received +=
+                own.transfers.iter().filter(|own| own.1 == tile).map(|own| own.2).sum::<u64>();
+            let names =
+                std::collections::BTreeSet::from_iter(own.variables.iter().map(|own| &own.0));
+            assert_eq!(names.len(), own.variables.len(), "{:?}", own.variables);
+        }
+        assert_eq!(received, playground.state.plan.steps[step].exchanged_bytes);
+    }
+}
