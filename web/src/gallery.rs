@@ -32,6 +32,11 @@ fn resize(store: &Store, architecture: &Architecture, sizes: Sizes) {
         project.settings.choices.clear();
     };
     store.send(Action::Change(None, Box::new(change)));
+    if !store.project.settings.choices.is_empty() {
+        store.tell(
+            "Your choices were for the old sizes, and are gone. Undo brings them back.".into(),
+        );
+    }
 }
 
 #[component]
@@ -40,6 +45,9 @@ pub fn SizesBanner() -> Html {
     let written = use_memo(store.project.text.clone(), |text| Architecture::of_text(text));
     let Some((architecture, mut sizes)) = *written else { return Html::default() };
     sizes.batch = store.project.settings.dims.get("batch").copied().unwrap_or(sizes.batch);
+    let is_published = Sizes { batch: 1, ..sizes } == architecture.sizes;
+    let about =
+        if is_published { architecture.about } else { "Its sizes are not the published ones." };
     let mut shown = sizes;
     let field = |(index, (label, _, size)): (usize, (&'static str, usize, &mut usize))| {
         let store = store.clone();
@@ -55,7 +63,7 @@ pub fn SizesBanner() -> Html {
     };
     html! {
         <div class="banner guide sizes" role="group" aria-label="The architecture's sizes">
-            <span><strong>{architecture.name}{". "}</strong>{architecture.about}</span>
+            <span><strong>{architecture.name}{". "}</strong>{about}</span>
             {for shown.entries().into_iter().enumerate().map(field)}
         </div>
     }

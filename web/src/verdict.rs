@@ -40,11 +40,12 @@ fn time(store: &Store, href: String) -> Html {
         Headline { is_cut_short: true, .. } => "to the fault",
         Headline { is_assumed: true, .. } => "assumed",
         Headline { idleness: Some(_), .. } => "IPUs take turns",
+        _ if settings.pipeline > 1 => "all micro-batches",
         _ => "estimate",
     };
     let idleness = headline.idleness.as_deref().unwrap_or_default();
     let title = format!(
-        "The estimated latency. Click to see how near our estimates come to real chips. {idleness}"
+        "The estimated latency, of one micro-batch if there are several. Click to see how near our estimates come to real chips. {idleness}"
     );
     html! {
         <a class="time" {href} target="_blank" {title}>

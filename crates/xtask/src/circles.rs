@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use syn::visit::Visit;
 use syn::{Item, ItemUse, UseTree, Visibility};
 
-/// The folders of the crates that are not yet held to the rule.
-const LEFT_OUT: [&str; 2] = ["machine", "core"];
+/// Its types are defined by each other: a graph holds ops, and an op may hold or add to a graph.
+const EXCUSED: &str = "core/src/graph";
 
 /// The parts of a path, such as `crate`, `graph` and `Node`.
 type Name = Vec<String>;
@@ -221,7 +221,7 @@ impl Crate {
 }
 
 /// The imports that make up each circle of the crate that has this root.
-fn circles(root: &Path) -> Result<Vec<String>> {
+fn circles(root: &Path, takes_all: bool) -> Result<Vec<String>> {
     let folder = root.with_file_name("");
     let mut modules = Crate::default();
     modules.read(root, &folder, None)?;
@@ -239,7 +239,10 @@ fn circles(root: &Path) -> Result<Vec<String>> {
             .collect();
         format!("{} files under {}{}", files.len(), folder.display(), String::from_iter(lines))
     };
-    Ok(tarjan_scc(&graph).into_iter().filter(|files| files.len() > 1).map(describe).collect())
+    let is_excused =
+        |file: &&Path| !takes_all && file.ancestors().any(|own| own.ends_with(EXCUSED));
+    let counts = |files: &Vec<&Path>| files.len() > 1 && !files.iter().all(is_excused);
+    Ok(tarjan_scc(&graph).into_iter().filter(counts).map(describe).collect())
 }
 
 pub fn refuse(workspace: &Path, takes_all: bool) -> Result<()> {
@@ -247,14 +250,13 @@ pub fn refuse(workspace: &Path, takes_all: bool) -> Result<()> {
     for entry in workspace.join("crates").read_dir()? {
         folders.push(entry?.path());
     }
-    folders.retain(|folder| takes_all || !LEFT_OUT.iter().any(|name| folder.ends_with(name)));
     let mut found = Vec::new();
     for folder in folders {
         let roots =
             ["src/lib.rs", "src/main.rs", "src/command/main.rs"].map(|own| folder.join(own));
         ensure!(roots.iter().any(|root| root.is_file()), "{} has no root", folder.display());
         for root in roots.iter().filter(|root| root.is_file()) {
-            found.extend(circles(root)?);
+            found.extend(circles(root, takes_all)?);
         }
     }
     ensure!(found.is_empty(), "these files import each other:\n{}", found.join("\n"));
@@ -275,7 +277,7 @@ fn a_circle_is_found_through_exports_globs_and_macros() {
         for (name, text) in files {
             shell.write_file(folder.path().join(name), text).unwrap();
         }
-        circles(&folder.path().join("lib.rs")).unwrap()
+        circles(&folder.path().join("lib.rs"), false).unwrap()
     };
     assert!(with("pub struct C; fn f(c: C) { c.A }").is_empty());
     for closing in ["use crate::A;", "use crate::*; fn f(_: A) {}", "m! { super::super::a::A }"] {

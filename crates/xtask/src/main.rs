@@ -44,7 +44,7 @@ enum Task {
     },
     /// Fail if a file imports itself through others. `test` does this too
     Circles {
-        /// Also look at the crates that are left out
+        /// Also list the one that is excused
         #[arg(long)]
         all: bool,
     },

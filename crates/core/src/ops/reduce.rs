@@ -303,7 +303,12 @@ impl Op for Reduce {
             }
             // Elements that tie share the gradient.
             _ => {
-                let (y, dtype) = (e.reshape(y, &kept), e.ty(x).dtype);
+                let dtype = e.ty(x).dtype;
+                // A result that was rounded to float16 equals none of its floats.
+                let y = match e.ty(y).dtype == dtype {
+                    true => e.reshape(y, &kept),
+                    false => e.reduce(self.operation, x, &self.axes),
+                };
                 let wins = e.map_as(Function::Equal, &[x, y], dtype.partials());
                 let winners = e.reduce(Operation::Sum, wins, &self.axes);
                 let share = e.map_as(Function::Div, &[seed, winners], dtype.partials());

@@ -21,6 +21,8 @@ pub struct Compiled {
     views: Vec<Option<View>>,
     ready: Vec<usize>,
     choices: Choices,
+    /// The products that were planned again, more tightly, to make it fit.
+    pub(super) tightened: Vec<String>,
     /// How many stages have IPUs of their own.
     pub stages: usize,
     /// Made by the first run.
@@ -71,6 +73,7 @@ impl Compiled {
             stages,
             prepared,
             calibrated_on,
+            tightened: Vec::new(),
         })
     }
 

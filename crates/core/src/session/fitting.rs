@@ -28,7 +28,10 @@ impl Compiled {
             if !has_hope {
                 break;
             }
-            let next = Self::as_chosen(graph.clone(), &tighter, rankings)?;
+            let mut next = Self::as_chosen(graph.clone(), &tighter, rankings)?;
+            let is_tighter =
+                |name: &&String| options.choices.get(*name) != tighter.choices.get(*name);
+            next.tightened = tighter.choices.keys().filter(is_tighter).cloned().collect();
             has_hope = next.tighten(&options.choices, &mut tighter.choices);
             if next.needed_bytes() < best.needed_bytes() {
                 best = next;

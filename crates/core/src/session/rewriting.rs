@@ -61,8 +61,9 @@ pub(crate) fn rewrite_edited(
     graph.parallelism.hinted_ipus = placement::hinted_ipus(&graph);
     let graph = apply_passes(graph, options, &batched, &streaming::batch_axes(model, options))?;
     if options.recompute && !(options.gradients && options.pipeline > 1) {
+        let missing = if options.gradients { "--pipeline" } else { "--grad" };
         diagnostics
-            .push(Diagnostic::warning("--recompute does nothing without --grad and --pipeline"));
+            .push(Diagnostic::warning(format!("--recompute does nothing without {missing}")));
     }
     let is_scaled = |node: &Node| node.op_as::<FusedProduct>().is_some_and(|op| op.is_scaled);
     if options.fp8 && !graph.nodes.iter().any(is_scaled) {

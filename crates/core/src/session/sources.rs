@@ -18,9 +18,9 @@ const SLACK_BYTES: u64 = 4096;
 impl Lowerer<'_> {
     /// A value's view. An input or a weight gets its variable here, one for each stage that reads it.
     pub fn view(&mut self, id: ValueId) -> View {
-        if let Some(view) =
-            self.views[id.index()].as_ref().filter(|_| self.homes[id.index()].is_some())
-        {
+        // A calibration writes its scale to one place.
+        let is_single = self.homes[id.index()].is_some() || self.graph[id].is_calibrated;
+        if let Some(view) = self.views[id.index()].as_ref().filter(|_| is_single) {
             return view.clone();
         }
         let key = (id, self.stage_tiles.clone());

@@ -36,7 +36,7 @@ pub struct Improvement {
     pub names: Vec<String>,
     pub before: String,
     pub after: String,
-    /// In cycles, at the time. A change that pays off in a neighbour's plan is credited with that.
+    /// In cycles, at the time. Two groups that changed together share their gain.
     pub gain: i64,
 }
 
@@ -45,7 +45,10 @@ type Move = Vec<(usize, ProductSplit)>;
 
 pub struct Tuner {
     graph: Graph,
+    /// With the whole table of the best plan.
     options: Options,
+    /// The options' own choices, and the splits of any products that were planned more tightly to fit.
+    given: Choices,
     rankings: Memo,
     random: Pcg32,
     groups: Vec<Group>,
@@ -151,12 +154,19 @@ impl Tuner {
         let mut rankings = Memo::default();
         let best = Outcome::of(Compiled::fitted(&graph, options, &rankings)?);
         rankings.is_hasty = true;
-        let options = Options { choices: best.compiled.choices(), ..options.clone() };
+        let table = best.compiled.choices();
+        let mut given = options.choices.clone();
+        for name in &best.compiled.tightened {
+            given.entry(name.clone()).or_default().split =
+                table.get(name).and_then(|own| own.split);
+        }
+        let options = Options { choices: table, ..options.clone() };
         let groups = groups(&best, &options.choices);
         let random = Pcg32::new(options.seed, 0);
         Ok(Self {
             graph,
             options,
+            given,
             rankings,
             random,
             groups,
@@ -175,9 +185,14 @@ impl Tuner {
         self.best.cycles
     }
 
-    /// The whole table of the best plan so far.
-    pub fn choices(&self) -> &Choices {
-        &self.options.choices
+    /// What gives the best plan so far. All that the search has not changed is left to the planners.
+    pub fn choices(&self) -> Choices {
+        let mut choices = self.given.clone();
+        for name in self.improvements().into_iter().flat_map(|own| own.names) {
+            let split = self.options.choices[&name].split;
+            choices.entry(name).or_default().split = split;
+        }
+        choices
     }
 
     /// The largest gain first.
@@ -278,7 +293,9 @@ impl Tuner {
         };
         for changes in &moves {
             let gain = self.gain(changes, &outcome);
-            self.groups[changes[0].0].gain += gain;
+            let share = gain / changes.len() as i64;
+            changes.iter().for_each(|&(group, _)| self.groups[group].gain += share);
+            self.groups[changes[0].0].gain += gain % changes.len() as i64;
         }
         self.options = options;
         self.best = outcome;

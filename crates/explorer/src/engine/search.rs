@@ -5,7 +5,7 @@ use crate::answer::{Finding, Gain};
 use crate::ask::Search;
 use tilescope::{Refusal, Settings};
 use tilescope_core::diagnostic::counted;
-use tilescope_core::session::{Trials, Tuner};
+use tilescope_core::session::{Improvement, Trials, Tuner};
 
 /// The engine has no clock, and a count makes the result repeatable.
 const TRIALS: usize = 150;
@@ -77,18 +77,10 @@ fn tune(
         ));
     }
     tuner.try_once();
-    let mut gains = Vec::new();
-    for own in tuner.improvements() {
-        for name in &own.names {
-            settings.choices.entry(name.clone()).or_default().split = tuner.choices()[name].split;
-        }
-        gains.push(Gain {
-            names: own.names,
-            before: own.before,
-            after: own.after,
-            cycles: own.gain,
-        });
-    }
+    settings.choices = tuner.choices();
+    let gain =
+        |Improvement { names, before, after, gain }| Gain { names, before, after, cycles: gain };
+    let gains: Vec<_> = tuner.improvements().into_iter().map(gain).collect();
     let saved = 100.0 * (1.0 - tuner.cycles() as f64 / tuner.first_cycles.max(1) as f64);
     let trials = counted(tuner.trials, "trial");
     let verdict = match gains.is_empty() {

@@ -145,6 +145,7 @@ pub const EXAMPLES: &[Example] = &[
         tensor: "h",
         colour: Colour::Tile,
         drawer: Drawer::Why,
+        folded: None,
     },
     Example {
         title: "NormCE with a large mean",

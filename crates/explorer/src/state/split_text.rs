@@ -1,5 +1,6 @@
 //! A product's split as it is typed: `m=8 k=4 n=46`.
 
+use std::collections::BTreeSet;
 use tilescope::ProductSplit;
 use tilescope_core::diagnostic::joined;
 
@@ -28,7 +29,11 @@ pub fn read_split(text: &str) -> Result<ProductSplit, String> {
     let text = text.to_lowercase();
     let mut words = text.split([' ', ',', '=', '/']).filter(|word| !word.is_empty());
     let mut split = ProductSplit::default();
+    let mut seen = BTreeSet::new();
     while let Some(name) = words.next() {
+        if !seen.insert(name) {
+            return Err(format!("`{name}` is given twice"));
+        }
         let mut value = || words.next().ok_or(format!("`{name}` has no value"));
         match name {
             "g" => split.g = count(value()?)?,

@@ -25,7 +25,12 @@ fn a_split_reads_back_as_it_is_written_or_listed() {
         assert_eq!(split_text(&read_split(text).unwrap()), text);
     }
     assert_eq!(read_split("M/2 K/1 N/4"), read_split(" n = 4,m=2"));
-    for (text, cause) in [("m", "no value"), ("m=-1", "whole"), ("field=1x1x1x1", "three axes")] {
+    for (text, cause) in [
+        ("m", "no value"),
+        ("m=1 m=2", "twice"),
+        ("m=-1", "whole"),
+        ("field=1x1x1x1", "three axes"),
+    ] {
         assert!(read_split(text).unwrap_err().contains(cause), "{text}");
     }
 }

@@ -5,7 +5,7 @@ use crate::context::Context;
 use crate::handover::Handover;
 use crate::progress::Progress;
 use crate::work::Work;
-use crate::{inspect, terminal, writing};
+use crate::{inspect, site, terminal, writing};
 use std::path::Path;
 use tilescope::{Diagnostic, Inputs, Refusal, Report, Session, ensure, report};
 use tilescope_core::numeric::Array;
@@ -36,6 +36,9 @@ pub fn shapes(job: &Job, work: &Work, context: &mut Context) -> Result<(), Refus
 
 pub fn plan(job: &Job, work: Work, goal: Goal, context: &mut Context) -> Result<(), Refusal> {
     let handing = &job.handing;
+    if handing.html.is_some() {
+        site::template()?;
+    }
     let handover =
         handing.needs_project().then(|| Handover::new(job, &work, context)).transpose()?;
     let Work { model, registry, options, inputs, .. } = work;

@@ -33,7 +33,7 @@ pub fn tune(tuning: &Tuning, mut work: Work, context: &mut Context) -> Result<()
     let start = Instant::now();
     let save = |tuner: &Tuner| -> Result<()> {
         let write = |path| {
-            writing::write(path, |file| Ok(serde_json::to_writer_pretty(file, tuner.choices())?))
+            writing::write(path, |file| Ok(serde_json::to_writer_pretty(file, &tuner.choices())?))
         };
         tuning.save.as_deref().map_or(Ok(()), write)
     };
@@ -61,13 +61,9 @@ pub fn tune(tuning: &Tuning, mut work: Work, context: &mut Context) -> Result<()
     context.print(&[format!("tuned     {}", saving(&tuner))]);
     let rows: Vec<_> = tuner.improvements().into_iter().map(improvement_row).collect();
     if !rows.is_empty() {
-        context.print(&table::lines(
-            &["op", "the planner's split", "now", "cycles gained"],
-            3,
-            rows,
-        ));
+        context.print(&table::lines(&["op", "its split before", "now", "cycles gained"], 3, rows));
     }
-    work.options.choices = tuner.choices().clone();
+    work.options.choices = tuner.choices();
     drop(tuner);
     planning::plan(&tuning.job, work, Goal::Plan, context)
 }

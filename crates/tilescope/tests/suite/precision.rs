@@ -193,3 +193,27 @@ fn poparts_attributes_are_obeyed_or_refused() {
         assert!(refusal(&with(attributes), options(json!({})), &Inputs::new()).contains(words));
     }
 }
+
+#[test]
+fn an_fp8_factor_keeps_its_scale_on_every_ipu_that_reads_it() {
+    let text = "g (float[4, 16] x, float[16, 16] v, float[16, 16] w) => (y) { a = MatMul (x, v) b = MatMul (a, w) y = MatMul (b, v) }";
+    let on = |ipus| {
+        values(text, json!({"target": "c600", "tiles": 4, "half": true, "fp8": true, "ipus": ipus}))
+    };
+    assert!(error(&on(3), &on(1)) < 0.01);
+}
+
+#[test]
+fn a_maximum_that_is_rounded_to_half_still_finds_its_winner() {
+    for picked in ["ReduceMax (a)", "ReduceMin (a)", "Max (a, x)", "Min (x, a)", "Relu (a)"] {
+        let text = format!(
+            "g (float[4, 4] x, float[4, 4] w) => (y) {{ a = MatMul (x, w) m = {picked} n = ReduceMean (a) y = Add (m, n) }}"
+        );
+        let gradient = |half| {
+            run(&text, options(json!({"tiles": 2, "grad": true, "half": half})), &Inputs::new())[1]
+                .1
+                .reals()
+        };
+        assert!(error(&gradient(true), &gradient(false)) < 0.01, "{picked}");
+    }
+}

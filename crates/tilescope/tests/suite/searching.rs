@@ -150,6 +150,9 @@ fn tuning_gains_repeats_and_saves_what_it_found() {
     assert!(said.contains("cycles gained"));
     assert_eq!(tuned, report("tune m.onnxtxt --trials 30 --seed 5").0);
     assert_eq!(tuned, report("plan m.onnxtxt --choices c.json").0);
+    let saved: serde_json::Map<_, _> =
+        serde_json::from_slice(&std::fs::read(folder.path().join("c.json")).unwrap()).unwrap();
+    assert!(saved.values().all(|own| *own == json!({"split": own["split"]})), "{saved:?}");
     assert!(!folder.path().join("-").exists());
 }
 
