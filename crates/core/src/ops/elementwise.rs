@@ -417,7 +417,9 @@ impl Elementwise {
                 let holds = match self.0 {
                     Relu => e.map_with(Greater, y, 0.0),
                     Where => a,
-                    _ => e.map(Equal, &[a, y]),
+                    // The result may have been rounded to float16, and then equals neither.
+                    Max => e.map(GreaterOrEqual, &[a, b]),
+                    _ => e.map(LessOrEqual, &[a, b]),
                 };
                 let is_other = input == operands.len() - 1 && self.0 != Relu;
                 let holds = if is_other { e.map(Not, &[holds]) } else { holds };

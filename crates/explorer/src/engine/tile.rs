@@ -24,17 +24,16 @@ fn named_contents(plan: &Plan, step: usize, tile: u32) -> Vec<(String, u64)> {
         }
     };
     let (shown, rest) = contents.split_at(contents.len().min(MOST_VARIABLES));
+    let mut counts = BTreeMap::<String, usize>::new();
     let row = |&(id, bytes): &(VariableId, u64)| {
-        let is_shared = shown.iter().any(|other| other.0 != id && name(other.0) == name(id));
+        if shown.iter().all(|other| other.0 == id || name(other.0) != name(id)) {
+            return (name(id).clone(), bytes);
+        }
         let dtype = plan.variables[id.index()].dtype;
-        (
-            if is_shared {
-                format!("{} ({dtype}, {})", name(id), origin(id))
-            } else {
-                name(id).clone()
-            },
-            bytes,
-        )
+        let told = format!("{} ({dtype}, {})", name(id), origin(id));
+        let count = counts.entry(told.clone()).or_default();
+        *count += 1;
+        (if *count > 1 { format!("{told}, number {count}") } else { told }, bytes)
     };
     let more = (format!("{} more", rest.len()), rest.iter().map(|own| own.1).sum());
     shown.iter().map(row).chain((!rest.is_empty()).then_some(more)).collect()
