@@ -2,9 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use std::fs::File;
+use std::io::Read;
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
-use tiny_http::{Header, Request, Response};
+use tiny_http::{HTTPVersion, Header, Request, Response};
 
 pub struct Server {
     pub address: String,
@@ -39,7 +40,7 @@ fn respond(request: Request, folders: &[(&str, PathBuf)]) -> std::io::Result<()>
         Some(if path.is_dir() { path.join("index.html") } else { path })
     });
     let Some((file, path)) = path.and_then(|path| Some((File::open(&path).ok()?, path))) else {
-        return request.respond(Response::empty(404));
+        return close_with(request, Response::empty(404));
     };
     let mut response = Response::from_file(file);
     let kind = mime_guess::from_path(path).first_or_octet_stream();
@@ -50,5 +51,12 @@ fn respond(request: Request, folders: &[(&str, PathBuf)]) -> std::io::Result<()>
     ] {
         Header::from_bytes(name, value).into_iter().for_each(|header| response.add_header(header));
     }
-    request.respond(response)
+    close_with(request, response)
+}
+
+/// tiny_http can leave a new connection waiting behind one that is kept alive. HTTP/1.0 keeps none.
+fn close_with(request: Request, response: Response<impl Read>) -> std::io::Result<()> {
+    let mut writer = request.into_writer();
+    response.raw_print(&mut writer, HTTPVersion(1, 0), &[], false, None)?;
+    writer.flush()
 }

@@ -15,7 +15,11 @@ impl Camera {
     /// Shows the whole graph, or its first op if the whole would be too small to read.
     pub fn fitting(picture: &Picture, pane: Size, least_scale: f64) -> Self {
         let graph = (f64::from(picture.size.0).max(1.0), f64::from(picture.size.1).max(1.0));
-        let scale = (pane.0 / graph.0).min(pane.1 / graph.1).clamp(least_scale, 1.15);
+        let across = pane.0 / graph.0;
+        // A little smaller is better than cut off at the sides.
+        let least_scale =
+            if across > 0.75 * least_scale { least_scale.min(across) } else { least_scale };
+        let scale = across.min(pane.1 / graph.1).clamp(least_scale, 1.15);
         // Of a folded graph, the innermost open group matters most, and then the first layers.
         let groups: Vec<_> =
             picture.boxes.iter().filter(|drawn| !drawn.members.is_empty()).collect();

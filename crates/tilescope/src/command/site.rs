@@ -2,9 +2,9 @@
 
 use crate::context::Context;
 use std::hash::{BuildHasher, RandomState};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use tilescope::{Result, error};
-use tiny_http::{Header, Request, Response, Server};
+use tiny_http::{HTTPVersion, Header, Request, Response, Server};
 
 /// A release build holds what `cargo xtask dist` had made by then. A debug build reads it from there.
 #[derive(rust_embed::Embed)]
@@ -42,20 +42,27 @@ pub fn serve(project: &[u8], port: u16, context: &mut Context) -> Result<()> {
 fn respond(request: Request, root: &str, project: &[u8]) -> std::io::Result<()> {
     let Some(path) = request.url().split('?').next().and_then(|path| path.strip_prefix(root))
     else {
-        return request.respond(Response::empty(404));
+        return close_with(request, Response::empty(404));
     };
     if path == "served.tilescope" {
         let length = Some(project.len());
-        return request.respond(Response::new(200.into(), Vec::new(), project, length, None));
+        return close_with(request, Response::new(200.into(), Vec::new(), project, length, None));
     }
     let index = if path.is_empty() || path.ends_with('/') { "index.html" } else { "" };
     let listed = Site::iter().find(|name| *name == format!("{path}{index}"));
     let Some(file) = listed.and_then(|name| Site::get(&name)) else {
-        return request.respond(Response::empty(404));
+        return close_with(request, Response::empty(404));
     };
     let mut response = Response::from_data(&file.data[..]);
     if let Ok(kind) = Header::from_bytes("Content-Type", file.metadata.mimetype()) {
         response.add_header(kind);
     }
-    request.respond(response)
+    close_with(request, response)
+}
+
+/// tiny_http can leave a new connection waiting behind one that is kept alive. HTTP/1.0 keeps none.
+fn close_with(request: Request, response: Response<impl Read>) -> std::io::Result<()> {
+    let mut writer = request.into_writer();
+    response.raw_print(&mut writer, HTTPVersion(1, 0), &[], false, None)?;
+    writer.flush()
 }
