@@ -13,9 +13,6 @@ use std::path::{Path, PathBuf};
 use syn::visit::Visit;
 use syn::{Item, ItemUse, UseTree, Visibility};
 
-/// Its types are defined by each other: a graph holds ops, and an op may hold or add to a graph.
-const EXCUSED: &str = "core/src/graph";
-
 /// The parts of a path, such as `crate`, `graph` and `Node`.
 type Name = Vec<String>;
 
@@ -221,7 +218,7 @@ impl Crate {
 }
 
 /// The imports that make up each circle of the crate that has this root.
-fn circles(root: &Path, takes_all: bool) -> Result<Vec<String>> {
+fn circles(root: &Path) -> Result<Vec<String>> {
     let folder = root.with_file_name("");
     let mut modules = Crate::default();
     modules.read(root, &folder, None)?;
@@ -239,13 +236,11 @@ fn circles(root: &Path, takes_all: bool) -> Result<Vec<String>> {
             .collect();
         format!("{} files under {}{}", files.len(), folder.display(), String::from_iter(lines))
     };
-    let is_excused =
-        |file: &&Path| !takes_all && file.ancestors().any(|own| own.ends_with(EXCUSED));
-    let counts = |files: &Vec<&Path>| files.len() > 1 && !files.iter().all(is_excused);
+    let counts = |files: &Vec<&Path>| files.len() > 1;
     Ok(tarjan_scc(&graph).into_iter().filter(counts).map(describe).collect())
 }
 
-pub fn refuse(workspace: &Path, takes_all: bool) -> Result<()> {
+pub fn refuse(workspace: &Path) -> Result<()> {
     let mut folders = vec![workspace.join("web"), workspace.join("fuzz")];
     for entry in workspace.join("crates").read_dir()? {
         folders.push(entry?.path());
@@ -256,7 +251,7 @@ pub fn refuse(workspace: &Path, takes_all: bool) -> Result<()> {
             ["src/lib.rs", "src/main.rs", "src/command/main.rs"].map(|own| folder.join(own));
         ensure!(roots.iter().any(|root| root.is_file()), "{} has no root", folder.display());
         for root in roots.iter().filter(|root| root.is_file()) {
-            found.extend(circles(root, takes_all)?);
+            found.extend(circles(root)?);
         }
     }
     ensure!(found.is_empty(), "these files import each other:\n{}", found.join("\n"));
@@ -277,7 +272,7 @@ fn a_circle_is_found_through_exports_globs_and_macros() {
         for (name, text) in files {
             shell.write_file(folder.path().join(name), text).unwrap();
         }
-        circles(&folder.path().join("lib.rs"), false).unwrap()
+        circles(&folder.path().join("lib.rs")).unwrap()
     };
     assert!(with("pub struct C; fn f(c: C) { c.A }").is_empty());
     for closing in ["use crate::A;", "use crate::*; fn f(_: A) {}", "m! { super::super::a::A }"] {

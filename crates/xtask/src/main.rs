@@ -43,11 +43,7 @@ enum Task {
         fuzz_seconds: u32,
     },
     /// Fail if a file imports itself through others. `test` does this too
-    Circles {
-        /// Also list the one that is excused
-        #[arg(long)]
-        all: bool,
-    },
+    Circles,
     /// Install the command, the library, the package and the site as users do, and run each. It is slow
     TestInstall,
     /// Run fuzz targets, from the project's own examples
@@ -110,7 +106,7 @@ fn main() -> Result<()> {
             let every_row = ["--test", "suite", "every_row", "--", "--ignored", "--nocapture"];
             Ok(native_tests(&shell).args(every_row).run()?)
         }
-        Task::Circles { all } => circles::refuse(&shell.current_dir(), all),
+        Task::Circles => circles::refuse(&shell.current_dir()),
         Task::TestInstall => install::test(&shell, &install()?),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
         Task::Bench => {
@@ -145,7 +141,7 @@ fn with_site<T>(tools: &Tools, work: impl FnOnce(&Shell) -> T) -> Result<T> {
 
 fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
     cmd!(web, "cargo fmt --all --check").run()?;
-    circles::refuse(&native.current_dir(), false)?;
+    circles::refuse(&native.current_dir())?;
     cmd!(
         native,
         "cargo clippy --workspace --exclude tilescope-web --all-targets -- --deny warnings"

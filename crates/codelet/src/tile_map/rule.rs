@@ -18,7 +18,7 @@ use tilescope_core::{ensure, error};
 fn vertex(site: &Site) -> Rule<Arc<Vertex>> {
     let (name, vertices) = (
         site.text("vertex")?,
-        site.registry.provided::<Library>().map_or(&[][..], |library| &library.vertices),
+        site.provided::<Library>().map_or(&[][..], |library| &library.vertices),
     );
     let found = vertices.iter().find(|vertex| vertex.is_named(&name)).cloned();
     Ok(found.ok_or_else(|| match vertices {

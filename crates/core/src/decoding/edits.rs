@@ -92,6 +92,7 @@ pub fn fill_caches(
         let entries = e.cast(present, ty.dtype);
         let write = CacheWrite { is_typed: true, ..CacheWrite::new(&cache.past, cache.axis) };
         e.emit("CacheWrite", write, &[entries, position], &ty);
+        drop(e);
         graph.nodes.extend(later);
     }
     Ok(())
@@ -149,8 +150,12 @@ pub fn skip_earlier_logits(graph: &mut Graph) {
     let all = later[0].inputs[0];
     let count = graph.ty(all).shape[1];
     let mut names = 0;
-    let mut e = Emitter::new(graph, Some(&later[0]), "decoding/last/".into(), &mut names);
-    later[0].inputs[0] = e.slice(all, 1, count - 1..count);
+    let last = Emitter::new(graph, Some(&later[0]), "decoding/last/".into(), &mut names).slice(
+        all,
+        1,
+        count - 1..count,
+    );
+    later[0].inputs[0] = last;
     graph.nodes.extend(later);
 }
 
@@ -181,6 +186,7 @@ pub fn pick_token(graph: &mut Graph, batch: usize) -> Result<()> {
     let last = if ty.shape.len() == 3 { e.at(logits, 1, ty.shape[1] - 1) } else { logits };
     let best = e.arg_max(last, 1);
     let token = e.conform(best, &TensorType::new(DType::I32, [batch]));
+    drop(e);
     graph.outputs = vec![("token".into(), token)];
     Ok(())
 }

@@ -187,7 +187,7 @@ impl Follower<'_> {
             return self.longest.constant(&node.inputs[input]).is_some_and(is_length);
         }
         let found = self.registry.find(&node.domain, &node.op_type, self.model.opset(&node.domain));
-        found.and_then(|(_, def)| def.port(input)).is_some_and(|port| port.is_sizing)
+        found.and_then(|(_, def)| def.signature().port(input)).is_some_and(|port| port.is_sizing)
     }
 
     fn add_true_sizes(&mut self, output: &str) -> Result<()> {

@@ -1,18 +1,7 @@
 //! Lists the nodes of subgraphs in line, so that every op and value has one number.
 
-use super::{Graph, Node, Note, ValueId};
+use super::{Block, Graph, Node, Note, ValueId};
 use crate::prelude::*;
-
-/// Where a subgraph went. Its nodes follow the node that holds it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Block {
-    pub name: String,
-    /// The values that stand for carried operands, each with the operand's number.
-    pub parameters: Vec<(ValueId, usize)>,
-    pub nodes: Range<usize>,
-    pub results: Vec<ValueId>,
-}
 
 impl Graph {
     /// Passes cannot work on the result, whose nodes are no longer free to be reordered.

@@ -1,51 +1,10 @@
 //! The graph that passes rewrite: checked ops, connected by index.
 
-use super::{Block, Dim, Fact, Hints, Op, Parallelism, Rank, Types};
+use super::{Fact, Hints, Op, Parallelism, Rank, Types, Value, ValueId};
 use crate::diagnostic::Span;
-use crate::numeric::{Array, Number, TensorType, Weight};
+use crate::numeric::{TensorType, Weight};
 use crate::prelude::*;
 use core::ops::{Index, IndexMut};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ValueId(u32);
-
-impl ValueId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Value {
-    pub name: String,
-    pub fact: Fact,
-    pub constant: Option<Weight>,
-    /// The elements of a small integer tensor that is computed from symbolic shapes.
-    pub(crate) symbolic: Option<Vec<Dim>>,
-    /// The axis that is run in pieces, and their number.
-    pub(crate) sharded: Option<(usize, usize)>,
-    /// Of an input that differs between micro-batches: the axis along which the given values hold them.
-    pub(crate) streamed: Option<usize>,
-    /// It belongs to a graph around this one, so it must outlast every op here.
-    pub(crate) is_captured: bool,
-    /// It is the scale of an FP8 activation, which a calibration run fills in.
-    pub(crate) is_calibrated: bool,
-    /// Where another plan has put each copy of this constant.
-    pub(crate) layouts: Vec<crate::tiles::Layout>,
-}
-
-impl Value {
-    /// Its elements, if it is a constant that can be read. They are kept, so ask only where they decide something.
-    pub fn known(&self) -> Option<&Array> {
-        self.constant.as_ref()?.values()
-    }
-
-    /// Its element, if it is a constant of just one.
-    pub fn scalar(&self) -> Option<Number> {
-        self.constant.as_ref()?.scalar()
-    }
-}
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -151,6 +110,17 @@ impl Node {
     }
 }
 
+/// Where a subgraph went. Its nodes follow the node that holds it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Block {
+    pub name: String,
+    /// The values that stand for carried operands, each with the operand's number.
+    pub parameters: Vec<(ValueId, usize)>,
+    pub nodes: Range<usize>,
+    pub results: Vec<ValueId>,
+}
+
 /// Why a pass did, or did not do, something to an op.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -180,6 +150,14 @@ impl Graph {
     pub fn add_value(&mut self, name: impl Into<String>, fact: Fact) -> ValueId {
         self.values.push(Value { name: name.into(), fact, ..Value::default() });
         ValueId(self.values.len() as u32 - 1)
+    }
+
+    /// Another form of a tensor, or a part of it.
+    pub(crate) fn add_form(&mut self, of: ValueId, suffix: &str, fact: Fact) -> ValueId {
+        let id = self.add_value(self[of].name.clone(), fact);
+        self[id].stem = self[of].stem.clone();
+        self[id].extend_name(suffix);
+        id
     }
 
     pub fn add_constant(&mut self, name: impl Into<String>, values: impl Into<Weight>) -> ValueId {

@@ -1,18 +1,15 @@
 //! What an op provides once its shape rule has accepted it. Only two methods have no default.
+//!
+//! An op can spell itself and its gradient out in other ops. It sees no graph, only an [`Emitter`].
 
-use super::{Backward, Control, Emitter, Gradients, Region, ValueId};
+use super::{Links, Rank, Region, Types, ValueId, ViewOp};
 use crate::library::Function;
-use crate::numeric::{Array, TensorType};
+use crate::numeric::{Array, TensorType, Weight};
 use crate::prelude::*;
-use crate::tiles::pattern::Pattern;
 use crate::tiles::{Builder, View};
+use alloc::boxed::Box;
 use core::fmt::Debug;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Types {
-    pub inputs: Vec<TensorType>,
-    pub outputs: Vec<TensorType>,
-}
+use core::ops::{Deref, DerefMut};
 
 /// What [`Op::lower`] works with.
 #[non_exhaustive]
@@ -55,18 +52,8 @@ pub enum Arithmetic {
     Norm,
 }
 
-/// For each axis of an input, the axis of an output whose indices go with it, if one does.
-pub type Links = Vec<Option<usize>>;
-
-/// The links of an operand that is broadcast to an output.
-pub fn trailing_links(input: &TensorType, output: &TensorType) -> Links {
-    let added = output.shape.len() as isize - input.shape.len() as isize;
-    (0..input.shape.len()).map(|axis| axis.checked_add_signed(added)).collect()
-}
-
 /// An op takes its sizes from the types that it is given, not from its own fields, so that it can
-/// run on a shard. Its `Debug` text holds its outlining attributes: ops with equal text, types and
-/// layouts share one plan.
+/// run on a shard. Its `Debug` must show all its fields: see [`super::Likeness`].
 pub trait Op: core::any::Any + Debug + Send + Sync {
     /// The plain result, computed on the host. It serves constant folding, and as the yardstick for
     /// the machine's values, when every float comes and goes as a double.
@@ -181,88 +168,145 @@ pub trait Op: core::any::Any + Debug + Send + Sync {
     }
 
     #[doc(hidden)]
-    fn as_control(&self) -> Option<&Control> {
-        None
-    }
-
-    #[doc(hidden)]
     fn as_view(&self) -> Option<&dyn ViewOp> {
         None
     }
 }
 
-impl Types {
-    #[doc(hidden)]
-    pub fn linked_forward(
-        &self,
-        links: &Links,
-        input: usize,
-        output: usize,
-        region: &Region,
-    ) -> Vec<Region> {
-        let pairs = links.iter().enumerate().filter_map(|(from, &to)| Some((from, to?)));
-        follow(region, pairs, &self.inputs[input], &self.outputs[output])
+/// An op that is to be added to a graph whose shapes are known.
+pub(crate) struct Emitted {
+    pub name: String,
+    pub op_type: String,
+    pub op: Arc<dyn Op>,
+    pub inputs: Vec<ValueId>,
+    pub outputs: Vec<ValueId>,
+    /// With none, it has that of the node that it is made for.
+    pub rank: Option<Rank>,
+}
+
+/// What an [`Emitter`] adds to.
+pub(crate) trait Draft {
+    fn ty(&self, value: ValueId) -> TensorType;
+    fn fresh_name(&mut self) -> String;
+    fn add_constant(&mut self, name: String, values: Weight) -> ValueId;
+    /// `of` is the tensor of which it is a part or a copy.
+    fn add_value(&mut self, name: String, ty: &TensorType, of: Option<ValueId>) -> ValueId;
+    fn add_node(&mut self, node: Emitted);
+    fn is_constant(&self, value: ValueId) -> bool;
+    fn node_count(&self) -> usize;
+    /// Takes back all but the first nodes.
+    fn split_nodes_off(&mut self, kept: usize) -> Vec<Emitted>;
+}
+
+pub struct Emitter<'a> {
+    pub(crate) draft: Box<dyn Draft + 'a>,
+    pub(super) rank: Option<Rank>,
+}
+
+impl Emitter<'_> {
+    pub fn ty(&self, value: ValueId) -> TensorType {
+        self.draft.ty(value)
     }
 
-    #[doc(hidden)]
-    pub fn linked_backward(
-        &self,
-        links: &Links,
-        input: usize,
-        output: usize,
-        region: &Region,
-    ) -> Vec<Region> {
-        let pairs = links.iter().enumerate().filter_map(|(to, &from)| Some((from?, to)));
-        follow(region, pairs, &self.outputs[output], &self.inputs[input])
+    pub fn constant(&mut self, values: impl Into<Weight>) -> ValueId {
+        let name = self.draft.fresh_name();
+        self.draft.add_constant(name, values.into())
+    }
+
+    pub fn emit(
+        &mut self,
+        op_type: &str,
+        op: impl Op + 'static,
+        inputs: &[ValueId],
+        ty: &TensorType,
+    ) -> ValueId {
+        let name = self.draft.fresh_name();
+        let output = self.draft.add_value(name.clone(), ty, None);
+        self.add_node(name, op_type, op, inputs, &[output]);
+        output
+    }
+
+    pub(crate) fn add_node(
+        &mut self,
+        name: String,
+        op_type: &str,
+        op: impl Op,
+        inputs: &[ValueId],
+        outputs: &[ValueId],
+    ) {
+        self.draft.add_node(Emitted {
+            name,
+            op_type: op_type.into(),
+            op: Arc::new(op),
+            inputs: inputs.into(),
+            outputs: outputs.into(),
+            rank: self.rank,
+        });
+    }
+
+    /// Has the nodes that `make` adds run on one rank.
+    pub(crate) fn on_rank<T>(&mut self, rank: Rank, make: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.rank.replace(rank);
+        let made = make(self);
+        self.rank = outer;
+        made
     }
 }
 
-/// Carries a region across linked axes, in proportion if their lengths differ.
-fn follow(
-    region: &Region,
-    links: impl Iterator<Item = (usize, usize)>,
-    from: &TensorType,
-    to: &TensorType,
-) -> Vec<Region> {
-    if region.is_empty() || to.elements() == 0 {
-        return Vec::new();
-    }
-    let mut result = Region::whole(&to.shape);
-    for (source, target) in links {
-        let (range, old, new) =
-            (&region.0[source], from.shape[source] as u64, to.shape[target] as u64);
-        result.0[target] = (range.start as u64 * new / old) as usize
-            ..(range.end as u64 * new).div_ceil(old) as usize;
-    }
-    vec![result]
+/// One entry for each input. `None` stands for zero, or for a gradient that is not wanted.
+pub type Gradients = Vec<Option<ValueId>>;
+
+/// The node whose gradient is wanted.
+pub struct Forward<'a> {
+    pub name: &'a str,
+    pub op_type: &'a str,
+    pub inputs: &'a [ValueId],
+    pub outputs: &'a [ValueId],
+    pub types: Types,
+    pub(crate) rank: Rank,
 }
 
-/// An op whose one output is made of its inputs' elements. Its reference result, lowering,
-/// gradient, region maps and aliasing all follow from [`Self::view`].
-pub trait ViewOp: Debug + Send + Sync + 'static {
-    /// It is not called for an empty output.
-    fn view(&self, inputs: &[View], shape: &[usize]) -> View;
+/// What [`Op::gradient`] works with.
+#[non_exhaustive]
+pub struct Backward<'a> {
+    pub emitter: Emitter<'a>,
+    pub node: &'a Forward<'a>,
+    /// The gradient of each output. At least one is there.
+    pub seeds: &'a [Option<ValueId>],
+    /// Whether each input's gradient is needed.
+    pub wanted: &'a [bool],
+}
 
-    /// Proposals to work in place are tried from the highest priority down. 0 makes none.
-    fn priority(&self) -> i32 {
-        10
+impl Backward<'_> {
+    /// The gradient of an op's only output.
+    pub fn seed(&self) -> ValueId {
+        self.seeds.iter().flatten().copied().next().unwrap_or(self.node.outputs[0])
     }
 
-    fn stops_gradient(&self) -> bool {
-        false
+    /// Calls `gradient` with the number of each input whose gradient is wanted.
+    pub fn each_wanted(
+        &mut self,
+        mut gradient: impl FnMut(&mut Self, usize) -> Option<ValueId>,
+    ) -> Option<Gradients> {
+        let wanted = self.wanted;
+        Some(
+            (0..wanted.len())
+                .map(|input| if wanted[input] { gradient(self, input) } else { None })
+                .collect(),
+        )
     }
+}
 
-    /// See [`Op::pins_axis`].
-    fn pins_axis(&self, _axis: usize) -> bool {
-        false
+impl<'a> Deref for Backward<'a> {
+    type Target = Emitter<'a>;
+
+    fn deref(&self) -> &Emitter<'a> {
+        &self.emitter
     }
+}
 
-    /// Takes each position of the output to one of an input, whose number is given as the variable.
-    fn sources(&self, types: &Types) -> Pattern {
-        let output = &types.outputs[0];
-        if output.elements() == 0 {
-            return Pattern::default();
-        }
-        self.view(&View::placeholders(&types.inputs), &output.shape).pattern().clone()
+impl DerefMut for Backward<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.emitter
     }
 }

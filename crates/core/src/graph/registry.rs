@@ -1,96 +1,9 @@
 //! The table of ops, by domain, type and version.
 
-use super::{Rule, Site};
+use super::{AttributeDef, Port, Rule, Signature, Site};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use core::any::Any;
-
-/// An input of an op.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Port {
-    pub name: &'static str,
-    pub is_optional: bool,
-    /// It stands for any number of inputs.
-    pub is_repeated: bool,
-    /// Its value decides a shape, so it is read when the plan is made and is not an operand.
-    pub is_sizing: bool,
-}
-
-impl Port {
-    pub const fn data(name: &'static str) -> Self {
-        Self { name, is_optional: false, is_repeated: false, is_sizing: false }
-    }
-
-    pub const fn sizing(name: &'static str) -> Self {
-        Self { is_sizing: true, ..Self::data(name) }
-    }
-
-    pub const fn optional(self) -> Self {
-        Self { is_optional: true, ..self }
-    }
-
-    pub const fn repeated(self) -> Self {
-        Self { is_repeated: true, ..self }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum AttributeKind {
-    Int,
-    Float,
-    Ints,
-    Floats,
-    /// With the values that are allowed, or none if any is.
-    Text(&'static [&'static str]),
-    Texts,
-    Tensor,
-    /// The code of an ONNX element type.
-    Type,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence {
-    /// With a value that an editor can start from.
-    Required(&'static str),
-    Default(&'static str),
-    Optional,
-}
-
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct AttributeDef {
-    pub name: &'static str,
-    pub kind: AttributeKind,
-    pub presence: Presence,
-}
-
-impl AttributeDef {
-    pub const fn optional(name: &'static str, kind: AttributeKind) -> Self {
-        Self { name, kind, presence: Presence::Optional }
-    }
-
-    pub const fn required(name: &'static str, kind: AttributeKind, example: &'static str) -> Self {
-        Self { name, kind, presence: Presence::Required(example) }
-    }
-
-    pub const fn int(name: &'static str, default: &'static str) -> Self {
-        Self { name, kind: AttributeKind::Int, presence: Presence::Default(default) }
-    }
-
-    pub const fn float(name: &'static str, default: &'static str) -> Self {
-        Self { kind: AttributeKind::Float, ..Self::int(name, default) }
-    }
-
-    pub const fn text(
-        name: &'static str,
-        choices: &'static [&'static str],
-        default: &'static str,
-    ) -> Self {
-        Self { kind: AttributeKind::Text(choices), ..Self::int(name, default) }
-    }
-}
 
 /// Some versions of one op, which share a signature.
 #[derive(Clone, Copy, Debug)]
@@ -156,15 +69,16 @@ impl OpDef {
     }
 
     #[doc(hidden)]
-    pub fn port(&self, input: usize) -> Option<&Port> {
-        self.inputs.get(input).or(self.inputs.last().filter(|port| port.is_repeated))
+    pub fn signature(&self) -> Signature {
+        let Self { op_type, inputs, outputs, attributes, takes_any_attribute, .. } = *self;
+        Signature { op_type, inputs, outputs, attributes, takes_any_attribute }
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
     ops: BTreeMap<(&'static str, &'static str, u32), OpDef>,
-    provided: Vec<Arc<dyn Any + Send + Sync>>,
+    pub(super) provided: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Registry {
@@ -174,10 +88,6 @@ impl Registry {
         self.provided.push(Arc::new(value));
     }
 
-    #[doc(hidden)]
-    pub fn provided<T: Any>(&self) -> Option<&T> {
-        self.provided.iter().rev().find_map(|value| value.downcast_ref())
-    }
     /// Fails, and changes nothing, if one of the versions is already there.
     pub fn register(&mut self, def: OpDef) -> Result<()> {
         let OpDef { domain, op_type, .. } = def;
@@ -204,6 +114,15 @@ impl Registry {
         let ops: &BTreeMap<(&str, &str, u32), OpDef> = &self.ops;
         let (key, def) = ops.range((domain, op_type, 0)..=(domain, op_type, opset)).next_back()?;
         Some((key.2, def))
+    }
+
+    /// The newest version of an op that has an attribute.
+    pub(super) fn version_with(&self, def: &OpDef, attribute: &str) -> Option<u32> {
+        let has_it = |(_, other): &(u32, &OpDef)| {
+            (other.domain, other.op_type) == (def.domain, def.op_type)
+                && other.attributes.iter().any(|known| known.name == attribute)
+        };
+        self.entries().filter(has_it).last().map(|(version, _)| version)
     }
 
     /// Every version of every op, in order of domain, type and version.

@@ -1,6 +1,6 @@
 //! A counted loop within an op's definition. It becomes a While when that is inlined.
 
-use super::{Emitter, Fact, Lowering, Node, Op, ValueId};
+use super::{Emitter, Lowering, Node, Op, ValueId};
 use crate::numeric::{Array, DType, TensorType};
 use crate::prelude::*;
 use crate::tiles::View;
@@ -22,14 +22,14 @@ pub struct Repeat {
 impl Emitter<'_> {
     /// What is emitted from now until [`Self::end_repeat`] is the body.
     pub(crate) fn begin_repeat(&mut self, trips: usize) -> Repeat {
-        let counter = self.graph.add_value("", Fact::new(DType::I64, []));
-        let start = self.graph.nodes.len();
+        let counter = self.draft.add_value(String::new(), &TensorType::new(DType::I64, []), None);
+        let start = self.draft.node_count();
         Repeat { trips, counter, carried: Vec::new(), next: Vec::new(), body: Vec::new(), start }
     }
 
     /// What stands for a carried value within the body.
     pub(crate) fn carry(&mut self, repeat: &mut Repeat, name: &str, ty: &TensorType) -> ValueId {
-        let id = self.graph.add_value(name, ty.into());
+        let id = self.draft.add_value(name.into(), ty, None);
         repeat.carried.push(id);
         id
     }
@@ -41,17 +41,20 @@ impl Emitter<'_> {
         next: Vec<ValueId>,
         firsts: impl FnOnce(&mut Self) -> Vec<ValueId>,
     ) -> Vec<ValueId> {
-        repeat.body = self.graph.nodes.split_off(repeat.start);
+        repeat.body =
+            self.draft.split_nodes_off(repeat.start).into_iter().map(Node::from).collect();
         repeat.next = next;
         let mut inputs = firsts(self);
         let made = repeat.body.iter().flat_map(|node| &node.outputs);
         let own: BTreeSet<_> = made.chain(&repeat.carried).chain([&repeat.counter]).collect();
         let read = repeat.body.iter().flat_map(|node| &node.inputs).chain(&repeat.next);
-        inputs.extend(read.filter(|&id| !own.contains(id) && self.graph[*id].constant.is_none()));
-        let last = |&id: &ValueId| self.graph.add_value("", self.graph[id].fact.clone());
+        inputs.extend(read.filter(|&id| !own.contains(id) && !self.draft.is_constant(*id)));
+        let last = |&id: &ValueId| {
+            let ty = self.ty(id);
+            self.draft.add_value(String::new(), &ty, None)
+        };
         let outputs: Vec<_> = repeat.carried.iter().map(last).collect();
-        let node = Node::new(String::new(), "While", Arc::new(repeat), inputs, outputs.clone());
-        self.graph.nodes.push(node);
+        self.add_node(String::new(), "While", repeat, &inputs, &outputs);
         outputs
     }
 }

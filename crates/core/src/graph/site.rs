@@ -1,10 +1,12 @@
 //! What a shape rule sees of the node that it checks.
 
 use super::model::{self, AttributeValue};
-use super::{AttributeKind, Dim, Fact, Graph, Op, OpDef, Presence, Registry, Value, ValueId};
+use super::signature::check_kind;
+use super::{Dim, Fact, Graph, Op, Presence, Signature, Value, ValueId};
 use crate::diagnostic::{counted, joined, nearest};
 use crate::numeric::{Array, DType, Weight};
 use crate::prelude::*;
+use core::any::Any;
 
 /// The most elements of a tensor whose values are followed through symbolic shape arithmetic.
 pub(super) const MOST_SYMBOLIC: usize = 256;
@@ -80,9 +82,8 @@ pub struct Site<'a> {
     pub(super) graph: &'a mut Graph,
     pub(super) node: &'a model::Node,
     pub(super) name: &'a str,
-    pub(super) def: &'a OpDef,
-    #[doc(hidden)]
-    pub registry: &'a Registry,
+    pub(super) def: Signature,
+    pub(super) provided: &'a [Arc<dyn Any + Send + Sync>],
     pub(super) output_count: usize,
     pub(super) inputs: Vec<Option<ValueId>>,
     /// Ops to put between an input and the node, each with the input's number.
@@ -97,6 +98,12 @@ pub struct Site<'a> {
 impl Site<'_> {
     pub(crate) fn op_type(&self) -> &'static str {
         self.def.op_type
+    }
+
+    /// What the registry was given of this type, such as compiled vertices.
+    #[doc(hidden)]
+    pub fn provided<T: Any>(&self) -> Option<&T> {
+        self.provided.iter().rev().find_map(|value| value.downcast_ref())
     }
 
     pub fn input_count(&self) -> usize {
@@ -341,8 +348,9 @@ impl Site<'_> {
         }
     }
 
-    /// Holds the node to its op's signature, so that shape rules need not.
-    pub(super) fn check_signature(&self) -> Rule<()> {
+    /// Holds the node to its op's signature, so that shape rules need not. `version_with` finds
+    /// another version of the op that has an attribute.
+    pub(super) fn check_signature(&self, version_with: impl Fn(&str) -> Option<u32>) -> Rule<()> {
         let (def, count) = (self.def, self.input_count());
         let ports = joined(def.inputs.iter().map(|port| port.name), ", ");
         let takes_all = count == 0 || def.port(count - 1).is_some();
@@ -377,7 +385,7 @@ impl Site<'_> {
         for attribute in &self.node.attributes {
             if let Some(known) = def.attributes.iter().find(|def| def.name == attribute.name) {
                 check_kind(attribute, known.kind).map_err(|fault| fault.at(attribute.span))?;
-            } else if let Some(other) = self.version_with(&attribute.name) {
+            } else if let Some(other) = version_with(&attribute.name) {
                 let own = self.version;
                 let fault = error!(
                     "version {own} has no attribute `{}`, though version {other} has",
@@ -396,15 +404,6 @@ impl Site<'_> {
             && self.node.attributes.iter().any(|own| own.name == "consumed_inputs");
         known.extend(is_first.then_some("consumed_inputs"));
         Ok(refuse_other_attributes(self.node, &known, &format!("version {}", self.version))?)
-    }
-
-    /// The newest version of this op that has an attribute.
-    fn version_with(&self, attribute: &str) -> Option<u32> {
-        let has_it = |(_, other): &(u32, &OpDef)| {
-            (other.domain, other.op_type) == (self.def.domain, self.def.op_type)
-                && other.attributes.iter().any(|known| known.name == attribute)
-        };
-        self.registry.entries().filter(has_it).last().map(|(version, _)| version)
     }
 }
 
@@ -443,35 +442,4 @@ pub(super) fn symbolic_elements(value: &Value) -> Option<Vec<Dim>> {
         .and_then(Weight::values)
         .map(|values| values.numbers().map(|number| Dim::Known(number.integer() as i64)).collect());
     known.or_else(|| value.symbolic.clone())
-}
-
-fn check_kind(attribute: &model::Attribute, kind: AttributeKind) -> Result<()> {
-    use {AttributeKind as Kind, AttributeValue as Given};
-    let name = &attribute.name;
-    let wanted = match (kind, &attribute.value) {
-        (Kind::Text(choices), Given::Text(text)) => {
-            let is_allowed = choices.is_empty() || choices.contains(&text.as_str());
-            ensure!(
-                is_allowed,
-                "the attribute `{name}` is \"{text}\", but must be one of {}",
-                joined(choices, ", ")
-            );
-            return Ok(());
-        }
-        (Kind::Int | Kind::Type | Kind::Float, Given::Int(_))
-        | (Kind::Float, Given::Float(_))
-        | (Kind::Ints | Kind::Floats, Given::Ints(_))
-        | (Kind::Floats, Given::Floats(_))
-        | (Kind::Texts, Given::Texts(_))
-        | (Kind::Tensor, Given::Tensor(_))
-        | (Kind::Type, Given::Text(_)) => return Ok(()),
-        (Kind::Int | Kind::Type, _) => "an integer",
-        (Kind::Float, _) => "a number",
-        (Kind::Ints, _) => "a list of integers",
-        (Kind::Floats, _) => "a list of numbers",
-        (Kind::Text(_), _) => "a string",
-        (Kind::Texts, _) => "a list of strings",
-        (Kind::Tensor, _) => "a dense tensor",
-    };
-    Err(error!("the attribute `{name}` must be {wanted}"))
 }

@@ -3,7 +3,7 @@
 //! Their gradients are among them too, so training needs nothing more.
 
 use crate::graph::{
-    Across, Backward, Emitter, Gradients, Links, Lowering, Node, Op, Rank, Types, ValueId,
+    Across, Backward, Emitter, Gradients, Links, Lowering, Op, Rank, Types, ValueId,
 };
 use crate::library::collectives::{all_gather, all_reduce};
 use crate::numeric::{Array, TensorType};
@@ -36,13 +36,7 @@ pub fn part_of(values: &Array, axis: usize, index: usize, count: usize) -> Array
 
 impl Collective {
     /// Adds it to a graph, with a rank that spans its own. Its results' names start with `name`.
-    pub fn emit(
-        self,
-        e: &mut Emitter,
-        parent: &Node,
-        name: &str,
-        inputs: &[ValueId],
-    ) -> Vec<ValueId> {
+    pub fn emit(self, e: &mut Emitter, name: &str, inputs: &[ValueId]) -> Vec<ValueId> {
         let mut ty = e.ty(inputs[0]);
         let (op_type, count) = match self.kind {
             Kind::Deal(axis) => {
@@ -60,11 +54,11 @@ impl Collective {
             }
         };
         let named = |rank| if count == 1 { name.into() } else { format!("{name}@{rank}") };
+        let whole = matches!(self.kind, Kind::Deal(_)).then_some(inputs[0]);
         let outputs: Vec<_> =
-            (0..count).map(|rank| e.graph.add_value(named(rank), (&ty).into())).collect();
-        let own_name = format!("{name}/{}", op_type.to_lowercase());
-        let node = Node::new(own_name, op_type, Arc::new(self), inputs.to_vec(), outputs.clone());
-        e.graph.nodes.push(node.stemming_from(Some(parent)));
+            (0..count).map(|rank| e.draft.add_value(named(rank), &ty, whole)).collect();
+        let name = format!("{name}/{}", op_type.to_lowercase());
+        e.add_node(name, op_type, self, inputs, &outputs);
         outputs
     }
 
@@ -76,14 +70,6 @@ impl Collective {
     pub fn output_rank(&self, own: Rank, output: usize) -> Rank {
         if matches!(self.kind, Kind::Join(_)) { own } else { own.with(self.across, output) }
     }
-}
-
-/// Has the nodes that `make` adds run on one rank.
-pub fn on_rank<T>(e: &mut Emitter, rank: Rank, make: impl FnOnce(&mut Emitter) -> T) -> T {
-    let first = e.graph.nodes.len();
-    let made = make(e);
-    e.graph.nodes[first..].iter_mut().for_each(|node| node.rank = rank);
-    made
 }
 
 impl Op for Collective {
@@ -121,7 +107,7 @@ impl Op for Collective {
         let mut seeds = Vec::new();
         for (output, seed) in e.seeds.iter().enumerate() {
             let rank = self.output_rank(node.rank, output);
-            seeds.push(seed.unwrap_or_else(|| on_rank(e, rank, |e| e.zeros(&ty))));
+            seeds.push(seed.unwrap_or_else(|| e.on_rank(rank, |e| e.zeros(&ty))));
         }
         let kind = match self.kind {
             Kind::Deal(Some(axis)) => Kind::Join(axis),
@@ -129,14 +115,14 @@ impl Op for Collective {
             _ => Kind::AllReduce,
         };
         let name = format!("{}/grad", node.name);
-        let mut gradients = Self { kind, ..*self }.emit(e, node, &name, &seeds);
+        let mut gradients = Self { kind, ..*self }.emit(e, &name, &seeds);
         gradients.truncate(node.inputs.len());
         if let Kind::AllGather(axis) = self.kind {
             let each = ty.shape[axis] / self.ranks;
             for (input, whole) in gradients.iter_mut().enumerate() {
                 let own = input * each..(input + 1) * each;
                 *whole =
-                    on_rank(e, self.input_rank(node.rank, input), |e| e.slice(*whole, axis, own));
+                    e.on_rank(self.input_rank(node.rank, input), |e| e.slice(*whole, axis, own));
             }
         }
         Some(gradients.into_iter().map(Some).collect())

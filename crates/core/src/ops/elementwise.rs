@@ -391,7 +391,7 @@ impl Op for Elementwise {
 impl Elementwise {
     /// The seed times the slope along one operand, in the result's shape. `None` is zero.
     fn derivative(&self, e: &mut Backward, input: usize) -> Option<ValueId> {
-        let (seed, y, operands) = (e.seed(), e.node.outputs[0], &e.node.inputs);
+        let (seed, y, operands) = (e.seed(), e.node.outputs[0], e.node.inputs);
         let used = [seed, y, operands[0], operands[operands.len().min(2) - 1]];
         // These slopes have terms that can pass float16's range when the gradient does not.
         let needs_room =

@@ -60,14 +60,17 @@ pub fn inline_all(site: &Site, mut outputs: Vec<Fact>, define: Definition<Vec<Va
         true => types.iter().map(|ty| e.zeros(ty)).collect(),
         false => define(&mut e, &Operands(operands))?,
     };
+    drop(e);
     for (result, ty) in results.into_iter().zip(&types) {
-        let mut result = e.conform(result, ty);
-        let maker = e.graph.nodes.iter().rfind(|node| node.outputs.contains(&result));
-        let is_taken = e.graph.outputs.iter().any(|&(_, other)| other == result);
+        let mut result =
+            Emitter::new(&mut graph, None, String::new(), &mut count).conform(result, ty);
+        let maker = graph.nodes.iter().rfind(|node| node.outputs.contains(&result));
+        let is_taken = graph.outputs.iter().any(|&(_, other)| other == result);
         if is_taken || maker.is_none_or(|node| node.op_as::<Repeat>().is_some()) {
+            let mut e = Emitter::new(&mut graph, None, String::new(), &mut count);
             result = e.emit("Identity", Reshape, &[result], ty);
         }
-        e.graph.outputs.push((String::new(), result));
+        graph.outputs.push((String::new(), result));
     }
     Ok(Built::of(Body::Parts(graph), outputs))
 }

@@ -202,7 +202,7 @@ impl Op for MatMul {
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
-        let (operands, types, seed) = (&e.node.inputs, e.graph.types(e.node).inputs, e.seed());
+        let (operands, types, seed) = (e.node.inputs, &e.node.types.inputs, e.seed());
         let Stacks { shapes, .. } = Stacks::new(&types[0].shape, &types[1].shape);
         let seed = e.conform(
             seed,

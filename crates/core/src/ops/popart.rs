@@ -60,13 +60,15 @@ pub const OPS: &[OpDef] = &[
         "x with zeros in such a window.",
     )
     .with(WINDOW),
-    op("Slice", X, as_onnx, "As ONNX's, with attributes for its other inputs.").with(&[
-        AttributeDef::required("starts", Ints, "[0]"),
-        AttributeDef::required("ends", Ints, "[1]"),
-        AttributeDef::optional("axes", Ints),
-        AttributeDef::optional("steps", Ints),
-    ]),
-    op("Reshape", X, as_onnx, "As ONNX's, with the shape as an attribute.")
+    op("Slice", X, super::slice::slice, "As ONNX's, with attributes for its other inputs.").with(
+        &[
+            AttributeDef::required("starts", Ints, "[0]"),
+            AttributeDef::required("ends", Ints, "[1]"),
+            AttributeDef::optional("axes", Ints),
+            AttributeDef::optional("steps", Ints),
+        ],
+    ),
+    op("Reshape", X, super::reshape::reshape, "As ONNX's, with the shape as an attribute.")
         .with(&[AttributeDef::required("shape", Ints, "[-1]")]),
     op("Gelu", X, |site| mapped(site, GeluTanh), "Gelu in its form with tanh."),
     op("GeluErf", X, |site| mapped(site, Gelu), "The exact Gelu."),
@@ -104,12 +106,6 @@ pub const OPS: &[OpDef] = &[
     op("Nop", X, pass_on, "Passes a tensor on."),
     op("PrintTensor", X, pass_on, "Passes a tensor on, and prints nothing.").with_any_attribute(),
 ];
-
-/// The first version of ONNX's op took attributes too.
-fn as_onnx(site: &mut Site) -> Rule {
-    let (_, def) = site.registry.find("", site.op_type(), 1).expect("ONNX's ops are registered");
-    (def.shape_rule)(site)
-}
 
 fn pass_on(site: &mut Site) -> Rule {
     Ok(Built::new(Reshape, site.dtype(0)?, site.dims(0)?))

@@ -84,7 +84,7 @@ pub fn identity(site: &mut Site) -> Rule {
     Ok(Built::new(Reshape, site.dtype(0)?, site.dims(0)?))
 }
 
-fn reshape(site: &mut Site) -> Rule {
+pub fn reshape(site: &mut Site) -> Rule {
     let mut shape = match site.ints("shape")? {
         Some(sizes) => sizes.into_iter().map(Dim::Known).collect(),
         None => site.sizes(1)?,

@@ -110,7 +110,7 @@ impl Composite for RoiAlign {
 
     /// The boxes get none, as in PyTorch.
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
-        let inputs = &e.node.inputs;
+        let inputs = e.node.inputs;
         let seed = e.seed();
         let TensorType { dtype, shape } = e.ty(inputs[0]);
         let count = e.ty(seed).elements();

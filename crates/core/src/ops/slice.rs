@@ -23,7 +23,7 @@ pub const OPS: &[OpDef] = &[
     ]),
 ];
 
-fn slice(site: &mut Site) -> Rule {
+pub fn slice(site: &mut Site) -> Rule {
     let (dtype, mut shape) = (site.dtype(0)?, site.dims(0)?);
     let bounds = |name, input| match site.ints(name)? {
         Some(bounds) => Ok(bounds.into_iter().map(Dim::Known).collect()),

@@ -118,7 +118,7 @@ impl Op for Split {
     }
 
     fn gradient(&self, backward: &mut Backward) -> Option<Gradients> {
-        let (seeds, types) = (backward.seeds, backward.graph.types(backward.node));
+        let (seeds, types) = (backward.seeds, &backward.node.types);
         let parts: Vec<_> = seeds
             .iter()
             .zip(&types.outputs)

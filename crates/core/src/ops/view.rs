@@ -59,7 +59,7 @@ impl<T: ViewOp> Op for T {
         if self.stops_gradient() {
             return Some(Vec::new());
         }
-        let types = backward.graph.types(backward.node);
+        let types = backward.node.types.clone();
         let seed = backward.seed();
         let sources = self.sources(&types).by_variable(types.inputs.len());
         let op_type = format!("{}Grad", backward.node.op_type);

@@ -2,7 +2,7 @@
 //! each float input `X`.
 
 use crate::diagnostic::Refusal;
-use crate::graph::{Backward, Emitter, Graph, Node, ValueId};
+use crate::graph::{Backward, Emitter, Forward, Graph, Node, ValueId};
 use crate::library::Function;
 use crate::prelude::*;
 use hashbrown::{HashMap, HashSet};
@@ -103,9 +103,10 @@ impl Differentiator<'_> {
         if seeds.iter().all(Option::is_none) || !wanted.contains(&true) {
             return Ok(());
         }
+        let forward = Forward::of(self.graph, node);
         let gradients = node.op.gradient(&mut Backward {
             emitter: self.emitter(Some(node)),
-            node,
+            node: &forward,
             seeds: &seeds,
             wanted: &wanted,
         });

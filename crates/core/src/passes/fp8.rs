@@ -76,7 +76,8 @@ fn product(graph: &Graph, node: &Node) -> Result<Option<FusedProduct>, &'static 
 
 /// The FP8 form of a float16 value, and its scale.
 fn narrow(graph: &mut Graph, reader: &Node, id: ValueId, dtype: DType) -> [ValueId; 2] {
-    let name = format!("{}/fp8", graph[id].name);
+    const SUFFIX: &str = "/fp8";
+    let name = format!("{}{SUFFIX}", graph[id].name);
     let scale_name = format!("{name}/scale");
     let ty = TensorType::new(dtype, graph.ty(id).shape);
     if let Some(weight) = graph[id].constant.clone() {
@@ -84,12 +85,13 @@ fn narrow(graph: &mut Graph, reader: &Node, id: ValueId, dtype: DType) -> [Value
         let find = move |halves: &[Array]| Ok(fp8_scale(&halves[0], dtype));
         let scale = Weight::derived(scalar, vec![weight.clone()], false, find);
         let encode = move |halves: &[Array]| scaled_to_fp8(&halves[0], dtype);
-        let values = Weight::derived(ty, vec![weight], false, encode);
-        return [graph.add_constant(name, values), graph.add_constant(scale_name, scale)];
+        let values = graph.add_form(id, SUFFIX, (&ty).into());
+        graph[values].constant = Some(Weight::derived(ty, vec![weight], false, encode));
+        return [values, graph.add_constant(scale_name, scale)];
     }
     let scale = graph.add_constant(scale_name, Array::scalar(DType::I32, 0_i64));
     graph[scale].is_calibrated = true;
-    let values = graph.add_value(&name, (&ty).into());
+    let values = graph.add_form(id, SUFFIX, (&ty).into());
     let op = Arc::new(Elementwise(Function::Pow2Scale));
     let cast = Node::new(name, "Pow2ScaleThenCast", op, vec![id, scale], vec![values]);
     graph.nodes.push(Node { is_gradient: reader.is_gradient, ..cast.stemming_from(Some(reader)) });

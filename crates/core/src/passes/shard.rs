@@ -79,7 +79,7 @@ pub fn shard(graph: &mut Graph, batched: &[ValueId], count: usize) -> Result<()>
                 let (whole, mut ty, axis) =
                     (*output, graph.ty(*output), graph[*output].sharded.map_or(0, |cut| cut.0));
                 ty.shape[axis] /= count;
-                *output = graph.add_value(format!("{}@{index}", graph[whole].name), (&ty).into());
+                *output = graph.add_form(whole, &format!("@{index}"), (&ty).into());
                 pieces.insert((whole, axis, index), *output);
             }
             graph.nodes.push(copy);

@@ -10,7 +10,7 @@ use crate::graph::{Across, Emitter, Graph, Node, Rank, ValueId};
 use crate::library::Function;
 use crate::limits;
 use crate::numeric::Weight;
-use crate::ops::collective::{Collective, Kind, on_rank, part_of};
+use crate::ops::collective::{Collective, Kind, part_of};
 use crate::ops::fused::FusedProduct;
 use crate::prelude::*;
 use hashbrown::HashMap;
@@ -201,7 +201,7 @@ impl Spreader<'_> {
         }
         let mut ty = self.graph.ty(id);
         axis.into_iter().for_each(|axis| ty.shape[axis] /= self.ranks);
-        self.graph.add_value(format!("{}@{rank}", self.graph[id].name), (&ty).into())
+        self.graph.add_form(id, &format!("@{rank}"), (&ty).into())
     }
 
     /// Each rank multiplies its part of the summed axis, and the sums are added up over the links.
@@ -214,21 +214,22 @@ impl Spreader<'_> {
         let dtype = self.graph.ty(result).dtype;
         let across = self.across;
         let all_reduce = self.collective(Kind::AllReduce);
-        let e = &mut Emitter::new(self.graph, Some(node), format!("{name}/part"), &mut self.names);
+        let prefix = format!("{name}/part");
         let mut parts = Vec::new();
         for (rank, (&a, &b)) in left.iter().zip(&right).enumerate() {
-            parts.push(on_rank(e, node.rank.with(across, rank), |e| e.matmul_as(a, b, dtype)));
-            e.graph
-                .nodes
-                .last_mut()
-                .into_iter()
-                .for_each(|own| own.name = format!("{}@{rank}", node.name));
+            let part = Emitter::new(self.graph, Some(node), prefix.clone(), &mut self.names)
+                .on_rank(node.rank.with(across, rank), |e| e.matmul_as(a, b, dtype));
+            parts.push(part);
+            let product = self.graph.nodes.last_mut().expect("one was just added");
+            product.name = format!("{}@{rank}", node.name);
         }
-        let mut sums = all_reduce.emit(e, node, &name, &parts);
+        let mut e = Emitter::new(self.graph, Some(node), prefix, &mut self.names);
+        let mut sums = all_reduce.emit(&mut e, &name, &parts);
         for (rank, (sum, &addend)) in sums.iter_mut().zip(addends.iter().flatten()).enumerate() {
             *sum =
-                on_rank(e, node.rank.with(across, rank), |e| e.map(Function::Add, &[*sum, addend]));
+                e.on_rank(node.rank.with(across, rank), |e| e.map(Function::Add, &[*sum, addend]));
         }
+        drop(e);
         self.graph.note(
             node,
             "tensor parallel",
@@ -251,8 +252,8 @@ impl Spreader<'_> {
     ) -> Vec<ValueId> {
         let parent = Node { rank: self.homes[id.index()], ..parent.clone() };
         let collective = self.collective(kind);
-        let e = &mut Emitter::new(self.graph, None, String::new(), &mut self.names);
-        collective.emit(e, &parent, name, inputs)
+        let e = &mut Emitter::new(self.graph, Some(&parent), String::new(), &mut self.names);
+        collective.emit(e, name, inputs)
     }
 
     /// Each rank's part of a value along an axis, or with none its copy of the whole.
@@ -313,7 +314,7 @@ impl Spreader<'_> {
         let e = &mut Emitter::new(self.graph, Some(reader), prefix, &mut self.names);
         let slice = |(rank, &whole): (usize, &ValueId)| {
             let home = self.homes[id.index()].with(self.across, rank);
-            on_rank(e, home, |e| e.slice(whole, axis, rank * each..(rank + 1) * each))
+            e.on_rank(home, |e| e.slice(whole, axis, rank * each..(rank + 1) * each))
         };
         wholes.iter().enumerate().map(slice).collect()
     }

@@ -5,22 +5,10 @@ use crate::diagnostic::{joined, nearest};
 use crate::graph::{Graph, Node, Planner, ValueId};
 use crate::library::normce::Strategy;
 use crate::numeric::DType;
-use crate::passes::TWIN_SUFFIX;
 use crate::prelude::*;
 use crate::tiles::{Decision, NodeChoice};
 use alloc::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
-
-/// The name by which an input or a weight goes in the table. Its narrow forms and its parts share that.
-pub fn tensor_name(graph: &Graph, id: ValueId) -> &str {
-    let mut name = graph[id].name.trim_end_matches("/fp8");
-    while let Some((whole, _)) =
-        name.rsplit_once('@').filter(|(_, rank)| rank.parse::<u32>().is_ok())
-    {
-        name = whole;
-    }
-    name.trim_end_matches(TWIN_SUFFIX)
-}
 
 /// Refuses a choice that names no node, or that its node cannot take.
 pub fn check(choices: &Choices, graph: &Graph) -> Result<()> {
@@ -31,7 +19,7 @@ pub fn check(choices: &Choices, graph: &Graph) -> Result<()> {
     let read = graph.nodes.iter().flat_map(|node| &node.inputs);
     let weights = read.filter(|&&id| graph[id].constant.is_some());
     let sources: HashMap<_, _> =
-        weights.chain(&graph.inputs).map(|&id| (tensor_name(graph, id), id)).collect();
+        weights.chain(&graph.inputs).map(|&id| (graph[id].stem(), id)).collect();
     for (name, choice) in choices {
         if let Some(&id) = sources.get(name.as_str()) {
             let is_node = named.contains_key(name.as_str());

@@ -3,7 +3,7 @@
 use super::choices;
 use super::options::Options;
 use super::placement::{Place, is_dealt, rank_tiles, whole_ipus};
-use crate::graph::{Graph, Lowering, Node, Types, ValueId};
+use crate::graph::{Graph, Likeness, Lowering, Node, ValueId};
 use crate::library::layout;
 use crate::ops::collective::Collective;
 use crate::prelude::*;
@@ -57,7 +57,7 @@ pub(super) struct Lowerer<'a> {
     crossings: Vec<usize>,
     ready: Vec<usize>,
     nodes: Vec<(Range<usize>, Option<usize>)>,
-    outlined: HashMap<(String, Option<usize>, Types, LayoutKey, NodeChoice), Outlined>,
+    outlined: HashMap<(Likeness, Option<usize>, LayoutKey, NodeChoice), Outlined>,
     /// For each value: how many joins in a row made it.
     joins: Vec<usize>,
 }
@@ -150,10 +150,9 @@ impl Lowerer<'_> {
             self.stage_tiles = self.builder.tiles.clone();
             inputs.push(self.operand(id, index));
         }
-        let key = (format!("{collective:?}"), None, graph.types(node));
         self.builder.tiles = place.tiles.clone();
         self.builder.choice = NodeChoice::default();
-        let views = self.outline(index, key, &inputs, &inputs)?.0;
+        let views = self.outline(index, None, &inputs, &inputs)?.0;
         for (output, (&id, view)) in node.outputs.iter().zip(views).enumerate() {
             self.builder.tiles =
                 rank_tiles(options, &place.stage, collective.output_rank(node.rank, output));
@@ -221,7 +220,7 @@ impl Lowerer<'_> {
     fn outline(
         &mut self,
         index: usize,
-        (op, mut in_place, types): (String, Option<usize>, Types),
+        mut in_place: Option<usize>,
         inputs: &[View],
         used: &[View],
     ) -> Result<(Vec<View>, Option<usize>)> {
@@ -230,8 +229,8 @@ impl Lowerer<'_> {
         // Two ops share a plan only if their operands really lie alike, as well as seem to.
         let layouts: Vec<_> =
             used.iter().flat_map(|view| [view.clone(), self.builder.resolve(view)]).collect();
-        let key =
-            (op, in_place, types, self.builder.layout_key(&layouts), self.builder.choice.clone());
+        let (likeness, choice) = (Likeness::of(graph, node), self.builder.choice.clone());
+        let key = (likeness, in_place, self.builder.layout_key(&layouts), choice);
         if let Some(first) = self.outlined.get(&key) {
             let original = &graph.nodes[first.node];
             if first.fragment.has_steps() {
@@ -249,7 +248,7 @@ impl Lowerer<'_> {
             );
             return Ok((views, first.in_place));
         }
-        let outputs = &key.2.outputs;
+        let outputs = &key.0.types.outputs;
         let fragment = self.builder.record(&layouts, |builder| {
             let mut lowering = Lowering { builder, inputs, outputs, name, in_place };
             let views = node.op.lower(&mut lowering)?;
@@ -298,9 +297,8 @@ impl Lowerer<'_> {
             vec![stand_in]
         } else {
             let used = if shown.is_some() { shown.as_slice() } else { &inputs };
-            let key = (format!("{:?}", node.op), in_place, types);
             let views;
-            (views, in_place) = self.outline(index, key, &inputs, used)?;
+            (views, in_place) = self.outline(index, in_place, &inputs, used)?;
             views
         };
         let types = node.outputs.iter().map(|&id| graph.ty(id));

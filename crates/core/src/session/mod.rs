@@ -21,7 +21,6 @@ mod tune;
 pub use crate::graph::Reference;
 pub use crate::passes::TWIN_SUFFIX;
 pub use bind::input_values;
-pub use choices::tensor_name;
 pub use compiled::Compiled;
 pub use options::{Choices, Inputs, Options};
 pub(crate) use rewriting::rewrite_edited;

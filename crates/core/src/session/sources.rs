@@ -1,6 +1,6 @@
 //! Gives inputs and weights their variables: where the first op to read each wants it.
 
-use super::choices::{self, tensor_name};
+use super::choices;
 use super::lower::Lowerer;
 use crate::diagnostic::byte_size;
 use crate::graph::ValueId;
@@ -51,8 +51,7 @@ impl Lowerer<'_> {
         if let Some(layout) = here.or(shared.first().filter(|_| self.views[id.index()].is_none())) {
             return layout.variable(&mut self.builder, name);
         }
-        let chosen =
-            self.options.choices.get(tensor_name(graph, id)).and_then(|choice| choice.layout);
+        let chosen = self.options.choices.get(graph[id].stem()).and_then(|choice| choice.layout);
         if let Some(chosen) = chosen.filter(|own| own.axis < ty.shape.len() && ty.elements() > 0) {
             let reason = format!(
                 "`{name}` is cut along axis {}, in grains of {}, as was chosen.",

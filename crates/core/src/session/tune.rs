@@ -7,7 +7,7 @@
 
 use super::Compiled;
 use super::options::{Choices, Options};
-use crate::graph::{Graph, Node, Planner, Types};
+use crate::graph::{Graph, Likeness, Node, Planner};
 use crate::prelude::*;
 use crate::tiles::{Decision, Memo, ProductSplit, Timeline};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -105,8 +105,8 @@ fn zone_of(graph: &Graph, consumers: &[Vec<(usize, usize)>], product: usize) -> 
 fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
     let graph = &start.compiled.graph;
     let consumers = graph.consumers();
-    let kind = |node: &Node| (format!("{:?}", node.op), graph.types(node));
-    let mut numbers = HashMap::<Vec<(String, Types)>, usize>::new();
+    let kind = |node: &Node| Likeness::of(graph, node);
+    let mut numbers = HashMap::<Vec<Likeness>, usize>::new();
     let mut group_of = BTreeMap::<&str, usize>::new();
     let mut groups = Vec::<Group>::new();
     for decision in start.compiled.plan.decisions.iter().filter(|own| own.candidates.len() > 1) {

@@ -7,7 +7,6 @@ use crate::answer::{Choosable, ChoosableKind};
 use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::graph::{Node, Planner, ValueId};
-use tilescope_core::session::tensor_name;
 
 /// A selected layer has more, which are better chosen one at a time.
 const MOST_OFFERED: usize = 4;
@@ -31,7 +30,7 @@ pub fn choosable(scene: &Scene, focus: &Focus) -> Vec<Choosable> {
     let of_source = |id: ValueId| {
         let is_given = graph[id].constant.is_some() || graph.inputs.contains(&id);
         let shape = &compiled.view(id).filter(|view| is_given && view.len() > 1)?.ty().shape;
-        Some((tensor_name(graph, id).to_string(), ChoosableKind::Source(shape.clone())))
+        Some((graph[id].stem().to_string(), ChoosableKind::Source(shape.clone())))
     };
     let shown = shown_tensor(scene, focus).filter(|_| nodes.is_empty()).map(|(_, id)| id);
     let read = nodes.iter().flat_map(|node| node.inputs.iter().copied());

@@ -228,8 +228,13 @@ impl Array {
     }
 }
 
+/// The long form, `{:#?}`, differs for any two arrays that do.
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            write!(f, "{} ", self.ty)?;
+            return self.bytes().iter().try_for_each(|byte| write!(f, "{byte:02x}"));
+        }
         let more = if self.len() > 8 { ", ..." } else { "" };
         write!(f, "{} {{{}{more}}}", self.ty, joined(self.numbers().take(8), ", "))
     }

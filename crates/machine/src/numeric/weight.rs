@@ -187,8 +187,10 @@ pub fn to_half(values: &Array) -> Array {
     Array::from_parts(ty, data.into())
 }
 
+/// The long form, `{:#?}`, tells weights apart without reading them.
 impl fmt::Debug for Weight {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a constant {}", self.ty())
+        write!(f, "a constant {}", self.ty())?;
+        if f.alternate() { write!(f, " at {:p}", self.0) } else { Ok(()) }
     }
 }

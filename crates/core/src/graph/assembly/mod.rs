@@ -335,7 +335,8 @@ impl<'a> Assembly<'a> {
         inputs: &[Option<Handle>],
         outputs: &[Handle],
     ) -> Result<()> {
-        let is_sizing = |input: usize| def.port(input).is_some_and(|port| port.is_sizing);
+        let is_sizing =
+            |input: usize| def.signature().port(input).is_some_and(|port| port.is_sizing);
         let reads_only_shape = def.domain.is_empty() && matches!(def.op_type, "Shape" | "Size");
         let sources: Arc<[Handle]> =
             inputs.iter().flatten().copied().filter(|_| !reads_only_shape).collect();
@@ -352,16 +353,17 @@ impl<'a> Assembly<'a> {
             graph,
             node: written,
             name: &name,
-            def,
+            def: def.signature(),
             inputs,
             adapters: Vec::new(),
-            registry: self.registry,
+            provided: &self.registry.provided,
             output_count: outputs.len(),
             unrolls_loops: self.settings.gradients || self.settings.shards > 1,
             version,
             result_dtype,
         };
-        let built = site.check_signature().and_then(|()| {
+        let checked = site.check_signature(|attribute| self.registry.version_with(def, attribute));
+        let built = checked.and_then(|()| {
             let built = (def.shape_rule)(&mut site)?;
 
             let (asked, given) = (outputs.len(), built.outputs.len());

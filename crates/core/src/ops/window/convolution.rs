@@ -238,7 +238,7 @@ impl Op for Conv {
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {
-        let types = e.graph.types(e.node);
+        let types = e.node.types.clone();
         let seed = e.seed();
         let narrow_seed = e.cast(seed, types.inputs[0].dtype);
         e.each_wanted(|e, input| {

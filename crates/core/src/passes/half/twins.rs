@@ -68,9 +68,9 @@ impl Twins {
             return id;
         }
         *self.cast.entry(id).or_insert_with(|| {
-            let twin = graph.add_value(graph[id].name.clone(), graph[id].fact.clone());
+            let twin = graph.add_form(id, "", graph[id].fact.clone());
             graph[twin].fact.dtype = Some(if wants_half { DType::F16 } else { DType::F32 });
-            graph[if wants_half { twin } else { id }].name += TWIN_SUFFIX;
+            graph[if wants_half { twin } else { id }].extend_name(TWIN_SUFFIX);
             let name = format!("{}/cast", graph[twin].name);
             let cast = Node::new(
                 name,
@@ -104,7 +104,7 @@ impl Twins {
             let mut own = id;
             if self.read_as_float.contains(&id) {
                 own = graph.add_value("", Default::default());
-                value.name += TWIN_SUFFIX;
+                value.extend_name(TWIN_SUFFIX);
                 captured.extend(value.is_captured.then_some((id, own)));
             }
             graph[own] = value;

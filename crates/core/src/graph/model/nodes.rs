@@ -1,48 +1,10 @@
-//! A model as a file gives it: names, not yet checked or connected.
+//! A model's graphs, nodes and attributes.
 
-use super::{Assembly, Fact, Handle};
 use crate::diagnostic::Span;
-use crate::numeric::{Array, DType, Weight};
+use crate::graph::Fact;
+use crate::numeric::{Array, Weight};
 use crate::prelude::*;
-use alloc::collections::{BTreeMap, BTreeSet};
-
-#[derive(Clone, Debug, Default)]
-pub struct Model {
-    /// The version of each domain's ops. A domain that is not listed gets its newest.
-    pub opsets: Vec<(String, u32)>,
-    pub graph: Graph,
-    pub functions: Vec<Function>,
-    /// Stands in for the graph's nodes and outputs.
-    pub script: Option<Arc<dyn Script>>,
-}
-
-/// A program in a language whose ops can be chosen only once its inputs' types are known.
-pub trait Script: core::fmt::Debug + Send + Sync {
-    /// Adds its nodes and outputs. An optional input with no value is not among `inputs`.
-    fn assemble(&self, assembly: &mut Assembly, inputs: &BTreeMap<&str, Handle>) -> Result<()>;
-
-    fn is_optional(&self, input: &str) -> bool;
-}
-
-/// An op that the model itself defines.
-#[derive(Clone, Debug, Default)]
-pub struct Function {
-    pub domain: String,
-    /// Tells apart functions of one name.
-    pub overload: String,
-    pub opsets: Vec<(String, u32)>,
-    /// The attributes that it takes with no default.
-    pub parameters: Vec<String>,
-    pub defaults: Vec<Attribute>,
-    /// It has the function's name.
-    pub body: Graph,
-}
-
-impl Model {
-    pub fn opset(&self, domain: &str) -> u32 {
-        listed_opset(&self.opsets, domain).unwrap_or(u32::MAX)
-    }
-}
+use alloc::collections::BTreeSet;
 
 /// Of two imports of one domain, the higher counts.
 pub(crate) fn listed_opset(opsets: &[(String, u32)], domain: &str) -> Option<u32> {
@@ -84,7 +46,7 @@ pub struct Node {
     /// Empty for ONNX's own ops.
     pub domain: String,
     pub op_type: String,
-    /// See [`Function::overload`].
+    /// See [`super::Function::overload`].
     pub overload: String,
     /// An empty name leaves an optional input or output out.
     pub inputs: Vec<String>,
@@ -183,50 +145,4 @@ pub enum AttributeValue {
     },
     /// Something that no op here takes, such as a sparse tensor. It holds what kind it was.
     Unsupported(&'static str),
-}
-
-/// ONNX's element types, in the order of their codes from 0.
-pub const ONNX_TYPE_NAMES: [&str; 29] = [
-    "undefined",
-    "float",
-    "uint8",
-    "int8",
-    "uint16",
-    "int16",
-    "int32",
-    "int64",
-    "string",
-    "bool",
-    "float16",
-    "double",
-    "uint32",
-    "uint64",
-    "complex64",
-    "complex128",
-    "bfloat16",
-    "float8e4m3fn",
-    "float8e4m3fnuz",
-    "float8e5m2",
-    "float8e5m2fnuz",
-    "uint4",
-    "int4",
-    "float4e2m1",
-    "float8e8m0",
-    "uint2",
-    "int2",
-    "float6e2m3",
-    "float6e3m2",
-];
-
-pub fn dtype_from_name(name: &str) -> Result<DType> {
-    DType::from_name(name).ok_or_else(|| {
-        let types = crate::diagnostic::joined(DType::ALL, ", ");
-        error!("a tile cannot hold the element type `{name}`")
-            .with_hint(format!("the types are {types}"))
-    })
-}
-
-pub fn dtype_from_code(code: i64) -> Result<DType> {
-    let name = usize::try_from(code).ok().and_then(|code| ONNX_TYPE_NAMES.get(code));
-    dtype_from_name(name.ok_or_else(|| error!("{code} is not the code of an ONNX element type"))?)
 }
