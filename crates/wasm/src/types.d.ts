@@ -66,7 +66,7 @@ export interface NodeChoice {
   partials?: "float" | "half";
   available_memory?: number;
   split?: Split;
-  strategy?: "row_per_tile" | "small_batch" | "group_norm";
+  strategy?: "row_per_tile" | "small_batch" | "group_norm" | "pieces" | "rows" | "spread";
   /** Of an input or a weight. */
   layout?: { axis?: number; grain?: number };
 }

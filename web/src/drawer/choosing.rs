@@ -7,6 +7,7 @@ use crate::words::whole_number;
 use std::rc::Rc;
 use tilescope::{LayoutChoice, NodeChoice};
 use tilescope_core::library::normce::Strategy;
+use tilescope_core::library::rows::NormStrategy;
 use tilescope_explorer::answer::{Choosable, ChoosableKind, shortened};
 use tilescope_explorer::state::{choose, read_split, split_text};
 use yew::prelude::*;
@@ -107,6 +108,16 @@ impl Form<'_> {
         }
     }
 
+    fn strategy(&self, names: &[&str]) -> Html {
+        let strategy = self.picked(
+            "strategy",
+            names,
+            |own| own.strategy.clone(),
+            |own, name| own.strategy = name,
+        );
+        html! { <>{strategy}{self.place()}</> }
+    }
+
     fn layout(&self, shape: &[usize]) -> Html {
         let axes: Vec<_> = (0..shape.len()).map(|axis| axis.to_string()).collect();
         let axes: Vec<_> = axes.iter().map(String::as_str).collect();
@@ -139,9 +150,8 @@ pub fn forms(store: &Store) -> Html {
         let form = Form { store, name, chosen: chosen.unwrap_or_default(), taken };
         let fields = match kind {
             ChoosableKind::Product => html! { <>{form.product()}{form.place()}</> },
-            ChoosableKind::NormCe => html! {
-                <>{form.picked("strategy", &Strategy::ALL.map(Strategy::name), |own| own.strategy.clone(), |own, name| own.strategy = name)}{form.place()}</>
-            },
+            ChoosableKind::NormCe => form.strategy(&Strategy::ALL.map(Strategy::name)),
+            ChoosableKind::Norm => form.strategy(&NormStrategy::ALL.map(NormStrategy::name)),
             ChoosableKind::Op => form.place(),
             ChoosableKind::Source(shape) => form.layout(shape),
         };

@@ -28,6 +28,8 @@ pub struct Lowering<'a> {
 pub enum Planner {
     Product,
     NormCe,
+    /// A layer norm or an RMS norm.
+    Norm,
 }
 
 /// What an op does to its floats. From `Map` on, it can read and write any mix of float and float16.

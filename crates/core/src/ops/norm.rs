@@ -5,8 +5,8 @@ use super::composite::{Composite, Defined, without_axes};
 use super::domains::GRAPHCORE;
 use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Port, Rule,
-    Site, Types, ValueId, trailing_links,
+    AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Planner, Port,
+    Rule, Site, Types, ValueId, trailing_links,
 };
 use crate::library::elementwise::cast;
 use crate::library::rows::{RowWork, by_rows};
@@ -165,6 +165,10 @@ impl Norm {
 }
 
 impl Composite for Norm {
+    fn planner(&self) -> Option<Planner> {
+        matches!(self.over, Over::AxesFrom(_)).then_some(Planner::Norm)
+    }
+
     fn arithmetic(&self) -> Arithmetic {
         Arithmetic::Norm
     }
@@ -239,6 +243,10 @@ pub struct RmsNorm {
 }
 
 impl Composite for RmsNorm {
+    fn planner(&self) -> Option<Planner> {
+        Some(Planner::Norm)
+    }
+
     fn arithmetic(&self) -> Arithmetic {
         Arithmetic::Norm
     }

@@ -4,6 +4,7 @@ use super::options::{Choices, Options};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::{Graph, Node, Planner, ValueId};
 use crate::library::normce::Strategy;
+use crate::library::rows::NormStrategy;
 use crate::numeric::DType;
 use crate::prelude::*;
 use crate::tiles::{Decision, NodeChoice};
@@ -93,11 +94,18 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
     );
     check_share("its `available_memory`", choice.available_memory)?;
     if let Some(strategy) = &choice.strategy {
-        ensure!(has(Planner::NormCe), "it is no NormCE, so it has no `strategy`");
-        let known = joined(Strategy::ALL.map(Strategy::name), ", ");
         ensure!(
-            Strategy::named(strategy).is_some(),
-            "its `strategy` is `{strategy}`, but must be one of {known}"
+            has(Planner::NormCe) || has(Planner::Norm),
+            "it is no NormCE, layer norm or RMS norm, so it has no `strategy`"
+        );
+        let known = match has(Planner::NormCe) {
+            true => Strategy::ALL.map(Strategy::name),
+            false => NormStrategy::ALL.map(NormStrategy::name),
+        };
+        ensure!(
+            known.contains(&strategy.as_str()),
+            "its `strategy` is `{strategy}`, but must be one of {}",
+            joined(known, ", ")
         );
     }
     let is_placed = choice.ipu.is_some() || choice.tiles.is_some();
@@ -105,6 +113,25 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
         !is_placed || nodes.iter().any(|node| node.parent.is_none()),
         "it runs where its loop or branch does, so place that"
     );
+    Ok(())
+}
+
+/// Refuses a norm's strategy that its planner, which has `taken` another way, was never asked about.
+pub fn check_heeded(asked: &Choices, taken: &Choices, graph: &Graph) -> Result<()> {
+    let spread = NormStrategy::Spread.name();
+    for node in graph.nodes.iter().filter(|node| node.op.planner() == Some(Planner::Norm)) {
+        let strategy = |table: &Choices| table.get(node.choice_name())?.strategy.clone();
+        if let Some(name) =
+            strategy(asked).filter(|name| name != spread && strategy(taken).is_none())
+        {
+            let fault = error!(
+                "it cannot work by {name}: that takes float or float16, one scale for all rows, and gives no statistics"
+            );
+            return Err(
+                node.blame(fault.with_hint(format!("the nearest that would do is {spread}")))
+            );
+        }
+    }
     Ok(())
 }
 

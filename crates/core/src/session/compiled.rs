@@ -20,6 +20,8 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
     views: Vec<Option<View>>,
     ready: Vec<usize>,
+    /// The nodes that run in another's steps, each with its tiles.
+    pub(super) beside: Vec<(usize, Range<u32>)>,
     choices: Choices,
     /// The products that were planned again, more tightly, to make it fit.
     pub(super) tightened: Vec<String>,
@@ -45,17 +47,24 @@ impl Compiled {
         }
         choices::check(&options.choices, &graph)?;
         let places = place(&graph, options)?;
-        let Lowered { builder, views, ready, nodes, crossings } =
+        let Lowered { builder, views, ready, nodes, crossings, beside } =
             lower(&graph, options, &places, rankings)?;
-        let (steps, in_place): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
+        let (mut steps, in_place): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
         graph.nodes.iter_mut().zip(in_place).for_each(|(node, in_place)| node.in_place = in_place);
         let outputs =
             graph.outputs.iter().filter_map(|(_, id)| views[id.index()].clone()).collect();
         let mut plan = Plan::new(builder, outputs);
         plan.pipeline = pipeline(&graph, &steps, &crossings);
+        for &node in &beside {
+            let shared = steps[places[node].leader.unwrap_or(node)].clone();
+            steps[node] =
+                shared.start..if steps[node].is_empty() { shared.end } else { steps[node].end };
+        }
+        let beside = beside.into_iter().map(|node| (node, places[node].tiles.clone())).collect();
 
         let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
         let choices = choices::taken(&graph, &tiles, &plan.decisions, options);
+        choices::check_heeded(&options.choices, &choices, &graph)?;
         let starts = places.iter().map(|Place { stage, .. }| stage.start);
         let stages = starts.collect::<hashbrown::HashSet<_>>().len();
         let mut warnings = Vec::from_iter((!target.exists()).then(|| no_such_chip(target)));
@@ -69,6 +78,7 @@ impl Compiled {
             warnings,
             views,
             ready,
+            beside,
             choices,
             stages,
             prepared,
@@ -120,6 +130,15 @@ impl Compiled {
         self.graph.nodes.get(self.plan.steps.get(step)?.owner)
     }
 
+    /// The node for which a tile works in a step.
+    fn node_at(&self, step: usize, tile: u32) -> Option<&Node> {
+        let is_there = |(node, tiles): &&(usize, Range<u32>)| {
+            tiles.contains(&tile) && self.steps[*node].contains(&step)
+        };
+        let guest = self.beside.iter().find(is_there).map(|&(node, _)| &self.graph.nodes[node]);
+        guest.or_else(|| self.node_of_step(step))
+    }
+
     /// Packs its weights now, but for those that another plan has left in `resident`.
     pub fn prepare(&mut self, resident: &mut Resident) -> Result<()> {
         if self.prepared.is_none() {
@@ -168,7 +187,7 @@ impl Compiled {
             Some(self.node_of_step(*step)?.blame(warning.clone()))
         };
         let mishaps = tally.log.mishaps.iter().filter_map(|(step, tile, mishap)| {
-            let node = self.node_of_step(*step)?;
+            let node = self.node_at(*step, *tile)?;
             let warning = Diagnostic::warning(&mishap.message).with_hint(remedy(node, mishap));
             Some(node.blame(warning).in_op(&node.stem).on_tile(*tile))
         });

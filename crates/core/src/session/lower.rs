@@ -8,7 +8,7 @@ use crate::library::layout;
 use crate::ops::collective::Collective;
 use crate::prelude::*;
 use crate::tiles::pattern::Pattern;
-use crate::tiles::{Builder, Fragment, LayoutKey, Memo, NodeChoice, View};
+use crate::tiles::{Builder, Fragment, Joins, LayoutKey, Memo, NodeChoice, View};
 use hashbrown::HashMap;
 
 /// A view that is joined more often than this is copied, or each join would list all the earlier parts again.
@@ -30,6 +30,8 @@ pub struct Lowered {
     pub nodes: Vec<(Range<usize>, Option<usize>)>,
     /// The steps that bring an operand from another stage.
     pub crossings: Vec<usize>,
+    /// The nodes that run in the steps of their [`Place::leader`].
+    pub beside: Vec<usize>,
 }
 
 pub(super) struct Lowerer<'a> {
@@ -60,6 +62,8 @@ pub(super) struct Lowerer<'a> {
     outlined: HashMap<(Likeness, Option<usize>, LayoutKey, NodeChoice), Outlined>,
     /// For each value: how many joins in a row made it.
     joins: Vec<usize>,
+    joined_steps: Joins,
+    beside: Vec<usize>,
 }
 
 /// The values that the host gives: a graph's inputs, and then the parts of them that it deals out.
@@ -94,6 +98,8 @@ pub fn lower(
         nodes: vec![(0..0, None); graph.nodes.len()],
         outlined: HashMap::new(),
         joins: vec![0; graph.values.len()],
+        joined_steps: Joins::default(),
+        beside: Vec::new(),
     };
     lowerer.builder.rankings = rankings.clone();
     lowerer.lower_nodes(0..graph.nodes.len())?;
@@ -105,9 +111,9 @@ pub fn lower(
             lowerer.view(id);
         }
     }
-    let Lowerer { builder, views, ready, nodes, crossings, .. } = lowerer;
+    let Lowerer { builder, views, ready, nodes, crossings, beside, .. } = lowerer;
     let views = views.iter().map(|view| Some(builder.resolve(view.as_ref()?))).collect();
-    Ok(Lowered { builder, views, ready, nodes, crossings })
+    Ok(Lowered { builder, views, ready, nodes, crossings, beside })
 }
 
 impl Lowerer<'_> {
@@ -130,10 +136,31 @@ impl Lowerer<'_> {
                     .map_err(|fault| node.blame(fault))?,
                 None => self.lower_node(index).map_err(|fault| node.blame(fault))?,
             };
+            if let Some(leader) = self.places[index].leader {
+                self.run_beside(index, leader, first_step);
+            }
             self.nodes[index] = (first_step..self.builder.step_count(), in_place);
             nodes.start = node.blocks.last().map_or(nodes.start, |block| block.nodes.end);
         }
         Ok(())
+    }
+
+    /// Moves a node's steps, which are the last, into its leader's.
+    fn run_beside(&mut self, index: usize, leader: usize, first_step: usize) {
+        let earlier = self.nodes[leader].0.clone();
+        if leader != index && self.builder.run_beside(earlier, first_step, &mut self.joined_steps) {
+            let name = &self.graph.nodes[leader].name;
+            let reason = format!(
+                "It reads the same tensor as `{name}`, on other tiles, so it runs in that op's steps. Its cycles are counted there."
+            );
+            self.builder.decide("side by side", reason);
+            self.beside.push(index);
+        }
+        // Their readers take the results from where they lie.
+        for id in &self.graph.nodes[index].outputs {
+            self.homes[id.index()] = Some(self.stage_tiles.clone());
+            self.ready[id.index()] = self.builder.step_count();
+        }
     }
 
     /// Each rank's operand and result are on that rank's tiles.
@@ -182,6 +209,10 @@ impl Lowerer<'_> {
         let target = *self.builder.target();
         let home = self.homes[id.index()].clone().unwrap_or(self.stage_tiles.clone());
         let crosses = target.ipus_of(home) != target.ipus_of(tiles.clone());
+        // A product exchanges its operands anyway, and a copy would keep it from its siblings.
+        if self.places[reader].leader.is_some() && !crosses {
+            return view;
+        }
         let (step, way) = match whole_ipus(&tiles, &target).filter(|_| crosses) {
             Some(ipus) => ("cross the links", format!("crosses the links to {ipus}")),
             None => (

@@ -12,6 +12,7 @@ mod lower_control;
 mod options;
 mod placement;
 mod rewriting;
+mod siblings;
 mod sources;
 mod stages;
 mod streaming;

@@ -5,6 +5,7 @@
 use super::balance::{Layer, balanced};
 use super::choices;
 use super::options::Options;
+use super::siblings::leaders;
 use crate::diagnostic::{byte_size, counted};
 use crate::graph::{Graph, Node, Rank};
 use crate::ops::collective::{Collective, Kind};
@@ -24,6 +25,8 @@ pub struct Place {
     pub stage: Range<u32>,
     /// Why a stage starts with it, if one does.
     pub reason: Option<String>,
+    /// The first of the nodes that run side by side, if it is one of them.
+    pub leader: Option<usize>,
 }
 
 /// The tiles that a rank has of a stage. A rank that spans others has all from the first of theirs to the last.
@@ -81,8 +84,13 @@ pub fn place(graph: &Graph, options: &Options) -> Result<Vec<Place>> {
                 .map_err(|fault| node.blame(fault))?,
             None => stage_tiles.clone(),
         };
-        places.push(Place { tiles, stage_tiles, stage: stage.clone(), reason });
+        places.push(Place { tiles, stage_tiles, stage: stage.clone(), reason, leader: None });
     }
+    let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
+    places
+        .iter_mut()
+        .zip(leaders(graph, &tiles, target))
+        .for_each(|(own, leader)| own.leader = leader);
     Ok(places)
 }
 

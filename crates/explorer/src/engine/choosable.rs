@@ -23,6 +23,7 @@ pub fn choosable(scene: &Scene, focus: &Focus) -> Vec<Choosable> {
         let kind = match node.op.planner() {
             Some(Planner::Product) => ChoosableKind::Product,
             Some(Planner::NormCe) => ChoosableKind::NormCe,
+            Some(Planner::Norm) => ChoosableKind::Norm,
             None => node.parent.is_none().then_some(ChoosableKind::Op)?,
         };
         Some((node.choice_name().to_string(), kind))

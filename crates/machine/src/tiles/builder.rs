@@ -12,7 +12,10 @@ use core::any::Any;
 pub struct Builder {
     pub(super) target: Target,
     pub(super) variables: Vec<Variable>,
+    /// Until the plan is made, each one's `original` is the number of its code.
     pub(super) steps: Vec<Step>,
+    /// How many different codes there have been.
+    pub(super) codes: usize,
     pub(super) decisions: Vec<Decision>,
     /// Variables that have no storage, and where their elements really are.
     aliases: BTreeMap<VariableId, Pattern>,
@@ -40,6 +43,7 @@ impl Builder {
             target,
             variables: Vec::new(),
             steps: Vec::new(),
+            codes: 0,
             decisions: Vec::new(),
             aliases: BTreeMap::new(),
             chosen: Memo::default(),
@@ -170,7 +174,8 @@ impl Builder {
         } else {
             action.with_views(|view| self.resolve(view))
         };
-        self.steps.push(Step { action, owner: self.owner, original: self.steps.len() });
+        self.steps.push(Step { action, owner: self.owner, original: self.codes });
+        self.codes += 1;
     }
 
     pub fn execute(&mut self, set: ComputeSet) {

@@ -3,6 +3,7 @@
 //! A [`Builder`] collects variables and steps. A [`Plan`] derives exchange, memory and
 //! cycles from them, [`check`] proves it sound, and a [`Run`] executes it.
 
+mod beside;
 mod block;
 mod builder;
 mod by_tile;
@@ -45,6 +46,8 @@ mod trips;
 mod variable;
 mod view;
 
+#[doc(hidden)]
+pub use beside::Joins;
 pub use builder::Builder;
 pub use checker::check;
 pub use choice::{Choice, Decision, LayoutChoice, NodeChoice, ProductSplit};
@@ -62,7 +65,7 @@ pub use memory::Memory;
 pub use outline::{Fragment, LayoutKey};
 pub use packing::Packing;
 pub use pattern::VariableId;
-pub(crate) use phase::exchange_cycles;
+pub(crate) use phase::{exchange_cycles, link_cycles};
 pub use pipeline::{Pipeline, Role};
 pub use plan::Plan;
 pub use prepared::Prepared;

@@ -29,7 +29,7 @@ pub struct Fragment {
     inputs: HashMap<VariableId, u32>,
     outputs: Vec<View>,
     variables: Range<usize>,
-    steps: Range<usize>,
+    steps: Vec<Step>,
     decisions: Range<usize>,
 }
 
@@ -70,7 +70,7 @@ impl Builder {
             inputs: variables_of(inputs).1,
             outputs,
             variables: before.0..self.variables.len(),
-            steps: before.1..self.steps.len(),
+            steps: self.steps[before.1..].to_vec(),
             decisions: before.2..self.decisions.len(),
         })
     }
@@ -106,9 +106,9 @@ impl Builder {
             }
             self.variables.push(variable);
         }
-        for original in fragment.steps.clone() {
-            let action = self.steps[original].action.with_views(|view| view.with_variables(rename));
-            self.steps.push(Step { action, owner, original });
+        for step in &fragment.steps {
+            let action = step.action.with_views(|view| view.with_variables(rename));
+            self.steps.push(Step { action, owner, original: step.original });
         }
         for index in fragment.decisions.clone() {
             self.decisions.push(Decision { owner, ..self.decisions[index].clone() });

@@ -26,6 +26,17 @@ pub(crate) fn exchange_cycles(bytes: u64) -> u64 {
     }
 }
 
+/// For a planner: what the links add when each of a row of IPUs takes these bytes from the others.
+pub(crate) fn link_cycles(target: &Target, ipus: u64, bytes: u64) -> u64 {
+    if ipus < 2 || bytes == 0 {
+        return 0;
+    }
+    let latency = FIRST_HOP_SECONDS + (ipus - 2) as f64 * FURTHER_HOP_SECONDS;
+    // A link in the middle also carries what passes through.
+    let busiest = bytes as f64 * (ipus as f64 / 4.0).max(1.0);
+    ((latency + busiest / LINK_BYTES_A_SECOND) * target.chip().clock_hertz) as u64
+}
+
 /// The exchange before a compute set, or after it for results that live on other tiles.
 pub(super) struct Phase {
     pub sent: ByTile<u64>,

@@ -22,7 +22,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
-        let Builder { target, variables, steps, decisions, .. } = builder;
+        let Builder { target, variables, mut steps, codes, decisions, .. } = builder;
+        let mut first_uses = vec![None; codes];
+        for (index, step) in steps.iter_mut().enumerate() {
+            step.original = *first_uses[step.original].get_or_insert(index);
+        }
         let derive = |(index, step): (usize, &Step)| {
             (step.original == index)
                 .then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))

@@ -78,6 +78,19 @@ impl ComputeSet {
         Arc::make_mut(&mut self.vertices).push(Vertex { tile, codelet: codelet.clone(), edges });
     }
 
+    /// Takes in another set's vertices.
+    pub(super) fn join(&mut self, other: &Self) {
+        if self.name != other.name {
+            self.name = format!("{}; {}", self.name, other.name);
+        }
+        let numbers: Vec<_> = other.operands.iter().map(|view| self.operand(view) as u32).collect();
+        let renumbered = |mut vertex: Vertex| {
+            vertex.edges.iter_mut().for_each(|edge| edge[0] = numbers[edge[0] as usize]);
+            vertex
+        };
+        Arc::make_mut(&mut self.vertices).extend(other.vertices.iter().cloned().map(renumbered));
+    }
+
     #[doc(hidden)]
     pub fn operands(&self) -> &[View] {
         &self.operands

@@ -61,7 +61,7 @@ pub fn tune(tuning: &Tuning, mut work: Work, context: &mut Context) -> Result<()
     context.print(&[format!("tuned     {}", saving(&tuner))]);
     let rows: Vec<_> = tuner.improvements().into_iter().map(improvement_row).collect();
     if !rows.is_empty() {
-        context.print(&table::lines(&["op", "its split before", "now", "cycles gained"], 3, rows));
+        context.print(&table::lines(&["op", "before", "now", "cycles gained"], 3, rows));
     }
     work.options.choices = tuner.choices();
     drop(tuner);

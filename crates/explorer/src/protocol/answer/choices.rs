@@ -16,6 +16,7 @@ pub struct Choosable {
 pub enum ChoosableKind {
     Product,
     NormCe,
+    Norm,
     Op,
     /// An input or a weight, with its shape.
     Source(Vec<usize>),

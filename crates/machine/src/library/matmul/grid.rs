@@ -6,7 +6,7 @@ use crate::library::product::partials::{Sums, shares};
 use crate::library::product::precision::{Precision, Summing};
 use crate::numeric::DType;
 use crate::prelude::*;
-use crate::tiles::{Builder, Codelet, ComputeSet, View};
+use crate::tiles::{Builder, Codelet, ComputeSet, Target, View, link_cycles};
 
 /// The axes of a product, in the order in which its sizes are listed after the groups.
 pub const M: usize = 1;
@@ -30,6 +30,19 @@ impl Grid {
         let number =
             [0, M, K, N].iter().fold(0, |tile, &axis| tile * self.parts[axis] + index[axis]);
         self.first_tile + number as u32
+    }
+
+    /// What the links add when the tiles that differ only along an axis share a block of these bytes.
+    pub fn sharing_cycles(&self, target: &Target, axis: usize, bytes: u64) -> u64 {
+        let per_ipu = u64::from(target.tiles_per_ipu());
+        let sharers = self.parts[axis] as u64;
+        let spanned = self.parts[axis..].iter().product::<usize>() as u64;
+        let ipus = spanned.div_ceil(per_ipu);
+        let sharing_ipus = ipus.min(sharers);
+        let blocks_on_ipu = (per_ipu * sharing_ipus).div_ceil(sharers);
+        // Partials are all different, and each goes to just one tile.
+        let copies = if axis == K { per_ipu } else { blocks_on_ipu };
+        link_cycles(target, ipus, copies * bytes * (sharing_ipus - 1) / sharing_ipus)
     }
 
     fn blocking(&self, axes: [usize; 3]) -> Blocking<3> {

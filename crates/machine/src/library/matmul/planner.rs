@@ -11,7 +11,7 @@ use crate::library::product::search::{
 use crate::limits;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Builder, Chip, ProductSplit, View, exchange_cycles};
+use crate::tiles::{Builder, ProductSplit, Target, View, exchange_cycles};
 use alloc::rc::Rc;
 
 const AXES: [char; 4] = ['g', 'm', 'k', 'n'];
@@ -35,11 +35,33 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    fn operand_bytes(&self) -> u64 {
+        let [g, m, k, n] = self.sizes.map(|size| size as u64);
+        g * (m * k + k * n + m * n) * self.precision.input.size() as u64
+    }
+
+    /// The links are slow, so a product that has the machine to itself may do better on some of its IPUs.
+    fn tile_counts(&self) -> Vec<usize> {
+        /// Its operands may take one in this many of those IPUs' bytes.
+        const ROOM: u64 = 4;
+        let target = self.builder.target();
+        let all = self.builder.tiles.len();
+        let least = (ROOM * self.operand_bytes()).div_ceil(target.bytes_per_ipu());
+        let doubling = core::iter::successors(Some(least.max(1)), |ipus| ipus.checked_mul(2));
+        let fewer = doubling.take_while(|&ipus| ipus < u64::from(target.ipus()));
+        let fewer = fewer.filter(|_| all == target.tiles() as usize);
+        fewer.map(|ipus| ipus as usize * target.tiles_per_ipu() as usize).chain([all]).collect()
+    }
+
     /// Each pass takes `each` indices of the serial axis.
     fn try_passes(&mut self, serial_axis: usize, each: usize) {
+        self.tile_counts().into_iter().for_each(|tiles| self.try_on(tiles, serial_axis, each));
+    }
+
+    fn try_on(&mut self, tiles: usize, serial_axis: usize, each: usize) {
         let precision = self.precision;
-        let tiles = self.builder.tiles.len();
-        let chip = self.builder.target().chip();
+        let target = self.builder.target();
+        let chip = target.chip();
         let k_grain = precision.k_grain();
         let lanes = precision.input.vector_width().min(4);
         let n_grains = [lanes, precision.columns(chip).unwrap_or(1) as usize];
@@ -56,16 +78,14 @@ impl Search<'_> {
                         [g_block, m.div_ceil(tiles / n.div_ceil(n_block)), k_block, n_block];
                     let parts = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
                     let grid = Grid { sizes, block, parts, precision, first_tile: 0 };
-                    self.found.push(Partition::costed(chip, grid, serial_axis, length));
+                    self.found.push(Partition::costed(target, grid, serial_axis, length));
                 }
             }
         }
     }
 
     fn ranking(mut self) -> Ranking<Partition> {
-        let [g, m, k, n] = self.sizes.map(|size| size as u64);
-        let size = self.precision.input.size() as u64;
-        let room = room_beside(self.builder, g * (m * k + k * n + m * n) * size);
+        let room = room_beside(self.builder, self.operand_bytes());
         if let Some((letter, passes)) = self.builder.choice.serial {
             let axis = [M, N].into_iter().find(|&axis| AXES[axis] == letter).unwrap_or(K);
             self.try_passes(axis, self.sizes[axis].div_ceil(passes));
@@ -89,21 +109,21 @@ impl Search<'_> {
 
 impl Partition {
     /// The left operand is taken to lie anywhere, and the right one where the product wants it.
-    fn costed(chip: &Chip, grid: Grid, serial_axis: usize, length: usize) -> Self {
+    fn costed(target: &Target, grid: Grid, serial_axis: usize, length: usize) -> Self {
         let [g, m, k, n] = grid.block.map(|size| size as u64);
         let parts = grid.parts.map(|parts| parts as u64);
         let left = if parts == [1; 4] { 0 } else { g * m * k };
         let size = grid.precision.input.size() as u64;
         let received = (left + g * k * n * (parts[M] - 1) / parts[M]) * size;
         let paired = if parts[N].is_multiple_of(2) { left * size } else { 0 };
-        let multiplying =
-            exchange_cycles(received - paired / 2) + fastest(chip, grid.block, grid.precision).0;
-        let finishing = partials::estimate(grid.precision, g * m * n, parts[K]);
-        let kept = if finishing.cycles > 0 {
-            g * m * n * grid.precision.partials.size() as u64
-        } else {
-            0
-        };
+        let multiplying = exchange_cycles(received - paired / 2)
+            + grid.sharing_cycles(target, N, left * size)
+            + grid.sharing_cycles(target, M, g * k * n * size)
+            + fastest(target.chip(), grid.block, grid.precision).0;
+        let mut finishing = partials::estimate(grid.precision, g * m * n, parts[K]);
+        let partial_bytes = g * m * n * grid.precision.partials.size() as u64;
+        finishing.cycles += grid.sharing_cycles(target, K, partial_bytes);
+        let kept = if finishing.cycles > 0 { partial_bytes } else { 0 };
         let passes = length.div_ceil(grid.sizes[serial_axis]) as u64;
         let cycles =
             passes * multiplying + finishing.cycles * if serial_axis == K { 1 } else { passes };
@@ -138,7 +158,7 @@ impl Partition {
         let block = core::array::from_fn(|axis| sizes[axis].div_ceil(parts[axis]));
         let actual = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
         let grid = Grid { sizes, block, parts: actual, precision, first_tile: 0 };
-        let found = Self::costed(builder.target().chip(), grid, serial_axis, whole[serial_axis]);
+        let found = Self::costed(builder.target(), grid, serial_axis, whole[serial_axis]);
         if actual != parts || found.passes().count() != split.passes {
             let [g, m, k, n] = whole;
             let fault =

@@ -29,17 +29,19 @@ impl RowWork {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Rows {
-    work: RowWork,
-    width: usize,
-    operands: Vec<DType>,
-    result: DType,
+    pub work: RowWork,
+    pub width: usize,
+    /// The types of the rows, and of the parameters.
+    pub operands: Vec<DType>,
+    pub result: DType,
     fields: Vec<Field>,
 }
 
 /// Folds a row in eight lanes, which are then joined in order. `padding` must change nothing.
 #[inline(always)]
-fn fold(
+pub(super) fn fold(
     row: &[f32],
     padding: f32,
     term: impl Fn(f32x8) -> f32x8,
@@ -58,6 +60,21 @@ fn apply(row: &mut [f32], function: impl Fn(f32x8) -> f32x8) {
     row.as_chunks_mut::<LANES>().0.iter_mut().for_each(|x| *x = function((*x).into()).to_array());
 }
 
+/// The workers take whole rows, or share each one, whichever is faster.
+pub(super) fn cycles_of_passes(passes: &[u64], rows: usize, width: usize) -> u64 {
+    let for_four: u64 = passes.iter().sum();
+    let [rows, width, workers, passes] =
+        [rows, width, WORKERS, passes.len()].map(|count| count as u64);
+    let apart = rows.div_ceil(workers) * (passes * PASS_CYCLES + width.div_ceil(4) * for_four);
+    let shared = rows * (passes * SHARED_PASS_CYCLES + width.div_ceil(4 * workers) * for_four);
+    workers * (PASS_CYCLES + apart.min(shared))
+}
+
+pub(super) fn inverse_deviation(power: f32, epsilon: f32) -> f32 {
+    // A square past float's range must not pass for a row of zeros.
+    if power.is_finite() { 1.0 / libm::sqrtf(power + epsilon) } else { f32::NAN }
+}
+
 impl Rows {
     pub fn new(work: RowWork, width: usize, operands: Vec<DType>, result: DType) -> Self {
         let inputs = ["in", "scale", "bias"].into_iter().take(operands.len()).map(Field::input);
@@ -66,7 +83,7 @@ impl Rows {
     }
 
     /// Worker cycles for four elements in each pass, by PopLibs' rates for the same work in float.
-    fn passes(&self) -> Vec<u64> {
+    pub fn passes(&self) -> Vec<u64> {
         let reading = self.operands[0].size() as u64 / 2;
         let writing = 4 + 2 * (self.operands.len() as u64 - 1);
         match self.work {
@@ -77,15 +94,8 @@ impl Rows {
         }
     }
 
-    /// The workers take whole rows, or share each one, whichever is faster.
     pub fn cycles(&self, rows: usize) -> u64 {
-        let passes = self.passes();
-        let for_four: u64 = passes.iter().sum();
-        let [rows, width, workers, passes] =
-            [rows, self.width, WORKERS, passes.len()].map(|count| count as u64);
-        let apart = rows.div_ceil(workers) * (passes * PASS_CYCLES + width.div_ceil(4) * for_four);
-        let shared = rows * (passes * SHARED_PASS_CYCLES + width.div_ceil(4 * workers) * for_four);
-        workers * (PASS_CYCLES + apart.min(shared))
+        cycles_of_passes(&self.passes(), rows, self.width)
     }
 
     fn softmax(&self, row: &mut [f32], is_guarded: bool) {
@@ -105,8 +115,7 @@ impl Rows {
             apply(row, |x| x - splat(mean));
         }
         let power = share * fold(&row[..self.width], 0.0, |x| x * x, |a, b| a + b);
-        // A square past float's range must not pass for a row of zeros.
-        let inverse = if power.is_finite() { 1.0 / libm::sqrtf(power + epsilon) } else { f32::NAN };
+        let inverse = inverse_deviation(power, epsilon);
         apply(row, |x| x * splat(inverse));
     }
 }

@@ -2,14 +2,44 @@
 //! reduction across tiles.
 
 mod codelet;
+mod pieces;
 
 pub use codelet::RowWork;
 
 use crate::diagnostic::counted;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;
-use crate::tiles::{Builder, Codelet, ComputeSet, View, exchange_cycles};
+use crate::tiles::{Builder, Codelet, ComputeSet, NodeChoice, View, exchange_cycles};
 use codelet::Rows;
+use pieces::Pieces;
+
+/// How a layer norm or an RMS norm is laid on tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NormStrategy {
+    /// Each row is cut over several tiles. PopLibs has no such way, so it is taken only if chosen.
+    Pieces,
+    Rows,
+    /// The rows stay where they lie.
+    Spread,
+}
+
+impl NormStrategy {
+    pub const ALL: [Self; 3] = [Self::Pieces, Self::Rows, Self::Spread];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pieces => "pieces",
+            Self::Rows => "rows",
+            Self::Spread => "spread",
+        }
+    }
+
+    /// A softmax has no strategy to choose.
+    fn record(self, builder: &mut Builder, work: RowWork, reason: String) {
+        let strategy = matches!(work, RowWork::Norm { .. }).then(|| self.name().into());
+        builder.decide_strategy(NodeChoice { strategy, ..NodeChoice::default() }, reason);
+    }
+}
 
 // Of the other way, which leaves the rows where they lie: reductions of two stages, and the maps between.
 const SPREAD_VERTEX_CYCLES: u64 = 400;
@@ -50,8 +80,19 @@ pub fn by_rows(
     let spread = exchanges * exchange_cycles(1)
         + steps * SPREAD_VERTEX_CYCLES
         + SPREAD_CYCLES_AN_ELEMENT * x.len().div_ceil(tiles) as u64;
-    if whole > spread {
+    let is_asked = |own: &NormStrategy| builder.choice.strategy.as_deref() == Some(own.name());
+    let faster = if whole > spread { NormStrategy::Spread } else { NormStrategy::Rows };
+    let strategy = NormStrategy::ALL.into_iter().find(is_asked).unwrap_or(faster);
+    if strategy == NormStrategy::Spread {
+        let reason = "The rows stay where they lie, and their statistics are reduced across tiles.";
+        strategy.record(builder, work, reason.into());
         return None;
+    }
+    if strategy == NormStrategy::Pieces
+        && let Some(pieces) = Pieces::of(&codelet, tiles / rows)
+    {
+        strategy.record(builder, work, pieces.reason());
+        return Some(pieces.normalise(builder, name, x, parameters));
     }
 
     let starts = (0..rows).step_by(each);
@@ -62,7 +103,7 @@ pub fn by_rows(
         counted(shares.len(), "tile"),
         counted(each, "whole row"),
     );
-    builder.decide("strategy", reason);
+    strategy.record(builder, work, reason);
     let mapping = shares.iter().map(|(tile, share)| (*tile, share.len())).collect();
     let result = builder.variable(name, TensorType::new(dtype, [rows, width]), mapping);
     let mut set = ComputeSet::new(work.step_name());

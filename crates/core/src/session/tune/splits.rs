@@ -1,15 +1,14 @@
-//! Searches for the splits that make a whole program fastest.
+//! Searches for the splits of products.
 //!
-//! A planner sees one op, and only guesses where its operands lie. Here each trial is a whole plan.
 //! Products that are alike, such as those of each layer, change together, and so may a product and
 //! the next. A trial changes several such groups that are far apart, and judges each by the cycles
 //! of the ops that it touches.
 
-use super::Compiled;
-use super::options::{Choices, Options};
-use crate::graph::{Graph, Likeness, Node, Planner};
+use super::outcome::{Improvement, Outcome};
+use crate::graph::{Graph, Likeness, Planner};
 use crate::prelude::*;
-use crate::tiles::{Decision, Memo, ProductSplit, Timeline};
+use crate::session::{Choices, Compiled, Options};
+use crate::tiles::{Memo, ProductSplit};
 use alloc::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 use rand_core::Rng;
@@ -30,60 +29,14 @@ struct Group {
     gain: i64,
 }
 
-/// What a search has changed for some nodes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Improvement {
-    pub names: Vec<String>,
-    pub before: String,
-    pub after: String,
-    /// In cycles, at the time. Two groups that changed together share their gain.
-    pub gain: i64,
-}
-
 /// Groups, each with a new split.
 type Move = Vec<(usize, ProductSplit)>;
 
-pub struct Tuner {
-    graph: Graph,
+pub struct Splits {
     /// With the whole table of the best plan.
     options: Options,
-    /// The options' own choices, and the splits of any products that were planned more tightly to fit.
-    given: Choices,
-    rankings: Memo,
     random: Pcg32,
     groups: Vec<Group>,
-    best: Outcome,
-    pub first_cycles: u64,
-    pub trials: usize,
-}
-
-struct Outcome {
-    compiled: Compiled,
-    cycles: u64,
-    by_node: Vec<u64>,
-}
-
-impl Outcome {
-    fn of(compiled: Compiled) -> Self {
-        let tally = compiled.plan.assumed_tally();
-        let timeline = Timeline::new(&compiled.plan, &tally);
-        let mut by_node = vec![0; compiled.graph.nodes.len()];
-        for (node, cost) in timeline.by_op() {
-            by_node.get_mut(node).into_iter().for_each(|cycles| *cycles = cost.cycles);
-        }
-        Self { cycles: timeline.cycles.total(), by_node, compiled }
-    }
-
-    fn strategy(&self, node: usize) -> Option<&Decision> {
-        self.compiled.plan.decisions.iter().find(|own| own.owner == node && !own.choices.is_empty())
-    }
-
-    /// It must fit, or need no more than one that does not.
-    fn beats(&self, other: &Self) -> bool {
-        let has_room = self.compiled.plan.fits()
-            || self.compiled.needed_bytes() <= other.compiled.needed_bytes();
-        self.cycles < other.cycles && has_room
-    }
 }
 
 /// The nodes that a product's layout reaches, itself included.
@@ -105,7 +58,12 @@ fn zone_of(graph: &Graph, consumers: &[Vec<(usize, usize)>], product: usize) -> 
 fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
     let graph = &start.compiled.graph;
     let consumers = graph.consumers();
-    let kind = |node: &Node| Likeness::of(graph, node);
+    // Products that share their steps are only as fast as the slowest, so they change together.
+    let leader = |node: usize| {
+        let first_step = start.compiled.steps[node].start;
+        start.compiled.plan.steps.get(first_step).map_or(node, |step| step.owner)
+    };
+    let kind = |node: usize| Likeness::of(graph, &graph.nodes[node]);
     let mut numbers = HashMap::<Vec<Likeness>, usize>::new();
     let mut group_of = BTreeMap::<&str, usize>::new();
     let mut groups = Vec::<Group>::new();
@@ -116,7 +74,8 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
             continue;
         }
         let zone = zone_of(graph, &consumers, decision.owner);
-        let key = zone.iter().take(4).map(|&node| kind(&graph.nodes[node])).collect();
+        let around = zone_of(graph, &consumers, leader(decision.owner)).into_iter().take(4);
+        let key = around.chain([decision.owner]).map(kind).collect();
         let number =
             *group_of.entry(name).or_insert_with(|| *numbers.entry(key).or_insert(groups.len()));
         if number == groups.len() {
@@ -135,7 +94,7 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
             });
         }
         groups[number].names.insert(name.into());
-        groups[number].zone.extend(zone);
+        groups[number].zone.extend(zone.into_iter().chain([leader(decision.owner)]));
     }
     for (number, group) in groups.iter_mut().enumerate() {
         let reached =
@@ -147,65 +106,28 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
     groups
 }
 
-impl Tuner {
-    /// Takes a graph from [`rewrite`](super::rewrite), and starts from the planners' choices and the options' own.
-    pub fn new(graph: Graph, options: &Options) -> Result<Self> {
-        let graph = graph.flattened();
-        let mut rankings = Memo::default();
-        let best = Outcome::of(Compiled::fitted(&graph, options, &rankings)?);
-        rankings.is_hasty = true;
-        let table = best.compiled.choices();
-        let mut given = options.choices.clone();
-        for name in &best.compiled.tightened {
-            given.entry(name.clone()).or_default().split =
-                table.get(name).and_then(|own| own.split);
-        }
-        let options = Options { choices: table, ..options.clone() };
-        let groups = groups(&best, &options.choices);
-        let random = Pcg32::new(options.seed, 0);
-        Ok(Self {
-            graph,
-            options,
-            given,
-            rankings,
-            random,
-            groups,
-            first_cycles: best.cycles,
-            best,
-            trials: 0,
-        })
+impl Splits {
+    pub fn new(start: &Outcome, options: &Options) -> Self {
+        let options = Options { choices: start.compiled.choices(), ..options.clone() };
+        let groups = groups(start, &options.choices);
+        Self { random: Pcg32::new(options.seed, 0), options, groups }
     }
 
-    /// Whether there is anything to choose.
     pub fn has_work(&self) -> bool {
         !self.groups.is_empty()
     }
 
-    pub fn cycles(&self) -> u64 {
-        self.best.cycles
+    pub fn split_of(&self, name: &str) -> Option<ProductSplit> {
+        self.options.choices.get(name)?.split
     }
 
-    /// What gives the best plan so far. All that the search has not changed is left to the planners.
-    pub fn choices(&self) -> Choices {
-        let mut choices = self.given.clone();
-        for name in self.improvements().into_iter().flat_map(|own| own.names) {
-            let split = self.options.choices[&name].split;
-            choices.entry(name).or_default().split = split;
-        }
-        choices
-    }
-
-    /// The largest gain first.
-    pub fn improvements(&self) -> Vec<Improvement> {
-        let improvement = |group: &Group| {
-            let after = self.best.strategy(group.first)?.choices[0].label.clone();
+    pub fn improvements(&self, best: &Outcome) -> impl Iterator<Item = Improvement> {
+        self.groups.iter().filter_map(|group| {
+            let after = best.strategy(group.first)?.choices[0].label.clone();
             let names = group.names.iter().cloned().collect();
             let before = group.first_label.clone();
             (after != before).then_some(Improvement { names, before, after, gain: group.gain })
-        };
-        let mut all: Vec<_> = self.groups.iter().filter_map(improvement).collect();
-        all.sort_by_key(|own| core::cmp::Reverse(own.gain));
-        all
+        })
     }
 
     fn below(&mut self, count: usize) -> usize {
@@ -245,25 +167,24 @@ impl Tuner {
         changes.iter().flat_map(|&(group, _)| &self.groups[group].zone).copied().collect()
     }
 
-    fn plan(&self, moves: &[Move]) -> Option<(Options, Outcome)> {
+    fn plan(&self, graph: &Graph, rankings: &Memo, moves: &[Move]) -> Option<(Options, Outcome)> {
         let mut options = self.options.clone();
         for &(group, split) in moves.iter().flatten() {
             for name in &self.groups[group].names {
                 options.choices.get_mut(name)?.split = Some(split);
             }
         }
-        let compiled = Compiled::as_chosen(self.graph.clone(), &options, &self.rankings).ok()?;
+        let compiled = Compiled::as_chosen(graph.clone(), &options, rankings).ok()?;
         Some((options, Outcome::of(compiled)))
     }
 
-    fn gain(&self, changes: &Move, outcome: &Outcome) -> i64 {
-        let gain = |node: usize| self.best.by_node[node] as i64 - outcome.by_node[node] as i64;
+    fn gain(&self, changes: &Move, best: &Outcome, outcome: &Outcome) -> i64 {
+        let gain = |node: usize| best.by_node[node] as i64 - outcome.by_node[node] as i64;
         self.zone(changes).into_iter().map(gain).sum()
     }
 
-    /// Makes one trial, and says whether that found a better plan.
-    pub fn try_once(&mut self) -> bool {
-        self.trials += 1;
+    /// Makes one trial, and gives its plan if that is better.
+    pub fn try_once(&mut self, graph: &Graph, rankings: &Memo, best: &Outcome) -> Option<Outcome> {
         let mut waiting: Vec<_> = (0..self.groups.len()).collect();
         let mut touched = BTreeSet::new();
         let mut moves = Vec::new();
@@ -280,25 +201,22 @@ impl Tuner {
                 moves.push(changes);
             }
         }
-        let Some(trial) = self.plan(&moves) else { return false };
+        let trial = self.plan(graph, rankings, &moves)?;
         let tried = moves.len();
-        moves.retain(|changes| self.gain(changes, &trial.1) > 0);
+        moves.retain(|changes| self.gain(changes, best, &trial.1) > 0);
         let kept = match moves.len() {
             0 => None,
             count if count == tried => Some(trial),
-            _ => self.plan(&moves),
+            _ => self.plan(graph, rankings, &moves),
         };
-        let Some((options, outcome)) = kept.filter(|(_, outcome)| outcome.beats(&self.best)) else {
-            return false;
-        };
+        let (options, outcome) = kept.filter(|(_, outcome)| outcome.beats(best))?;
         for changes in &moves {
-            let gain = self.gain(changes, &outcome);
+            let gain = self.gain(changes, best, &outcome);
             let share = gain / changes.len() as i64;
             changes.iter().for_each(|&(group, _)| self.groups[group].gain += share);
             self.groups[changes[0].0].gain += gain % changes.len() as i64;
         }
         self.options = options;
-        self.best = outcome;
-        true
+        Some(outcome)
     }
 }

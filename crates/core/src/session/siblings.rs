@@ -1,0 +1,39 @@
+//! Products that read one tensor, as a layer's Q, K and V do. On different tiles they run side by side.
+
+use crate::graph::{Graph, Planner};
+use crate::prelude::*;
+use crate::tiles::Target;
+
+/// Each run of two or more such nodes that has only views between them.
+pub fn siblings(graph: &Graph) -> Vec<Vec<usize>> {
+    let working: Vec<_> =
+        (0..graph.nodes.len()).filter(|&node| graph.nodes[node].op.as_view().is_none()).collect();
+    let factor = |node: usize| {
+        let node = &graph.nodes[node];
+        let is_product = node.parent.is_none() && node.op.planner() == Some(Planner::Product);
+        is_product.then(|| (node.inputs[0], node.hints.pipeline_stage, node.is_closing))
+    };
+    let runs = working.chunk_by(|&a, &b| factor(a).is_some() && factor(a) == factor(b));
+    runs.filter(|run| run.len() > 1).map(<[usize]>::to_vec).collect()
+}
+
+/// For each node that runs side by side with others: the first of them. `tiles` has each node's.
+pub fn leaders(graph: &Graph, tiles: &[Range<u32>], target: &Target) -> Vec<Option<usize>> {
+    let are_neighbours = |a: usize, b: usize| {
+        let (a, b) = (tiles[a].clone(), tiles[b].clone());
+        (a.end <= b.start || b.end <= a.start) && target.ipus_of(a) == target.ipus_of(b)
+    };
+    let mut leaders = vec![None; graph.nodes.len()];
+    for run in siblings(graph) {
+        let mut start = 0;
+        for (index, &node) in run.iter().enumerate().skip(1) {
+            if run[start..index].iter().all(|&other| are_neighbours(other, node)) {
+                leaders[run[start]] = Some(run[start]);
+                leaders[node] = Some(run[start]);
+            } else {
+                start = index;
+            }
+        }
+    }
+    leaders
+}
