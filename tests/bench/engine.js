@@ -1,20 +1,8 @@
 // Runs in the page: the engine and its peer, on one thread.
 import * as ort from "/peer/ort.wasm.min.mjs";
+import { feedsOf, inputsFor, medians } from "./figures.js";
 
 const WIDTH = 768;
-
-/** The median time of each piece of work. They take turns, so that they meet the same conditions. */
-async function medians(rounds, ...works) {
-  const times = works.map(() => []);
-  for (let round = -3; round < rounds; round++) {
-    for (const [index, work] of works.entries()) {
-      const start = performance.now();
-      await work();
-      if (round >= 0) times[index].push(performance.now() - start);
-    }
-  }
-  return times.map((own) => own.toSorted((a, b) => a - b)[rounds >> 1]);
-}
 
 function halves(shape) {
   let state = shape.length;
@@ -115,6 +103,15 @@ struct GuardedAxpy : Vertex {
     for (unsigned i = 0; i < y.size(); ++i) if (i != 7) y[i] += a * x[i];
   }
 };
+struct CarryingAxpy : Vertex {
+  Input<Vector<float>> x;
+  InOut<Vector<float>> y;
+  float a;
+  void compute() {
+    float sum = 0;
+    for (unsigned i = 0; i < y.size(); ++i) y[i] += sum += a * x[i];
+  }
+};
 `;
 
 const smoother = (number) => `template <typename T, int Reach> struct Smooth${number} : MultiVertex {
@@ -144,32 +141,44 @@ export async function measureCodelets([site, yardstick]) {
 
   const [tiles, width, repeats] = [50, 20_000, 20];
   const type = `float[${tiles}, ${width}]`;
-  const sessions = ["Axpy", "SharedAxpy", "GuardedAxpy"].map((vertex) => new Session(`<ir_version: 9, opset_import: ["tilescope" : 1]> g (${type} x, ${type} y) => (z) {
+  const sessions = ["Axpy", "SharedAxpy", "GuardedAxpy", "CarryingAxpy"].map((vertex) => new Session(`<ir_version: 9, opset_import: ["tilescope" : 1]> g (${type} x, ${type} y) => (z) {
     z = tilescope.TileMap <vertex = "${vertex}", a = 2.0, tiles = [${[...Array(tiles).keys()]}]> (x, y) }`, { codelets: AXPY }));
   const ones = { dtype: "float", shape: [tiles, width], data: new Float32Array(tiles * width).fill(1) };
   const { axpy } = (await WebAssembly.instantiate(Uint8Array.fromBase64(yardstick))).instance.exports;
-  const [checked, shared, guarded, looped, setUp] = await medians(11, ...sessions.map((session) => () => session.run({ x: ones, y: ones })), () => axpy(tiles * width, repeats), () => axpy(tiles * width, 0));
-  return { lines: codelets.split("\n").length - 1, first, compiling, checked, shared, guarded, plain: (looped - setUp) / repeats };
+  const [checked, shared, guarded, carrying, looped, setUp] = await medians(11, ...sessions.map((session) => () => session.run({ x: ones, y: ones })), () => axpy(tiles * width, repeats), () => axpy(tiles * width, 0));
+  return { lines: codelets.split("\n").length - 1, first, compiling, checked, shared, guarded, carrying, plain: (looped - setUp) / repeats };
 }
 
-/** all-MiniLM-L6-v2 at 128 tokens. It needs a fresh page, with the model in its file input. */
-export async function measureTransformer(site) {
+/** A real model at a batch of 1. It needs a fresh page, with the model in its file input. */
+export async function measureModel([site, rounds]) {
   const { default: init, Session } = await import(`${site}pkg/tilescope.js`);
   const [{ memory }, model] = [await init(), await document.querySelector("input").files[0].bytes()];
-  const tokens = (item) => ({ dtype: "int64", shape: [1, 128], data: BigInt64Array.from(numbered(128, item), BigInt) });
-  const inputs = { input_ids: tokens((i) => 1000 + 97 * i), attention_mask: tokens((i) => Number(i < 100)), token_type_ids: tokens(() => 0) };
-  const feeds = Object.fromEntries(Object.entries(inputs).map(([name, { data, shape }]) => [name, new ort.Tensor("int64", data, shape)]));
   const timed = async (work) => {
     const start = performance.now();
     return [await work(), performance.now() - start];
   };
   ort.env.wasm.numThreads = 1;
-  const [session, firstPlan] = await timed(() => new Session(model, { inputs }));
   const [peerSession, peerFirstPlan] = await timed(() => ort.InferenceSession.create(model));
+  const inputs = inputsFor(peerSession);
+  const feeds = feedsOf(ort, inputs);
+  const [session, firstPlan] = await timed(() => new Session(model, { inputs }));
   const [[ours, firstRun], [theirs, peerFirstRun]] = [await timed(() => session.run(inputs)), await timed(() => peerSession.run(feeds))];
-  const difference = ours.last_hidden_state.data.reduce((most, value, index) => Math.max(most, Math.abs(value - theirs.last_hidden_state.data[index])), 0);
-  const [run, peer] = await medians(15, () => session.run(inputs), () => peerSession.run(feeds));
+  const [output] = peerSession.outputNames;
+  const difference = ours[output].data.reduce((most, value, index) => Math.max(most, Math.abs(value - theirs[output].data[index])), 0);
+  const [run, peer] = await medians(rounds, () => session.run(inputs), () => peerSession.run(feeds));
   const used = (memory.buffer.byteLength + model.byteLength) / model.byteLength;
-  const [plan, peerPlan] = await medians(3, () => new Session(model, { inputs }).free(), async () => (await ort.InferenceSession.create(model)).release());
+  const [plan, peerPlan] = await medians(7, () => new Session(model, { inputs }).free(), async () => (await ort.InferenceSession.create(model)).release());
   return { run, peer, firstRun, peerFirstRun, plan, peerPlan, firstPlan, peerFirstPlan, difference, memory: used };
+}
+
+/** A run with `half`, and one without. It needs what `measureModel` does. */
+export async function measureHalf(site) {
+  const { default: init, Session } = await import(`${site}pkg/tilescope.js`);
+  await init();
+  const model = await document.querySelector("input").files[0].bytes();
+  const peerSession = await ort.InferenceSession.create(model);
+  const inputs = inputsFor(peerSession);
+  await peerSession.release();
+  const sessions = [true, false].map((half) => new Session(model, { inputs, half }));
+  return medians(5, ...sessions.map((session) => () => session.run(inputs)));
 }

@@ -1,13 +1,14 @@
 // Prints the figures of docs/performance.md. Nothing here passes or fails on a time.
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
+import { parseArgs } from "node:util";
 import { launch, settle, SITE } from "../browser.js";
 import { cachedModel, MINILM } from "../models.js";
+import { measureCommand } from "./command.js";
+import { beside, median, ms, show } from "./figures.js";
 
+const { values: paths } = parseArgs({ strict: false });
 const browser = await launch();
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-const show = (what, figure) => console.log(`${what.padEnd(62)} ${figure}`);
-const ms = (time) => `${time.toFixed(1)} ms`;
 console.log(`Chromium ${browser.version()}, ${cpus().length} cores of ${cpus()[0].model}`);
 
 const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
@@ -31,16 +32,21 @@ for (const { trips, time, bytes } of await page.evaluate(async (site) => (await 
 }
 
 await page.reload();
-const cpp = await page.evaluate(async (given) => (await import("./engine.js")).measureCodelets(given), [SITE, readFileSync(process.argv[2], "base64")]);
+const cpp = await page.evaluate(async (given) => (await import("./engine.js")).measureCodelets(given), [SITE, readFileSync(paths.yardstick, "base64")]);
 show(`Compiling ${cpp.lines} lines of C++: the first time, later`, `${ms(cpp.first)}, ${ms(cpp.compiling)}`);
 show("A checked axpy of a million floats; a scalar Rust loop", `${ms(cpp.checked)}; ${cpp.plain.toFixed(2)} ms: ${(cpp.checked / cpp.plain).toFixed(0)} times`);
 show("  as a MultiVertex", `${ms(cpp.shared)}: ${(cpp.shared / cpp.plain).toFixed(0)} times`);
-show("  with a branch, so that it runs trip by trip", `${ms(cpp.guarded)}: ${(cpp.guarded / cpp.plain).toFixed(0)} times`);
+show("  with a branch in the loop", `${ms(cpp.guarded)}: ${(cpp.guarded / cpp.plain).toFixed(0)} times`);
+show("  with a sum carried from trip to trip", `${ms(cpp.carrying)}: ${(cpp.carrying / cpp.plain).toFixed(0)} times`);
 
-await page.reload();
-await page.locator("input").setInputFiles(await cachedModel(MINILM));
-const model = await page.evaluate(async (site) => (await import("./engine.js")).measureTransformer(site), SITE);
-const beside = (ours, theirs) => `${ms(ours)}, ${ms(theirs)}: ${(ours / theirs).toFixed(2)} times`;
+async function withModel(path, measure, given) {
+  await page.reload();
+  await page.locator("input").setInputFiles(path);
+  return page.evaluate(async ([name, own]) => (await import("./engine.js"))[name](own), [measure, given]);
+}
+
+const miniLm = await cachedModel(MINILM);
+const model = await withModel(miniLm, "measureModel", [SITE, 15]);
 show("MiniLM, 128 tokens: Session.run, the peer", beside(model.run, model.peer));
 show("  the first run, which packs the weights", beside(model.firstRun, model.peerFirstRun));
 show("  from bytes to a plan, the peer's session", beside(model.plan, model.peerPlan));
@@ -48,23 +54,42 @@ show("  the same, the first time in a page", beside(model.firstPlan, model.peerF
 show("  memory, as a multiple of the model's bytes", model.memory.toFixed(2));
 show("  largest difference between the two results", model.difference.toPrecision(2));
 
+if (paths.resnet) {
+  const { run, peer } = await withModel(paths.resnet, "measureModel", [SITE, 7]);
+  show("ResNet-50: Session.run, the peer", beside(run, peer));
+}
+if (paths.bert) show("BERT-base: Session.run with half, and without", beside(...(await withModel(paths.bert, "measureHalf", SITE))));
+
+/** Moves the slider, and times each stop until a mark shows that some panes have its picture. */
+function slide(mark, stride) {
+  return page.evaluate(async ([name, step]) => {
+    const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), []];
+    for (let stop = Number(slider.max) - 1; stop >= 0; stop -= step) {
+      const [before, start] = [verdict.dataset[name], performance.now()];
+      slider.value = stop;
+      slider.dispatchEvent(new InputEvent("input", { bubbles: true }));
+      // A callback of a frame runs just before that frame is painted.
+      do await new Promise(requestAnimationFrame);
+      while (verdict.dataset[name] === undefined || verdict.dataset[name] === before);
+      await new Promise((painted) => setTimeout(painted));
+      times.push(performance.now() - start);
+    }
+    return times;
+  }, [mark, stride]);
+}
+const spread = (times) => `${ms(median(times))}, ${ms(Math.max(...times))}`;
+
 await page.goto(SITE);
 await settle(page);
-const delays = await page.evaluate(async () => {
-  const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), []];
-  for (let stop = 0; stop <= slider.max; stop += 2) {
-    const [before, start] = [verdict.dataset.revision, performance.now()];
-    slider.value = stop;
-    slider.dispatchEvent(new InputEvent("input", { bubbles: true }));
-    // The revision is set once every pane has the new picture; one more frame paints it.
-    do await new Promise(requestAnimationFrame);
-    while (verdict.dataset.revision === undefined || verdict.dataset.revision === before);
-    await new Promise(requestAnimationFrame);
-    times.push(performance.now() - start);
-  }
-  return times;
-});
-show("Slider to new picture, from 1 to 1,472 tiles: median, worst", `${ms(median(delays))}, ${ms(Math.max(...delays))}`);
+show("Slider to the chip's picture, opening example: median, worst", spread(await slide("planned", 2)));
+await settle(page);
+show("  to the values too", spread(await slide("revision", 2)));
+
+await page.getByLabel("Open", { exact: true }).setInputFiles(miniLm);
+await page.locator(".verdict .fit").waitFor();
+await page.getByText("last_hidden_state").first().waitFor();
+await settle(page);
+show("A new tile count for MiniLM, to the chip's picture", spread(await slide("planned", 2)));
 
 const large = "g (float[4096, 768] x) => (y) { y = Tanh (x) }";
 await page.getByLabel("Open", { exact: true }).setInputFiles({ name: "large.onnxtxt", mimeType: "text/plain", buffer: Buffer.from(large) });
@@ -82,3 +107,4 @@ const frames = page.evaluate(async () => {
 await page.mouse.move(x + 60, y + 40, { steps: 120 });
 show("Panning a 4096 x 768 tensor, a frame: median, worst", `${ms(median(await frames))}, ${ms(Math.max(...(await frames)))}`);
 await browser.close();
+if (paths.command) await measureCommand(paths);

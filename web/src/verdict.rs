@@ -106,7 +106,7 @@ pub fn Verdict(&VerdictProps { is_compact }: &VerdictProps) -> Html {
     });
     html! {
         <>
-        <div class="group verdict" data-revision={store.shows_present(&store.tensor).then(|| store.revision.to_string())} data-busy={doing.is_some().to_string()}>
+        <div class="group verdict" data-revision={store.shows_present(&store.tensor).then(|| store.revision.to_string())} data-planned={store.shows_present(&store.chip).then(|| store.revision.to_string())} data-busy={doing.is_some().to_string()}>
             if store.plan.exists() {
                 {stale_mark(!store.is_fresh(&store.plan))}
                 <button class={classes!("fit", if is_sound { "good" } else { "bad" })} onclick={open_fullest}

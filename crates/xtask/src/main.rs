@@ -1,5 +1,6 @@
 //! The project's chores. Each installs the tools that it lacks.
 
+mod bench;
 mod circles;
 mod fuzz;
 mod install;
@@ -54,8 +55,8 @@ enum Task {
         /// [default: all]
         targets: Vec<String>,
     },
-    /// Measure speed and memory, beside onnxruntime-web
-    Bench,
+    /// Measure speed and memory, beside onnxruntime
+    Bench(bench::Models),
     /// Compare our estimates with published figures, and draw the manual's plot
     Calibrate,
     /// Record the report and the outputs of every example and case
@@ -109,15 +110,11 @@ fn main() -> Result<()> {
         Task::Circles => circles::refuse(&shell.current_dir()),
         Task::TestInstall => install::test(&shell, &install()?),
         Task::Fuzz { seconds, targets } => fuzz::run(&shell, seconds, &targets),
-        Task::Bench => {
+        Task::Bench(models) => {
             let tools = install()?;
-            site::build(&tools)?;
             let folder = tools.web.create_temp_dir()?;
-            let yardstick = folder.path().join("axpy.wasm");
-            let flags =
-                ["--edition=2024", "--crate-type=cdylib", "--target=wasm32-unknown-unknown", "-O"];
-            cmd!(tools.web, "rustc {flags...} tests/bench/axpy.rs -o {yardstick}").run()?;
-            Ok(with_site(&tools, |web| cmd!(web, "node tests/bench/run.js {yardstick}").run())??)
+            let arguments = bench::prepare(&shell, &tools, &models, folder.path())?;
+            Ok(with_site(&tools, |web| cmd!(web, "node tests/bench/run.js {arguments...}").run())??)
         }
     }
 }

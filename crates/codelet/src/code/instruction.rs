@@ -56,6 +56,22 @@ pub struct Instruction {
     pub extra: u32,
 }
 
+impl Op {
+    pub fn is_jump(self) -> bool {
+        use Op::{Jump, JumpIfEqual, JumpIfLess, JumpIfLessOrEqual, JumpIfUnequal};
+        matches!(self, Jump | JumpIfEqual | JumpIfUnequal | JumpIfLess | JumpIfLessOrEqual)
+    }
+}
+
+impl Instruction {
+    /// For one that works on single words.
+    pub fn writes(&self, register: u16) -> bool {
+        let has_result =
+            !self.op.is_jump() && !matches!(self.op, Op::StoreWord | Op::RequireWritten);
+        has_result && self.a == register
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Routine {
     pub start: usize,

@@ -107,6 +107,11 @@ impl Compiled {
         let ranks = self.graph.parallelism.replicas * self.graph.parallelism.parts;
         match self.stages {
             _ if self.plan.target.ipus() == ranks || self.plan.pipeline.is_some() => None,
+            0 | 1 if self.plan.costs.iter().all(|cost| cost.ipus.iter().all(|&ipu| ipu == 0)) => {
+                Some(
+                    "Only one IPU is at work, as the links would cost more than the others could save. --replicas or --tensor-parallel would send less.",
+                )
+            }
             0 | 1 => Some(
                 "The IPUs share each op, over links that are far slower than an IPU's own exchange. --replicas or --tensor-parallel would send less.",
             ),

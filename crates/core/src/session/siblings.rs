@@ -4,16 +4,18 @@ use crate::graph::{Graph, Planner};
 use crate::prelude::*;
 use crate::tiles::Target;
 
-/// Each run of two or more such nodes that has only views between them.
+/// Each run of two or more such nodes that has no other product between them.
 pub fn siblings(graph: &Graph) -> Vec<Vec<usize>> {
-    let working: Vec<_> =
-        (0..graph.nodes.len()).filter(|&node| graph.nodes[node].op.as_view().is_none()).collect();
+    let is_product = |&node: &usize| {
+        let node = &graph.nodes[node];
+        node.parent.is_none() && node.op.planner() == Some(Planner::Product)
+    };
+    let products: Vec<_> = (0..graph.nodes.len()).filter(is_product).collect();
     let factor = |node: usize| {
         let node = &graph.nodes[node];
-        let is_product = node.parent.is_none() && node.op.planner() == Some(Planner::Product);
-        is_product.then(|| (node.inputs[0], node.hints.pipeline_stage, node.is_closing))
+        (node.inputs[0], node.hints.pipeline_stage, node.is_gradient, node.is_closing)
     };
-    let runs = working.chunk_by(|&a, &b| factor(a).is_some() && factor(a) == factor(b));
+    let runs = products.chunk_by(|&a, &b| factor(a) == factor(b));
     runs.filter(|run| run.len() > 1).map(<[usize]>::to_vec).collect()
 }
 

@@ -7,7 +7,7 @@ use core::fmt;
 use core::ops::{Deref, DerefMut};
 
 /// Bytes that are aligned for any element type.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default)]
 pub struct Buffer {
     words: Vec<u64>,
     len: usize,
@@ -39,14 +39,33 @@ impl Buffer {
         }
     }
 
+    /// How long it could be without new memory.
+    pub(crate) fn capacity(&self) -> usize {
+        8 * self.words.len()
+    }
+
     /// Gives it another length, and contents that mean nothing.
     pub(crate) fn reuse_for(&mut self, len: usize) -> Result<()> {
-        if self.words.len() * 8 < len {
+        if self.capacity() < len {
             *self = Self::default();
             *self = Self::try_zeroed(len)?;
         }
         self.len = len;
         Ok(())
+    }
+}
+
+impl PartialEq for Buffer {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Buffer {}
+
+impl core::hash::Hash for Buffer {
+    fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Moves runs of elements between their stored type and the type that kernels compute in.
 
-use super::simd::{self, LANES};
+use super::mishap::all_finite;
+use super::simd::{self, InRange, LANES};
 use super::{DType, Dither, Number, Overflow};
 use crate::prelude::*;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -48,17 +49,23 @@ fn convert<A: Copy, B>(from: &[A], to: &mut [B], each: impl Fn(A) -> B) {
     to.iter_mut().zip(from).for_each(|(to, &from)| *to = each(from));
 }
 
-/// Applies `each` to eight elements at a time, padding the last few with zeros.
+/// Applies `each`, which must work lane by lane, to eight elements at a time.
 #[inline(always)]
 pub fn by_eights<A: Pod, B: Pod>(from: &[A], to: &mut [B], each: impl Fn([A; 8]) -> [B; 8]) {
     let len = from.len().min(to.len());
-    let (from, from_rest) = from[..len].as_chunks::<LANES>();
-    let (to, to_rest) = to[..len].as_chunks_mut::<LANES>();
-    convert(from, to, &each);
-    if !to_rest.is_empty() {
-        let mut padded = [A::zeroed(); LANES];
-        padded[..from_rest.len()].copy_from_slice(from_rest);
-        to_rest.copy_from_slice(&each(padded)[..from_rest.len()]);
+    let (from, to) = (&from[..len], &mut to[..len]);
+    convert(from.as_chunks().0, to.as_chunks_mut().0, &each);
+    if len.is_multiple_of(LANES) {
+        return;
+    }
+    // In WebAssembly a copy of a few elements is a slow call, so the last eight overlap if they can.
+    match from.last_chunk().zip(to.last_chunk_mut()) {
+        Some((&from, to)) => *to = each(from),
+        None => {
+            let results =
+                each(core::array::from_fn(|at| from.get(at).copied().unwrap_or(A::zeroed())));
+            to.iter_mut().zip(results).rev().for_each(|(to, result)| *to = result);
+        }
     }
 }
 
@@ -99,6 +106,22 @@ const fn fp8_values(mantissa_bits: usize, bias: usize) -> [f32; 256] {
 static F8E4M3_VALUES: [f32; 256] = fp8_values(3, 8);
 static F8E5M2_VALUES: [f32; 256] = fp8_values(2, 16);
 
+/// Stored elements as floats: where they lie if they are floats, and else in `room`, unless they are `there` already.
+pub fn as_floats<'a>(
+    dtype: DType,
+    bytes: &'a [u8],
+    room: &'a mut [f32],
+    is_there: bool,
+) -> &'a [f32] {
+    if dtype == DType::F32 && !bytes.is_empty() {
+        return cast_slice(bytes);
+    }
+    if !is_there && !bytes.is_empty() {
+        f32::load(dtype, bytes, room);
+    }
+    room
+}
+
 impl Lane for f32 {
     fn dither(lanes: &mut [Self], dither: &mut Dither) {
         dither.round(lanes);
@@ -107,6 +130,10 @@ impl Lane for f32 {
     fn load(dtype: DType, bytes: &[u8], lanes: &mut [Self]) {
         match dtype {
             DType::F32 => lanes.copy_from_slice(&cast_slice(bytes)[..lanes.len()]),
+            DType::F16 if all_finite(dtype, &bytes[..2 * lanes.len()]) => {
+                let quick = InRange::hoisted();
+                by_eights(cast_slice(bytes), lanes, |x| quick.widen(x).to_array())
+            }
             DType::F16 => by_eights(cast_slice(bytes), lanes, |x| simd::widen(x).to_array()),
             DType::F8E4M3 => convert(bytes, lanes, |x| F8E4M3_VALUES[usize::from(x)]),
             DType::F8E5M2 => convert(bytes, lanes, |x| F8E5M2_VALUES[usize::from(x)]),

@@ -4,6 +4,7 @@ use super::rounding::Minifloat;
 use super::{DType, Number, Overflow};
 use crate::prelude::*;
 use bytemuck::cast_slice;
+use wide::{u16x8, u32x4};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -31,18 +32,28 @@ pub fn threshold(dtype: DType) -> f64 {
     }
 }
 
+const VECTOR: usize = 16;
+
+/// The last vector overlaps, which spares a remainder.
+#[inline(always)]
+fn fold_vectors<V: bytemuck::Pod>(bytes: &[u8], start: V, join: impl Fn(V, V) -> V) -> V {
+    let vectors = bytes.as_chunks::<VECTOR>().0.iter().chain(bytes.last_chunk());
+    vectors.fold(start, |all, next| join(all, bytemuck::pod_read_unaligned(next)))
+}
+
 /// Whether stored elements hold no infinity and no NaN.
 pub fn all_finite(dtype: DType, bytes: &[u8]) -> bool {
-    // Folds with no early exit become SIMD.
     match dtype {
-        DType::F16 => {
-            cast_slice::<u8, u16>(bytes).iter().fold(0, |most, bits| most.max(bits & 0x7fff))
-                < 0x7c00
+        DType::F16 if bytes.len() >= VECTOR => {
+            let most = fold_vectors(bytes, u16x8::ZERO, |most, bits: u16x8| most.max(bits << 1));
+            most.reduce_max() < 0x7c00 << 1
         }
-        DType::F32 => {
-            cast_slice::<u8, i32>(bytes).iter().fold(0, |most, bits| most.max(bits & 0x7fff_ffff))
-                < 0x7f80_0000
+        DType::F32 if bytes.len() >= VECTOR => {
+            let most = fold_vectors(bytes, u32x4::ZERO, |most, bits: u32x4| most.max(bits << 1));
+            most.reduce_max() < 0x7f80_0000 << 1
         }
+        DType::F16 => cast_slice::<u8, u16>(bytes).iter().all(|bits| bits & 0x7fff < 0x7c00),
+        DType::F32 => cast_slice::<u8, f32>(bytes).iter().all(|x| x.is_finite()),
         DType::F64 => cast_slice::<u8, f64>(bytes).iter().all(|x| x.is_finite()),
         _ if dtype.is_fp8() => !bytes.contains(&0x80),
         _ => true,

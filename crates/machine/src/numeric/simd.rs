@@ -168,7 +168,9 @@ pub fn min(a: f32x8, b: f32x8) -> f32x8 {
 
 /// Evaluates a polynomial whose coefficients are given from the highest power down.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f32x8, coefficients: [f32; N]) -> f32x8 {
+fn polynomial<const N: usize>(x: f32x8, coefficients: &'static [f32; N]) -> f32x8 {
+    // V8 builds a vector constant anew at each use, which is slower than loading it.
+    let coefficients = core::hint::black_box(coefficients);
     coefficients[1..].iter().fold(splat(coefficients[0]), |sum, &next| sum * x + splat(next))
 }
 
@@ -180,7 +182,7 @@ fn exp_parts(x: f32x8) -> (i32x8, f32x8) {
     let n = shifted - to_integer;
     // ln 2 in two parts, the first short enough for its product with n to be exact.
     let r = (x - n * splat(355.0 / 512.0)) + n * splat(2.121_944_4e-4);
-    let taylor = [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
+    let taylor = &[1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
     (bits(shifted) - bits(to_integer), r + r * r * polynomial(r, taylor))
 }
 
@@ -217,7 +219,7 @@ pub fn tanh(x: f32x8) -> f32x8 {
 #[inline(always)]
 fn erfc_of_magnitude(x: f32x8) -> f32x8 {
     let t = splat(1.0) / (splat(1.0) + splat(0.5) * x.abs());
-    let fitted = [
+    let fitted = &[
         0.008753141,
         -0.10595476,
         0.39255363,
@@ -235,7 +237,7 @@ fn erfc_of_magnitude(x: f32x8) -> f32x8 {
 #[inline(always)]
 pub fn erf(x: f32x8) -> f32x8 {
     // Near zero, 1 - erfc would cancel.
-    let taylor = [-1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0];
+    let taylor = &[-1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0];
     let near = x * splat(core::f32::consts::FRAC_2_SQRT_PI) * polynomial(x * x, taylor);
     x.abs().simd_lt(splat(0.5)).select(near, (splat(1.0) - erfc_of_magnitude(x)) | sign(x))
 }

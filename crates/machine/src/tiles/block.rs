@@ -90,6 +90,10 @@ impl Block {
 
     /// Swaps positions and addresses. An address that repeats keeps its first position.
     pub fn inverse(&self) -> SmallVec<[Block; 1]> {
+        if self.is_run() {
+            return [Self { position: self.address, address: self.position, ..self.clone() }]
+                .into();
+        }
         let moving = self.strides.iter().filter(|stride| stride.to != 0);
         let swapped = moving.map(|stride| Stride { from: stride.to, to: stride.from, ..*stride });
         let whole = Self::new(self.variable, self.address, self.position, swapped);
@@ -111,6 +115,58 @@ impl Block {
             }));
         }
         nested
+    }
+
+    /// Whether it has every position from its first to its last.
+    pub(super) fn is_dense(&self) -> bool {
+        self.end() - self.position == self.elements()
+    }
+
+    /// Adds the parts of a dense block that lie in a range of positions, moved on by `shift`.
+    pub(super) fn cut(&self, range: Range<i64>, shift: i64, found: &mut Vec<Block>) {
+        let range = (range.start - self.position).max(0)..range.end.min(self.end()) - self.position;
+        self.cut_within(0, [self.position + shift, self.address], range, found);
+    }
+
+    /// A part of a row, then whole rows, then a part of a row. `range` counts from `origin`'s position.
+    fn cut_within(
+        &self,
+        level: usize,
+        origin: [i64; 2],
+        range: Range<i64>,
+        found: &mut Vec<Block>,
+    ) {
+        if range.is_empty() {
+            return;
+        }
+        let block = |[position, address]: [i64; 2], strides| Self {
+            variable: self.variable,
+            position,
+            address,
+            strides,
+        };
+        let Some((&rows, inner)) = self.strides[level..].split_first() else {
+            return found.push(block(origin, SmallVec::new()));
+        };
+        let start_of = |row: i64| [origin[0] + row * rows.from, origin[1] + row * rows.to];
+        let part = |row: i64, found: &mut Vec<Block>| {
+            let first = row * rows.from;
+            let within = (range.start - first).max(0)..(range.end - first).min(rows.from);
+            self.cut_within(level + 1, start_of(row), within, found);
+        };
+        let whole = (range.start + rows.from - 1) / rows.from..range.end / rows.from;
+        if whole.start * rows.from > range.start {
+            part(whole.start - 1, found);
+        }
+        if !whole.is_empty() {
+            let outer = Stride { size: whole.end - whole.start, ..rows };
+            let strides =
+                Some(outer).filter(|outer| outer.size > 1).into_iter().chain(inner.iter().copied());
+            found.push(block(start_of(whole.start), strides.collect()));
+        }
+        if whole.start <= whole.end {
+            part(whole.end, found);
+        }
     }
 
     /// How many of its positions are below `position`.
@@ -185,12 +241,48 @@ impl Block {
 
     /// Copies elements of `size` bytes from its addresses in `source` to its positions in `target`.
     pub fn gather(&self, size: usize, source: &[u8], target: &mut [u8]) {
+        let line = innermost(&self.strides).0;
         match size {
+            _ if (line.from, line.to) == (1, 1) => self.gather_lines(size, source, target),
             1 => self.gather_as::<u8>(source, target),
             2 => self.gather_as::<u16>(source, target),
             4 => self.gather_as::<u32>(source, target),
             _ => self.gather_as::<u64>(source, target),
         }
+    }
+
+    /// In WebAssembly a call to copy costs more than a short line does, so that is moved in a few vectors.
+    fn gather_lines(&self, size: usize, source: &[u8], target: &mut [u8]) {
+        let len = innermost(&self.strides).0.size as usize * size;
+        match len {
+            16..32 => self.gather_by::<16>(size, len, source, target),
+            32..64 => self.gather_by::<32>(size, len, source, target),
+            64..=512 => self.gather_by::<64>(size, len, source, target),
+            _ => self.for_each_line(|position, address, _| {
+                let line = &source[address as usize * size..][..len];
+                target[position as usize * size..][..len].copy_from_slice(line);
+            }),
+        }
+    }
+
+    /// The last piece of a line overlaps, which spares a remainder.
+    fn gather_by<const PIECE: usize>(
+        &self,
+        size: usize,
+        len: usize,
+        source: &[u8],
+        target: &mut [u8],
+    ) {
+        self.for_each_line(|position, address, _| {
+            let source = &source[address as usize * size..][..len];
+            let target = &mut target[position as usize * size..][..len];
+            let mut at = 0;
+            while at + PIECE < len {
+                copy_piece::<PIECE>(&source[at..], &mut target[at..]);
+                at += PIECE;
+            }
+            copy_piece::<PIECE>(&source[len - PIECE..], &mut target[len - PIECE..]);
+        });
     }
 
     fn gather_as<T: bytemuck::Pod>(&self, source: &[u8], target: &mut [u8]) {
@@ -199,12 +291,6 @@ impl Block {
         let line = innermost(&self.strides).0;
         let len = line.size as usize;
         match (line.from, line.to) {
-            (1, 1) => self.for_each_line(|position, address, _| {
-                copy_line(
-                    &source[address as usize..][..len],
-                    &mut target[position as usize..][..len],
-                )
-            }),
             (1, 0) => self.for_each_line(|position, address, _| {
                 target[position as usize..][..len].fill(source[address as usize])
             }),
@@ -279,18 +365,11 @@ fn innermost(strides: &[Stride]) -> (Stride, &[Stride]) {
     strides.split_last().map_or(single, |(&last, outer)| (last, outer))
 }
 
-/// In WebAssembly a call to copy costs more than a short line does, so that is moved vector by vector.
 #[inline(always)]
-fn copy_line<T: bytemuck::Pod>(source: &[T], target: &mut [T]) {
-    const VECTOR: usize = 16;
-    let (source, target): (&[u8], &mut [u8]) =
-        (bytemuck::cast_slice(source), bytemuck::cast_slice_mut(target));
-    if !(VECTOR..=16 * VECTOR).contains(&source.len()) {
-        return target.copy_from_slice(source);
-    }
-    for at in (0..source.len()).step_by(VECTOR).map(|at| at.min(source.len() - VECTOR)) {
-        let vector: wide::u8x16 = bytemuck::pod_read_unaligned(&source[at..at + VECTOR]);
-        target[at..at + VECTOR].copy_from_slice(bytemuck::bytes_of(&vector));
+fn copy_piece<const PIECE: usize>(source: &[u8], target: &mut [u8]) {
+    let vectors = target[..PIECE].as_chunks_mut::<16>().0.iter_mut();
+    for (target, &source) in vectors.zip(source[..PIECE].as_chunks::<16>().0) {
+        *target = wide::u8x16::from(source).to_array();
     }
 }
 

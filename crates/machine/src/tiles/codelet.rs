@@ -104,6 +104,10 @@ pub struct VertexIo<'a> {
     pub dither: Option<Dither>,
     /// Room for the host's working values. It holds whatever the last vertex left.
     pub scratch: &'a mut Vec<f32>,
+    /// The last vertex had this codelet and this first input, so what it made of that is still in the scratch room.
+    pub(crate) repeats_first_input: bool,
+    /// A codelet sets this to spare the engine its look for overflow.
+    pub(crate) is_known_finite: bool,
 }
 
 impl<'a> VertexIo<'a> {
@@ -125,6 +129,8 @@ impl<'a> VertexIo<'a> {
             outputs,
             overflow,
             scratch,
+            repeats_first_input: false,
+            is_known_finite: false,
         }
     }
 
@@ -135,6 +141,11 @@ impl<'a> VertexIo<'a> {
             dither.round(results);
         }
         f32::store(results, dtype, self.overflow, self.outputs[0]);
+        self.is_known_finite = mishap::all_finite(dtype, self.outputs[0]);
+        // A result that saturates is stored as a finite one.
+        if self.is_known_finite && self.overflow != Overflow::Saturate {
+            return;
+        }
         let limit = mishap::threshold(dtype) as f32;
         if let Some(&result) = results.iter().find(|x| x.is_finite() && x.abs() >= limit) {
             self.mishap = Some(Mishap::of_result(what, result.into(), dtype, self.overflow).into());

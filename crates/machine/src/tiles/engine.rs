@@ -44,13 +44,15 @@ impl Run {
             }
         }
         let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
+        let mut is_brief = vec![false; buffers.len()];
         for (id, life) in &plan.memory.lives {
+            is_brief[id.index()] = life.len() <= 2 && life.end < plan.steps.len();
             if !matches!(plan.variables[id.index()].contents, Contents::State) {
                 dying[life.end - 1].push(*id);
             }
         }
         let (staged, scratch, spare) = Default::default();
-        let (trips, store) = (Trips::new(plan.steps.len()), Store { buffers, spare });
+        let (trips, store) = (Trips::new(plan.steps.len()), Store { buffers, spare, is_brief });
         Self {
             plan,
             moves,

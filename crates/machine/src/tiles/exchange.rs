@@ -82,6 +82,26 @@ impl Usage {
         self.users.chunk_by(|a, b| a.1 == b.1)
     }
 
+    /// The ranges that any tile uses.
+    pub fn union(&self) -> Vec<Range<usize>> {
+        let (mut all, mut near) = (Vec::new(), Vec::<Range<usize>>::new());
+        for group in self.groups() {
+            // Neighbours mostly go on where each other's ranges end, which leaves few to sort.
+            let ranges = &group[0].1;
+            if near.len() == ranges.len()
+                && near.iter().zip(ranges).all(|(last, next)| last.end == next.start)
+            {
+                near.iter_mut().zip(ranges).for_each(|(last, next)| last.end = next.end);
+            } else {
+                all.append(&mut near);
+                near.extend_from_slice(ranges);
+            }
+        }
+        all.append(&mut near);
+        merge_ranges(&mut all);
+        all
+    }
+
     /// What passes between one user and the other tiles.
     pub fn transfers(&self, user: u32, homes: &Homes) -> impl Iterator<Item = Transfer> {
         homes.iter().filter(move |&&(home, _)| home != user).map(move |&(home, bytes)| {
@@ -108,12 +128,19 @@ fn users_of(set: &ComputeSet) -> [Vec<Vec<User>>; 2] {
             for users in sides.filter_map(|(side, is_used)| is_used.then_some(&mut side[operand])) {
                 match users.last_mut().filter(|last| last.0 == vertex.tile) {
                     Some((_, ranges)) => ranges.push(range.clone()),
-                    None => users.push((vertex.tile, [range.clone()].into())),
+                    None => {
+                        let mut ranges =
+                            SmallVec::with_capacity(users.last().map_or(1, |last| last.1.len()));
+                        ranges.push(range.clone());
+                        users.push((vertex.tile, ranges));
+                    }
                 }
             }
         }
     }
-    for (_, ranges) in users.iter_mut().flatten().flatten().filter(|user| user.1.len() > 1) {
+    let is_untidy =
+        |user: &&mut User| user.1.array_windows().any(|[last, next]| last.end >= next.start);
+    for (_, ranges) in users.iter_mut().flatten().flatten().filter(is_untidy) {
         let mut merged = core::mem::take(ranges).into_vec();
         merge_ranges(&mut merged);
         *ranges = merged.into();

@@ -19,12 +19,16 @@ impl Interval {
 }
 
 /// The tiles of a variable's elements, as consecutive intervals from 0. Cloning shares them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mapping {
     intervals: Arc<[Interval]>,
     fingerprint: u64,
     tiles: Range<u32>,
+    /// Intervals for each element.
+    density: f32,
 }
+
+impl Eq for Mapping {}
 
 impl Hash for Mapping {
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -45,7 +49,8 @@ impl FromIterator<(u32, usize)> for Mapping {
                 .wrapping_mul(0x100_0000_01b3)
         });
         let tiles = hull(intervals.iter().map(|interval| interval.tile..interval.tile + 1));
-        Self { intervals: intervals.into(), fingerprint, tiles }
+        let density = intervals.len() as f32 / end.max(1) as f32;
+        Self { intervals: intervals.into(), fingerprint, tiles, density }
     }
 }
 
@@ -75,9 +80,26 @@ impl Mapping {
         self.intervals.last().map_or(0, |last| last.end)
     }
 
+    /// The number of the first interval that ends after an offset.
+    #[inline]
+    fn first_past(&self, offset: usize) -> usize {
+        // Most mappings are nearly even, so the search starts where an even one would have it, and widens.
+        let all = &self.intervals[..];
+        let is_before = |interval: &Interval| interval.end <= offset;
+        let guess = ((offset as f32 * self.density) as usize).min(all.len());
+        let (mut low, mut high, mut stride) = (guess, guess, 1);
+        while low > 0 && !is_before(&all[low - 1]) {
+            (high, low, stride) = (low - 1, low.saturating_sub(stride), 2 * stride);
+        }
+        while high < all.len() && is_before(&all[high]) {
+            (low, high, stride) = (high + 1, all.len().min(high + stride), 2 * stride);
+        }
+        low + all[low..high].partition_point(is_before)
+    }
+
     /// The parts of its intervals that lie in a range.
     pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = Interval> + '_ {
-        let first = self.intervals.partition_point(|interval| interval.end <= range.start);
+        let first = self.first_past(range.start);
         let touching = self.intervals[first..].iter().take_while(move |i| i.begin < range.end);
         touching.map(move |i| Interval {
             begin: i.begin.max(range.start),
@@ -87,14 +109,14 @@ impl Mapping {
     }
 
     pub(super) fn interval_at(&self, offset: i64) -> Option<&Interval> {
-        self.intervals.get(self.intervals.partition_point(|interval| interval.end as i64 <= offset))
+        self.intervals.get(self.first_past(offset as usize))
     }
 
     /// Walks the positions of a block of a footprint in order, giving each tile met and its count.
     /// The cost follows the intervals met, not the elements.
     pub(super) fn count_by_tile(&self, block: &Block, mut visit: impl FnMut(u32, usize)) {
         let (mut counted, total) = (0, block.elements());
-        if block.end() - block.position == total {
+        if block.is_dense() {
             let run = block.position as usize..block.end() as usize;
             return self.within(run).for_each(|home| visit(home.tile, home.end - home.begin));
         }

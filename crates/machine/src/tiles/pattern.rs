@@ -139,6 +139,8 @@ impl Pattern {
             if next.is_run() && next.position <= low && high < next.end() {
                 let address = block.address - next.position + next.address;
                 found.push(Block { variable: next.variable, address, ..block.clone() });
+            } else if block.is_run() && next.is_dense() {
+                next.cut(low..high + 1, block.position - block.address, found);
             } else if next.end() > low {
                 next.look_up(piece.clone(), found);
             }
@@ -180,7 +182,7 @@ impl Pattern {
 /// They come sorted by variable and first address.
 pub fn footprint(blocks: &[Block]) -> Vec<Block> {
     let mut parts: Vec<Block> = blocks.iter().flat_map(Block::inverse).collect();
-    parts.sort_by_key(|part| (part.variable, part.position));
+    parts.sort_unstable_by_key(|part| (part.variable, part.position));
     if !parts.chunk_by(|a, b| a.variable == b.variable).any(may_overlap) {
         return parts;
     }
@@ -206,6 +208,9 @@ fn may_overlap(parts: &[Block]) -> bool {
     parts.iter().enumerate().any(|(index, part)| {
         let later = parts[index + 1..].iter().take_while(|next| next.position < part.end());
         later.enumerate().any(|(count, next)| {
+            if part.is_dense() {
+                return true;
+            }
             let positions = next.strides.iter().map(|s| Stride { to: s.from, ..*s });
             let probe = Block::new(next.variable, next.position, next.position, positions);
             let mut shared = Vec::new();

@@ -30,12 +30,18 @@ impl Vertex {
         })
     }
 
+    /// One field's operand, and where it begins and ends in that.
+    #[cfg(feature = "threads")]
+    pub(super) fn edge(&self, field: usize) -> Option<[u32; 3]> {
+        self.edges.get(field).copied()
+    }
+
     pub fn edge_count(&self) -> usize {
         self.edges.len()
     }
 
     pub fn cost(&self, chip: &Chip) -> Cost {
-        let lens: SmallVec<[usize; 6]> = self.edges().map(|(_, _, range)| range.len()).collect();
+        let lens: SmallVec<[usize; 32]> = self.edges().map(|(_, _, range)| range.len()).collect();
         self.codelet.cost(chip, &lens)
     }
 }

@@ -10,27 +10,55 @@ use crate::prelude::*;
 /// Buffers that are kept for later use, also from one run to the next.
 #[derive(Default)]
 pub struct Spare {
-    /// Of dead variables, by size.
-    buffers: hashbrown::HashMap<usize, Vec<Arc<Buffer>>>,
+    /// Of dead variables, from the smallest up.
+    buffers: Vec<Arc<Buffer>>,
     bytes: u64,
     staging: Vec<Buffer>,
 }
 
 impl Spare {
+    /// A buffer may be this many times as large as its variable. Then a model's partials can all use one, which stays in the cache.
+    const SLACK: usize = 4;
+    /// Below this, only a buffer of just the size is used again.
+    const LEAST_WITH_SLACK: usize = 1 << 19;
+
+    fn first_of(&self, capacity: usize) -> usize {
+        self.buffers.partition_point(|own| own.capacity() < capacity)
+    }
+
+    /// Larger buffers are dearer to make, so smaller ones give way to them.
     pub(super) fn give(&mut self, buffer: Arc<Buffer>, most_bytes: u64) {
-        if self.bytes + buffer.len() as u64 <= most_bytes {
-            self.bytes += buffer.len() as u64;
-            self.buffers.entry(buffer.len()).or_default().push(buffer);
+        self.bytes += buffer.capacity() as u64;
+        let mut place = self.first_of(buffer.capacity() + 1);
+        self.buffers.insert(place, buffer);
+        while self.bytes > most_bytes {
+            place = place.saturating_sub(1);
+            self.remove(place);
         }
     }
 
-    /// It holds old values, which the checker proves that nothing reads.
-    fn take(&mut self, len: usize) -> Result<Arc<Buffer>> {
-        let spare =
-            self.buffers.get_mut(&len).and_then(Vec::pop).inspect(|_| self.bytes -= len as u64);
-        // A result that the caller still holds is not spare after all.
-        let spare = spare.filter(|buffer| Arc::strong_count(buffer) == 1);
-        spare.map_or_else(|| Buffer::try_zeroed(len).map(Arc::new), Ok)
+    fn remove(&mut self, index: usize) -> Arc<Buffer> {
+        self.bytes -= self.buffers[index].capacity() as u64;
+        self.buffers.remove(index)
+    }
+
+    /// It holds old values, which the checker proves that nothing reads. `is_brief` allows slack.
+    fn take(&mut self, len: usize, is_brief: bool) -> Result<Arc<Buffer>> {
+        let has_slack = is_brief && len >= Self::LEAST_WITH_SLACK;
+        let most =
+            if has_slack { len.saturating_mul(Self::SLACK) } else { len.next_multiple_of(8) };
+        let fitting = self.first_of(len)..self.first_of(most.saturating_add(1));
+        if !fitting.is_empty() {
+            let mut buffer = self.remove(if has_slack { fitting.start } else { fitting.end - 1 });
+            // A result that the caller still holds is not spare after all.
+            if let Some(own) = Arc::get_mut(&mut buffer) {
+                return own.reuse_for(len).map(|()| buffer);
+            }
+        } else if has_slack && fitting.start > self.first_of(len / Self::SLACK) {
+            // The new one will serve in its place.
+            self.remove(fitting.start - 1);
+        }
+        Buffer::try_zeroed(len).map(Arc::new)
     }
 }
 
@@ -43,6 +71,8 @@ pub(super) enum Staged {
 pub(super) struct Store {
     pub buffers: Vec<Arc<Buffer>>,
     pub spare: Spare,
+    /// For each variable: whether it dies in the step after its first.
+    pub is_brief: Vec<bool>,
 }
 
 impl Store {
@@ -52,7 +82,10 @@ impl Store {
             if buffer.is_empty() {
                 let variable = &plan.variables[block.variable.index()];
                 let named = |fault: Diagnostic| fault.about(format!("`{}`", variable.name));
-                *buffer = self.spare.take(variable.bytes() as usize).map_err(named)?;
+                *buffer = self
+                    .spare
+                    .take(variable.bytes() as usize, self.is_brief[block.variable.index()])
+                    .map_err(named)?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::by_tile::ByTile;
 use super::exchange::{Transfer, Usage, User, usages};
 use super::gathering::Gathering;
-use super::mapping::{hull, merge_ranges};
+use super::mapping::hull;
 use super::pattern::Block;
 use super::phase::Phase;
 use super::{Action, Cycles, Target, TileLoad, Variable};
@@ -114,6 +114,8 @@ impl Traffic<'_> {
             }
             if self.is_copy || (usage.is_gathered && ranges.len() == 1) {
                 self.gather(usage, blocks, group);
+            } else if usage.is_gathered && blocks.is_none() {
+                group.iter().for_each(|user| self.gather_runs(usage, user));
             } else if usage.is_gathered {
                 for range in ranges.chunks(1) {
                     let blocks = self.look_up(usage, range);
@@ -183,12 +185,30 @@ impl Traffic<'_> {
         }
     }
 
+    /// As [`Self::gather`] would for each range of a view that is one run. Only a range that the tile has a part of costs it any.
+    fn gather_runs(&mut self, usage: &Usage, (user, ranges): &User) {
+        let mut homes = self.homes.iter();
+        for range in ranges {
+            let bytes = (range.len() * usage.view.dtype().size()) as u64;
+            let (mut seen, mut own) = (0, 0);
+            while seen < bytes
+                && let Some(&(home, part)) = homes.next()
+            {
+                seen += part;
+                own += if home == *user { part } else { 0 };
+            }
+            if own > 0 && own < bytes {
+                let load = &mut self.loads[*user];
+                load.compute_cycles += Gathering::of_run(bytes).cycles(bytes - own);
+                load.buffer_bytes += own;
+            }
+        }
+    }
+
     /// Receivers listen to a sender, so a tile sends no more than it holds of a view, halos aside.
     fn send(&mut self, usage: &Usage, Demand { mut wanted, crossing }: Demand) {
         if !usage.outward && !usage.has_halos && wanted.all.iter().any(|load| load.bytes > 0) {
-            let mut ranges = usage.users.iter().flat_map(|user| user.1.iter().cloned()).collect();
-            merge_ranges(&mut ranges);
-            self.look_up(usage, &ranges);
+            self.look_up(usage, &usage.union());
             let both = wanted.all.iter_mut().zip(&self.held.all);
             for (wanted, &held) in both.filter(|(wanted, held)| wanted.bytes > held.bytes) {
                 *wanted = held;

@@ -150,8 +150,11 @@ impl View {
     /// Copies its elements out of the variables' buffers. One that is a whole buffer shares it.
     #[doc(hidden)]
     pub fn read<'a>(&self, buffer_of: impl Fn(VariableId) -> &'a Arc<Buffer>) -> Array {
+        let is_tight = |buffer: &Buffer| {
+            buffer.len() == self.ty.bytes() && buffer.capacity() < buffer.len() + 8
+        };
         let whole = self.pattern.as_run().map(|run| buffer_of(run.variable));
-        if let Some(buffer) = whole.filter(|buffer| buffer.len() == self.ty.bytes()) {
+        if let Some(buffer) = whole.filter(|buffer| is_tight(buffer)) {
             return Array::from_parts(self.ty.clone(), buffer.clone());
         }
         let mut data = Buffer::zeroed(self.ty.bytes());

@@ -27,7 +27,7 @@ pub enum Command {
     Plan(Job),
     /// Infer a model's shapes
     Shapes(Job),
-    /// Search for the splits that make a model fastest
+    /// Search for the mapping that makes a model fastest
     Tune(Tuning),
     /// Find the fewest IPUs on which a model fits, or the largest size that does
     Fit {

@@ -2,6 +2,7 @@
 
 use crate::{assert_close, on_tiles, plan, refusal};
 use serde_json::{Value, json};
+use tilescope::numeric::{Array, DType, TensorType};
 use tilescope::{Inputs, Options, Report, Session, Target};
 
 const BLOCK: &str = include_str!("../../../../static/examples/transformer.onnxtxt");
@@ -97,4 +98,156 @@ fn a_choice_that_does_not_suit_is_refused_with_the_reason() {
         let said = refusal(LAYERS, choosing(two_ipus(), table), &Inputs::new());
         assert!(said.contains(words), "{said}");
     }
+}
+
+const SIBLINGS: &str = "g (float[24, 32] x, float[32, 16] u, float[32, 16] v, float[32, 32] w, float[16] bias) => (y) {
+    t = Tanh (x) a = MatMul (t, u) q = Add (a, bias) k = MatMul (t, v) wide = MatMul (t, w) y = Concat <axis = 1> (q, k, wide) }";
+
+fn checked_run(text: &str, options: Options) -> (Value, Vec<f64>) {
+    let mut session = plan(text, options, &Inputs::new()).unwrap();
+    session.verify().unwrap();
+    let values = session.run(&Inputs::new()).unwrap()[0].1.reals();
+    (report(&session), values)
+}
+
+fn step_ops(report: &Value) -> Vec<&str> {
+    report["steps"].as_array().unwrap().iter().map(|step| step["op"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn products_of_one_tensor_on_different_tiles_share_their_steps() {
+    let (_, want) = checked_run(SIBLINGS, on_tiles(32));
+    let with_tiles = |[a, k, wide]: [[u32; 2]; 3]| {
+        let table = json!({"a": {"tiles": a}, "k": {"tiles": k}, "wide": {"tiles": wide}});
+        let (report, values) = checked_run(SIBLINGS, choosing(on_tiles(32), table));
+        assert_close(&values, &want, 1e-4, 1e-4, "");
+        report
+    };
+    let beside = with_tiles([[0, 8], [8, 8], [16, 16]]);
+    let overlapping = with_tiles([[0, 8], [7, 8], [14, 16]]);
+    let multiplications =
+        |report: &Value| report["steps"].to_string().matches("multiply blocks").count();
+    assert_eq!([&beside, &overlapping].map(multiplications), [1, 3]);
+    assert!(!step_ops(&beside).contains(&"k"), "{:?}", step_ops(&beside));
+    assert!(beside["cycles"]["total"].as_u64() < overlapping["cycles"]["total"].as_u64());
+    assert_eq!(beside["decisions"].to_string().matches("runs in that op's steps").count(), 2);
+}
+
+#[test]
+fn a_product_that_adds_its_siblings_result_waits_for_it() {
+    let text = "g (float[24, 32] x, float[32, 16] u, float[32, 16] v) => (y) { t = Tanh (x) a = MatMul (t, u) y = Gemm (t, v, a) }";
+    let table = json!({"a": {"tiles": [0, 8]}, "y": {"tiles": [8, 8]}});
+    let (report, values) = checked_run(text, choosing(on_tiles(16), table));
+    assert_close(&values, &checked_run(text, on_tiles(16)).1, 1e-4, 1e-4, "");
+    assert!(step_ops(&report).contains(&"y"));
+}
+
+#[test]
+fn an_overflow_in_shared_steps_is_blamed_on_the_op_whose_tile_it_is() {
+    let text = "g (float16[8, 16] x, float16[16, 8] u, float16[16, 8] v) => (a, b) { a = MatMul (x, u) b = MatMul (x, v) }";
+    let filled = |name: &str, shape: [usize; 2], value: f64| {
+        let ty = TensorType::new(DType::F16, shape);
+        (name.to_string(), Array::from_numbers(ty, [value; 128]))
+    };
+    let inputs = Inputs::from([
+        filled("x", [8, 16], 100.0),
+        filled("u", [16, 8], 1.0),
+        filled("v", [16, 8], 100.0),
+    ]);
+    let table = json!({"a": {"tiles": [0, 2]}, "b": {"tiles": [2, 2]}});
+    let mut session = plan(text, choosing(on_tiles(4), table), &inputs).unwrap();
+    session.run(&inputs).unwrap();
+    let report = report(&session);
+    assert!(!step_ops(&report).contains(&"b"));
+    let warnings = report["diagnostics"].to_string();
+    assert!(warnings.contains("`b`") && !warnings.contains("`a`"), "{warnings}");
+}
+
+#[test]
+fn each_strategy_of_a_norm_gives_its_values() {
+    let norms = [
+        "LayerNormalization (far, s, b)",
+        "LayerNormalization (far, s)",
+        "RMSNormalization (far, s)",
+    ];
+    for (norm, (rows, width)) in
+        norms.into_iter().flat_map(|norm| [(3, 70), (1, 1030), (40, 33)].map(|size| (norm, size)))
+    {
+        let text = format!(
+            r#"<ir_version: 10, opset_import: ["" : 23]> g (float[{rows}, {width}] x, float[{width}] s, float[{width}] b) => (y) {{
+            mean = Constant <value_float = 30.0> () far = Add (x, mean) y = {norm} }}"#
+        );
+        let [pieces, whole, spread] = ["pieces", "rows", "spread"].map(|strategy| {
+            let table = json!({"y": {"strategy": strategy}});
+            let (report, values) = checked_run(&text, choosing(on_tiles(32), table));
+            assert_eq!(report["choices"]["y"]["strategy"], strategy);
+            let steps = report["steps"].to_string();
+            assert_eq!(steps.contains("normalise pieces"), strategy == "pieces" && rows < 16);
+            assert_eq!(steps.contains("reduce"), strategy == "spread", "{steps}");
+            values
+        });
+        assert_close(&pieces, &whole, 1e-4, 1e-4, "");
+        assert_close(&spread, &whole, 1e-4, 1e-4, "");
+    }
+    let doubles = "g (double[3, 70] x, double[70] s) => (y) { y = LayerNormalization (x, s) }";
+    let options = choosing(on_tiles(8), json!({"y": {"strategy": "pieces"}}));
+    assert!(refusal(doubles, options, &Inputs::new()).contains("cannot work by pieces"));
+}
+
+#[test]
+fn more_ipus_never_slow_a_lone_product_down() {
+    let text = "g (float16[256, 1024] a, float16[1024, 1024] b) => (y) { y = MatMul (a, b) }";
+    let cycles = [1, 2, 8, 64].map(|ipus| {
+        let mut options = Options::default();
+        options.target = Target::new("mk2", ipus, None).unwrap();
+        report(&plan(text, options, &Inputs::new()).unwrap())["cycles"]["total"].as_u64().unwrap()
+    });
+    assert!(cycles.iter().all(|&own| own <= cycles[0]), "{cycles:?}");
+}
+
+/// The op's table differs only in its last entry, which a short `Debug` text leaves out.
+#[test]
+fn ops_that_differ_in_any_attribute_share_no_plan() {
+    use tilescope::extend::{Built, Lowering, Op, OpDef, Port, Rule, Site, View};
+    #[derive(Debug)]
+    struct Pick(Array);
+    impl Op for Pick {
+        fn reference(&self, _: &[Array], _: &[TensorType]) -> tilescope::Result<Vec<Array>> {
+            unreachable!("its operand is no constant")
+        }
+        fn lower(&self, lowering: &mut Lowering) -> tilescope::Result<Vec<View>> {
+            let at = self.0.get(9).real() as usize;
+            let result = tilescope::extend::linear(
+                lowering.builder,
+                lowering.name,
+                lowering.outputs[0].clone(),
+            );
+            lowering.builder.copy(
+                "pick",
+                &lowering.inputs[0].slice(0, at..at + 1),
+                &result,
+                "It picks.",
+            );
+            Ok(vec![result])
+        }
+    }
+    fn pick<const AT: i64>(site: &mut Site) -> Rule {
+        let table = (0..10).map(|entry| if entry == 9 { AT } else { 0 });
+        let op = Pick(Array::from_numbers(TensorType::new(DType::I64, [10]), table));
+        Ok(Built::new(op, site.dtype(0)?, site.dims(1)?))
+    }
+    const PORTS: &[Port] = &[Port::data("x"), Port::data("like")];
+    let mut registry = tilescope::registry(Default::default());
+    registry.register(OpDef::new("First", &[1], PORTS, pick::<0>, "").in_domain("test")).unwrap();
+    registry.register(OpDef::new("Second", &[1], PORTS, pick::<1>, "").in_domain("test")).unwrap();
+    let text =
+        "g (float[2] x, float[1] l) => (a, b) { a = test.First (x, l) b = test.Second (x, l) }";
+    let floats = |values: &[f64]| {
+        Array::from_numbers(TensorType::new(DType::F32, [values.len()]), values.iter().copied())
+    };
+    let inputs = Inputs::from([("x".into(), floats(&[5.0, 7.0])), ("l".into(), floats(&[0.0]))]);
+    let model = tilescope::Source::from_text(text).unwrap().model;
+    let outputs =
+        Session::new(model, registry, on_tiles(2), &inputs).unwrap().run(&inputs).unwrap();
+    assert_eq!([outputs[0].1.reals(), outputs[1].1.reals()], [[5.0], [7.0]]);
 }

@@ -152,8 +152,31 @@ fn tuning_gains_repeats_and_saves_what_it_found() {
     assert_eq!(tuned, report("plan m.onnxtxt --choices c.json").0);
     let saved: serde_json::Map<_, _> =
         serde_json::from_slice(&std::fs::read(folder.path().join("c.json")).unwrap()).unwrap();
-    assert!(saved.values().all(|own| *own == json!({"split": own["split"]})), "{saved:?}");
+    let fields = saved.values().flat_map(|own| own.as_object().unwrap().keys());
+    assert!(
+        fields.into_iter().all(|own| ["split", "tiles", "strategy"].contains(&own.as_str())),
+        "{saved:?}"
+    );
+    let changed = |(name, own): (&String, &Value)| {
+        own.as_object()
+            .unwrap()
+            .iter()
+            .any(|(field, value)| plain["choices"][name][field] != *value)
+    };
+    assert!(saved.iter().all(changed), "{saved:?}");
     assert!(!folder.path().join("-").exists());
+}
+
+#[test]
+fn tuning_saves_a_tenth_of_a_transformer_at_batch_one() {
+    let folder = folder_with(BLOCK);
+    let (status, _, said) =
+        tilescope(folder.path(), "tune gallery:bert-base --trials 3 --report -");
+    assert_eq!(status, 0, "{said}");
+    assert!(said.contains("side by side") && said.contains("pieces"), "{said}");
+    let saved: f64 =
+        said.split_once("% fewer").unwrap().0.rsplit(' ').next().unwrap().parse().unwrap();
+    assert!(saved >= 10.0, "{said}");
 }
 
 #[test]

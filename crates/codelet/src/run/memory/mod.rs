@@ -169,7 +169,7 @@ impl Memory {
         let (states, writer) = (&self.states[range], |state: u8| {
             (state & WRITER).checked_sub(1).unwrap_or(Trace::KEPT)
         });
-        if states.iter().fold(WRITTEN, |all, state| all & state) != 0 {
+        if are_written(states) {
             return writers
                 .extend((0..states.len() / element).map(|index| writer(states[index * element])));
         }
@@ -432,4 +432,10 @@ impl Memory {
     pub fn fill(&mut self, to: u64, byte: u8, size: u32) -> Checked<()> {
         self.write(to, size, 1).map(|at| self.bytes[at..at + size as usize].fill(byte))
     }
+}
+
+fn are_written(states: &[u8]) -> bool {
+    let (eights, rest) = states.as_chunks::<8>();
+    let all = eights.iter().fold(u64::MAX, |all, &eight| all & u64::from_ne_bytes(eight));
+    all.to_ne_bytes().iter().chain(rest).all(|state| state & WRITTEN != 0)
 }

@@ -1,6 +1,6 @@
 //! Checks and moves many evenly spaced words at once, for a batch of a loop's trips.
 
-use super::{Kind, Memory, READER, WRITER, WRITTEN, fourfold, is_another};
+use super::{Kind, Memory, READER, WRITER, WRITTEN, are_written, fourfold, is_another};
 use std::ops::Range;
 
 /// Words that the running worker may reach with nothing to report.
@@ -28,7 +28,7 @@ impl Memory {
         let [start, end] = [offset, end].map(|at| (region.start + at) as usize);
         let states = || self.states[start..end].as_chunks::<4>().0.iter().step_by(step as usize);
         let is_written = || match step {
-            1 => self.states[start..end].iter().fold(WRITTEN, |all, state| all & state) != 0,
+            1 => are_written(&self.states[start..end]),
             _ => states().flatten().all(|state| state & WRITTEN != 0),
         };
         let is_uncontested = |states: &[u8; 4]| {
@@ -52,7 +52,14 @@ impl Memory {
         })
     }
 
-    pub fn load_words(&mut self, words: &Words, skipped: usize, into: &mut [f32]) {
+    /// A word whose lane of the mask is 0 is copied, but does not count as read.
+    pub fn load_words(
+        &mut self,
+        words: &Words,
+        skipped: usize,
+        into: &mut [u32],
+        mask: Option<&[u32]>,
+    ) {
         let part = words.part(skipped, into.len());
         let from = &self.bytes.as_chunks::<4>().0[part.clone()];
         let into: &mut [[u8; 4]] = bytemuck::cast_slice_mut(into);
@@ -62,24 +69,33 @@ impl Memory {
             into.iter_mut().zip(from.chunks(words.step)).for_each(|(into, from)| *into = from[0]);
         }
         if words.is_shared {
-            for states in self.states.as_chunks_mut::<4>().0[part].iter_mut().step_by(words.step) {
-                if states[0] & READER == 0 {
+            let states = self.states.as_chunks_mut::<4>().0[part].iter_mut().step_by(words.step);
+            for (lane, states) in states.enumerate() {
+                if states[0] & READER == 0 && mask.is_none_or(|mask| mask[lane] != 0) {
                     *states = [states[0] | self.worker << 3; 4];
                 }
             }
         }
     }
 
-    pub fn store_words(&mut self, words: &Words, skipped: usize, from: &[f32]) {
+    /// A word whose lane of the mask is 0 is left alone.
+    pub fn store_words(
+        &mut self,
+        words: &Words,
+        skipped: usize,
+        from: &[u32],
+        mask: Option<&[u32]>,
+    ) {
         let (part, written) = (words.part(skipped, from.len()), WRITTEN | self.worker);
         let into = &mut self.bytes.as_chunks_mut::<4>().0[part.clone()];
         let states = &mut self.states.as_chunks_mut::<4>().0[part];
         let from: &[[u8; 4]] = bytemuck::cast_slice(from);
-        if words.step == 1 && !words.is_shared {
+        if words.step == 1 && !words.is_shared && mask.is_none() {
             into.copy_from_slice(from);
             states.as_flattened_mut().fill(written);
         } else {
-            for (index, from) in from.iter().enumerate() {
+            let is_taken = |&(lane, _): &(usize, _)| mask.is_none_or(|mask| mask[lane] != 0);
+            for (index, from) in from.iter().enumerate().filter(is_taken) {
                 let at = index * words.step;
                 (into[at], states[at]) = (*from, [states[at][0] & READER | written; 4]);
             }

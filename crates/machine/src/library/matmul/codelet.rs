@@ -3,11 +3,10 @@
 use crate::library::function::software_factor;
 use crate::library::product::precision::{Precision, Summing};
 use crate::numeric::DType;
-use crate::numeric::lanes::{Domain, Lane};
+use crate::numeric::lanes::{Domain, Lane, as_floats};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
-use bytemuck::cast_slice;
 
 /// The cycles of `[groups, m, k] × [groups, k, n]` on the matrix unit, if that takes the type.
 /// The overheads are those of PopLibs' estimator for its 1 × 1 vertex.
@@ -80,21 +79,19 @@ impl MatMul {
         let [groups, m, k, n] = self.sizes;
         let is_narrow = self.input != DType::F32;
         let needed = k * LANES + if is_narrow { groups * (m * k + k * n) } else { 0 };
-        let inputs = io.inputs;
+        let (inputs, has_a) = (io.inputs, io.repeats_first_input);
         self.summing.with_sums(io, self.uses_matrix_unit, needed, |sums, room, rounding| {
             let (panel, widened) = room.split_at_mut(k * LANES);
-            let (a, b): (&[f32], &[f32]) = if is_narrow {
-                let (a, b) = widened.split_at_mut(groups * m * k);
-                f32::load(self.input, inputs[0], a);
-                f32::load(self.input, inputs[1], b);
-                (a, b)
-            } else {
-                (cast_slice(inputs[0]), cast_slice(inputs[1]))
-            };
+            let (a, b) = widened.split_at_mut(if is_narrow { groups * m * k } else { 0 });
+            let a = as_floats(self.input, inputs[0], a, has_a);
+            let b = as_floats(self.input, inputs[1], b, false);
+            let mut is_finite = true;
             for (group, sums) in sums.chunks_mut(m * n).enumerate() {
                 let factors = [&a[group * m * k..][..m * k], &b[group * k * n..][..k * n]];
-                self.summing.multiply(factors, sums, n, rounding, panel.as_chunks_mut().0);
+                is_finite &=
+                    self.summing.multiply(factors, sums, n, rounding, panel.as_chunks_mut().0);
             }
+            is_finite
         });
     }
 }

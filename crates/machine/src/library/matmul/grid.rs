@@ -99,12 +99,12 @@ impl Grid {
             Summing { precision: self.precision, accumulates, is_scaled: scales.is_some() };
         let chip = builder.target().chip();
         let mut codelets = hashbrown::HashMap::<[usize; 4], Arc<dyn Codelet>>::new();
-        // Vertices that share a block of B are listed together, so that the host has it in its cache.
-        let mut sharers = vec![Vec::new(); self.parts[0] * self.parts[N] * self.parts[K]];
+        // In the tiles' order, vertices that share a block of A follow each other, and the host widens it once.
+        let mut sharers = vec![Vec::new(); self.parts[0] * self.parts[M] * self.parts[K]];
         for cell in sums.blocks.cells() {
-            let [g, _, n] = cell.index;
+            let [g, m, _] = cell.index;
             for k in 0..summed.div_ceil(self.block[K]) {
-                sharers[(g * self.parts[K] + k) * self.parts[N] + n].push((cell.clone(), k));
+                sharers[(g * self.parts[M] + m) * self.parts[K] + k].push((cell.clone(), k));
             }
         }
         for (cell, at_k) in sharers.into_iter().flatten() {

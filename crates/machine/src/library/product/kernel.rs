@@ -1,19 +1,29 @@
-//! The host's float product. Each result adds its products in rising order of k, and nothing is fused.
+//! The host's float product. Each result adds its products in rising order of k, and nothing is
+//! fused, so its bits do not depend on the width of the host's vectors.
 //!
 //! V8 keeps the sums in registers only if the inner loop is small and in a function of its own.
 //! Unrolling it, inlining it, or a call while the sums are live halves the speed.
 
 use crate::numeric::rounding::quiet;
-use crate::numeric::simd::{self, LANES, splat};
-use crate::numeric::{Dither, Overflow};
-use wide::f32x8;
+use crate::numeric::simd::LANES;
+use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*};
 
-const ROWS: usize = 4;
+pub(super) const ROWS: usize = 4;
+/// Rows of B that are longer than this would crowd each other out of the cache.
+const LONGEST_UNPACKED: usize = 128;
 
 /// Eight columns of B: one vector for each k.
 pub type Panel = [[f32; LANES]];
 
-/// `c = a × b`, or `c += a × b`.
+/// Some columns of a row-major matrix.
+#[derive(Clone, Copy)]
+struct Columns<T> {
+    all: T,
+    first: usize,
+    row: usize,
+}
+
+/// `c = a × b`, or `c += a × b`. True means that all of `c` is finite.
 pub fn multiply(
     a: &[f32],
     b: &[f32],
@@ -21,108 +31,69 @@ pub fn multiply(
     n: usize,
     accumulates: bool,
     panel: &mut Panel,
-) {
-    // The narrow blocks of a large machine are read where they lie.
-    match n {
-        _ if accumulates => {}
-        16 => return multiply_narrow::<2>(a, b, c),
-        32 => return multiply_narrow::<4>(a, b, c),
-        _ => {}
-    }
-    for column in (0..n).step_by(LANES) {
-        let width = LANES.min(n - column);
-        pack(&b[column..], n, panel);
-        for (rows, c) in a.chunks(ROWS * panel.len()).zip(c[column..].chunks_mut(ROWS * n)) {
-            if width == LANES && !accumulates {
-                multiply_rows::<1>(rows, panel.as_chunks().0, 0, c, n);
-            } else {
-                multiply_edge(rows, panel, c, [n, width], accumulates);
-            }
-        }
-    }
-}
-
-/// What becomes of a sum each time that the matrix unit stores it.
-pub struct Rounding {
-    /// The products that are added in float between two stores.
-    pub grain: usize,
-    /// Multiplies those.
-    pub factor: f32,
-    pub to_half: Option<Overflow>,
-    pub dither: Option<Dither>,
-}
-
-impl Rounding {
-    /// `sums` with some more products in them.
-    #[inline(always)]
-    pub fn stored(&mut self, sums: f32x8, products: f32x8) -> f32x8 {
-        let mut total = sums + products * splat(self.factor);
-        let Some(overflow) = self.to_half else { return simd::quiet(total) };
-        if let Some(dither) = &mut self.dither {
-            dither.round(total.as_mut_array());
-        }
-        simd::round(total, overflow)
-    }
-}
-
-/// `c += a × b`, a grain of products at a time.
-pub fn multiply_by_grains(
-    a: &[f32],
-    b: &[f32],
-    c: &mut [f32],
-    n: usize,
-    rounding: &mut Rounding,
-    panel: &mut Panel,
-) {
+) -> bool {
+    let level = Level::try_detect().unwrap_or(Level::baseline());
     let k = panel.len();
-    let grain = rounding.grain.min(k);
-    for column in (0..n).step_by(LANES) {
-        let width = LANES.min(n - column);
-        pack(&b[column..], n, panel);
-        panel.iter_mut().for_each(|packed| packed[width..].fill(0.0));
-        for (a, c) in a.chunks(ROWS * k).zip(c[column..].chunks_mut(ROWS * n)) {
-            let count = a.len() / k;
-            let mut sums = [splat(0.0); ROWS];
-            for (row, sums) in sums[..count].iter_mut().enumerate() {
-                sums.as_mut_array()[..width].copy_from_slice(&c[row * n..][..width]);
-            }
-            for (number, b) in panel.chunks(grain).enumerate() {
-                let rows =
-                    core::array::from_fn(|row| &a[row.min(count - 1) * k + number * grain..]);
-                for (sums, products) in sums[..count].iter_mut().zip(dot_products(rows, b)) {
-                    *sums = rounding.stored(*sums, products);
-                }
-            }
-            for (row, sums) in sums[..count].iter().enumerate() {
-                c[row * n..][..width].copy_from_slice(&sums.as_array()[..width]);
-            }
+    let is_reused = a.len() > ROWS * k;
+    let mut is_finite = true;
+    if n < LANES && a.len() == k && !accumulates {
+        is_finite = dispatch!(level, simd => row_by_thin(simd, a, b, c));
+    } else if accumulates || n < LANES || (n > LONGEST_UNPACKED && is_reused) {
+        for first in (0..n).step_by(LANES) {
+            pack(&b[first..], n, panel);
+            is_finite &=
+                multiply_panel(level, a, panel, Columns { all: c, first, row: n }, accumulates);
+        }
+    } else {
+        let mut done = 0;
+        while done < n {
+            let is_wide = n >= 2 * LANES && n - done > LANES;
+            done = n.min(done + if is_wide { 2 * LANES } else { LANES });
+            // The last strip overlaps the one before, which spares a remainder.
+            let first = done - if is_wide { 2 * LANES } else { LANES };
+            let b = Columns { all: b, first, row: n };
+            let c = Columns { all: &mut *c, first, row: n };
+            is_finite &= if is_wide {
+                strip::<true>(level, a, b, c)
+            } else {
+                strip::<false>(level, a, b, c)
+            };
         }
     }
+    if !is_finite {
+        c.iter_mut().for_each(|sum| *sum = quiet(*sum));
+    }
+    is_finite
 }
 
-#[inline(never)]
-fn dot_products(rows: [&[f32]; ROWS], b: &Panel) -> [f32x8; ROWS] {
-    let rows = rows.map(|row| &row[..b.len()]);
-    let mut sums = [splat(0.0); ROWS];
-    for (at, &b) in b.iter().enumerate() {
-        for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum += splat(row[at]) * f32x8::from(b);
-        }
-    }
-    sums
+/// Sixteen columns of this many rows fill half the host's registers.
+fn wide_rows<S: Simd>(_: S) -> usize {
+    if S::f32s::LEN >= LANES { ROWS } else { ROWS / 2 }
 }
 
-#[inline(never)]
-fn multiply_narrow<const VECTORS: usize>(a: &[f32], b: &[f32], c: &mut [f32]) {
-    let (b, n) = (b.as_chunks::<LANES>().0.as_chunks::<VECTORS>().0, VECTORS * LANES);
-    for (rows, c) in a.chunks(ROWS * b.len()).zip(c.chunks_mut(ROWS * n)) {
-        (0..VECTORS).for_each(|vector| multiply_rows(rows, b, vector, &mut c[vector * LANES..], n));
+/// One row by fewer than eight columns, as in decoding. Each vector runs on into the next rows of B.
+#[inline(always)]
+fn row_by_thin<S: Simd>(simd: S, a: &[f32], b: &[f32], c: &mut [f32]) -> bool {
+    let mut sums = f32x8::splat(simd, 0.0);
+    let mut rest = b;
+    for &a in a {
+        let b = match rest.first_chunk() {
+            Some(&whole) => f32x8::load_array(simd, whole),
+            None => f32x8::from_fn(simd, |lane| rest.get(lane).copied().unwrap_or(0.0)),
+        };
+        sums += b * a;
+        rest = &rest[c.len()..];
     }
+    let store = |is_finite: bool, (c, sum): (&mut f32, f32)| {
+        *c = sum;
+        is_finite & sum.is_finite()
+    };
+    c.iter_mut().zip(sums.to_array()).fold(true, store)
 }
 
 /// Lanes past the end of a row hold anything, and their sums are never stored.
 #[inline(never)]
-fn pack(b: &[f32], n: usize, panel: &mut Panel) {
+pub(super) fn pack(b: &[f32], n: usize, panel: &mut Panel) {
     let mut rest = b;
     for packed in panel {
         match rest.first_chunk() {
@@ -133,69 +104,102 @@ fn pack(b: &[f32], n: usize, panel: &mut Panel) {
     }
 }
 
-#[inline(always)]
-fn multiply_rows<const VECTORS: usize>(
-    a: &[f32],
-    b: &[[[f32; LANES]; VECTORS]],
-    vector: usize,
-    c: &mut [f32],
-    n: usize,
-) {
-    match a.len() {
-        len if len == ROWS * b.len() => in_registers::<ROWS, VECTORS>(a, b, vector, c, n),
-        len if len == 3 * b.len() => in_registers::<3, VECTORS>(a, b, vector, c, n),
-        len if len == 2 * b.len() => in_registers::<2, VECTORS>(a, b, vector, c, n),
-        _ => in_registers::<1, VECTORS>(a, b, vector, c, n),
-    }
-}
-
-#[inline(never)]
-fn multiply_edge(
+fn multiply_panel(
+    level: Level,
     a: &[f32],
     panel: &Panel,
-    c: &mut [f32],
-    [n, width]: [usize; 2],
+    c: Columns<&mut [f32]>,
     accumulates: bool,
-) {
-    let mut sums = [[0.0; LANES]; ROWS];
-    multiply_rows::<1>(a, panel.as_chunks().0, 0, sums.as_flattened_mut(), LANES);
-    for (row, sums) in sums.iter().take(a.len() / panel.len()).enumerate() {
-        for (c, &sum) in c[row * n..][..width].iter_mut().zip(sums) {
-            *c = quiet(if accumulates { *c + sum } else { sum });
+) -> bool {
+    const ROWS_AT_ONCE: usize = 8 * ROWS;
+    let b = Columns { all: panel.as_flattened(), first: 0, row: LANES };
+    let width = LANES.min(c.row - c.first);
+    if width == LANES && !accumulates {
+        return strip::<false>(level, a, b, c);
+    }
+    let mut is_finite = true;
+    let mut sums = [0.0; ROWS_AT_ONCE * LANES];
+    for (a, rows) in
+        a.chunks(ROWS_AT_ONCE * panel.len()).zip(c.all.chunks_mut(ROWS_AT_ONCE * c.row))
+    {
+        strip::<false>(level, a, b, Columns { all: &mut sums, first: 0, row: LANES });
+        for (row, sums) in rows.chunks_mut(c.row).zip(sums.chunks(LANES)) {
+            for (c, &sum) in row[c.first..][..width].iter_mut().zip(sums) {
+                *c = if accumulates { *c + sum } else { sum };
+                is_finite &= c.is_finite();
+            }
         }
     }
+    is_finite
 }
 
-/// `R` rows of A times one vector of each of B's rows.
-#[inline(never)]
-fn in_registers<const R: usize, const VECTORS: usize>(
+/// All of A times eight columns of B, or sixteen if it is `WIDE`.
+#[inline(always)]
+fn strip<const WIDE: bool>(
+    level: Level,
     a: &[f32],
-    b: &[[[f32; LANES]; VECTORS]],
-    vector: usize,
-    c: &mut [f32],
-    n: usize,
-) {
-    let (k, vector) = (b.len(), vector % VECTORS);
-    let rows: [&[f32]; R] = core::array::from_fn(|row| &a[row * k..][..k]);
-    let mut sums = [splat(0.0); R];
-    for at in 0..k {
-        let b = f32x8::from(b[at][vector]);
-        for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum += splat(row[at]) * b;
+    b: Columns<&[f32]>,
+    c: Columns<&mut [f32]>,
+) -> bool {
+    let k = b.all.len() / b.row;
+    let at_once = if WIDE { dispatch!(level, simd => wide_rows(simd)) } else { ROWS };
+    let (whole, rest) = a.split_at(a.len() / (at_once * k) * (at_once * k));
+    let (above, below) = c.all.split_at_mut(whole.len() / k * c.row);
+    let multiply = |count: usize, a: &[f32], all: &mut [f32]| {
+        let c = Columns { all, first: c.first, row: c.row };
+        match count {
+            _ if a.is_empty() => true,
+            1 => by_rows::<1, WIDE>(level, a, b, c),
+            3 if at_once == ROWS => by_rows::<3, WIDE>(level, a, b, c),
+            4 if at_once == ROWS => by_rows::<4, WIDE>(level, a, b, c),
+            _ => by_rows::<2, WIDE>(level, a, b, c),
         }
-    }
-    let mut all = splat(0.0);
-    for (row, &sum) in sums.iter().enumerate() {
-        c[row * n..][..LANES].copy_from_slice(&sum.to_array());
-        all += sum;
-    }
-    if all.is_nan().any() {
-        quieten(c, R, n);
-    }
+    };
+    multiply(at_once, whole, above) & multiply(rest.len() / k, rest, below)
 }
 
-#[cold]
 #[inline(never)]
-fn quieten(c: &mut [f32], rows: usize, n: usize) {
-    c.chunks_mut(n).take(rows).flat_map(|row| &mut row[..LANES]).for_each(|sum| *sum = quiet(*sum));
+fn by_rows<const R: usize, const WIDE: bool>(
+    level: Level,
+    a: &[f32],
+    b: Columns<&[f32]>,
+    c: Columns<&mut [f32]>,
+) -> bool {
+    // A row length that is known here saves a tenth.
+    let known = |row: usize| Columns { all: b.all, first: b.first, row };
+    dispatch!(level, simd => match (WIDE, b.row) {
+        (true, 16) if R > 1 => in_registers::<_, f32x16<_>, R>(simd, a, Columns { first: 0, ..known(16) }, c),
+        (true, 32) if R > 1 => in_registers::<_, f32x16<_>, R>(simd, a, known(32), c),
+        (true, _) => in_registers::<_, f32x16<_>, R>(simd, a, b, c),
+        (false, _) => in_registers::<_, f32x8<_>, R>(simd, a, b, c),
+    })
+}
+
+/// `R` rows of A at a time, by one vector of each of B's rows.
+#[inline(always)]
+fn in_registers<S: Simd, V: SimdFloat<S, Element = f32>, const R: usize>(
+    simd: S,
+    a: &[f32],
+    b: Columns<&[f32]>,
+    c: Columns<&mut [f32]>,
+) -> bool {
+    let zeros = V::splat(simd, 0.0);
+    let b_rows = b.all.chunks_exact(b.row);
+    let k = b_rows.len();
+    let mut all = zeros;
+    for (a, c_rows) in a.chunks_exact(R * k).zip(c.all.chunks_mut(R * c.row)) {
+        let rows: [&[f32]; R] = core::array::from_fn(|row| &a[row * k..][..k]);
+        let mut sums = [zeros; R];
+        for (at, b_row) in (0..k).zip(b_rows.clone()) {
+            let b = V::from_slice(simd, &b_row[b.first..][..V::LEN]);
+            for (sum, row) in sums.iter_mut().zip(rows) {
+                *sum += V::splat(simd, row[at]) * b;
+            }
+        }
+        for (row, sum) in sums.into_iter().enumerate() {
+            sum.store_slice(&mut c_rows[row * c.row + c.first..][..V::LEN]);
+            all += sum;
+        }
+    }
+    (all * zeros).simd_eq(zeros).all_true()
 }

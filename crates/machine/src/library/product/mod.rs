@@ -4,5 +4,6 @@ pub mod extras;
 pub mod kernel;
 pub mod partials;
 pub mod precision;
+pub mod rounded;
 pub mod search;
 pub mod sum;

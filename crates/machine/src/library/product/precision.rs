@@ -1,6 +1,7 @@
 //! The types in which a product multiplies and sums, and what the matrix unit makes of them.
 
-use super::kernel::{self, Panel, Rounding};
+use super::kernel::{self, Panel};
+use super::rounded::{Rounding, multiply_by_grains};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
 use crate::tiles::{Builder, Chip, Field, VertexIo};
@@ -79,7 +80,7 @@ impl Summing {
         libm::scalbnf(1.0, (-power).clamp(-126, 127) as i32)
     }
 
-    /// `sums = a × b`, or `sums += a × b`, where a row of the sums has `n` elements.
+    /// `sums = a × b`, or `sums += a × b`, where a row of the sums has `n` elements. True means that all are finite.
     pub fn multiply(
         self,
         [a, b]: [&[f32]; 2],
@@ -87,23 +88,25 @@ impl Summing {
         n: usize,
         rounding: &mut Rounding,
         panel: &mut Panel,
-    ) {
+    ) -> bool {
         if self.precision.partials == DType::F32 && !self.is_scaled {
             return kernel::multiply(a, b, sums, n, self.accumulates, panel);
         }
         if !self.accumulates {
             sums.fill(0.0);
         }
-        kernel::multiply_by_grains(a, b, sums, n, rounding, panel);
+        multiply_by_grains(a, b, sums, n, rounding, panel);
+        false
     }
 
     /// Hands `work` the vertex's sums as floats, the first `scratch` floats of its room, and its way of rounding.
+    /// That answers as [`Self::multiply`] does.
     pub fn with_sums(
         self,
         io: &mut VertexIo,
         on_matrix_unit: bool,
         scratch: usize,
-        work: impl FnOnce(&mut [f32], &mut [f32], &mut Rounding),
+        work: impl FnOnce(&mut [f32], &mut [f32], &mut Rounding) -> bool,
     ) {
         use crate::numeric::lanes::Lane;
         let is_half = self.precision.partials == DType::F16;
@@ -117,7 +120,8 @@ impl Summing {
         io.scratch.resize(io.scratch.len().max(scratch + widened), 0.0);
         let (room, sums) = io.scratch[..scratch + widened].split_at_mut(scratch);
         if !is_half {
-            return work(bytemuck::cast_slice_mut(io.outputs[0]), room, &mut rounding);
+            io.is_known_finite = work(bytemuck::cast_slice_mut(io.outputs[0]), room, &mut rounding);
+            return;
         }
         if self.accumulates {
             f32::load(DType::F16, io.outputs[0], sums);

@@ -6,7 +6,7 @@ use crate::diagnostic::joined;
 use crate::library::Function;
 use crate::library::map_codelet::compute_floats;
 use crate::numeric::DType;
-use crate::numeric::lanes::Lane;
+use crate::numeric::lanes::{Lane, as_floats};
 use crate::numeric::simd::{self, LANES};
 use crate::prelude::*;
 use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
@@ -56,13 +56,18 @@ impl SumPartials {
         let (sums, next) = io.scratch[..2 * padded].split_at_mut(padded);
         let own = (self.parts == 0).then_some(&*io.outputs[0]);
         let dtypes = core::iter::repeat_n(&self.partials, self.parts.max(1)).chain(&self.addends);
+        let floats =
+            dtypes.clone().take_while(|&&dtype| own.is_none() && dtype == DType::F32).count();
+        if floats > 0 {
+            add(&io.inputs[..floats], &mut sums[..len]);
+        }
         let terms = dtypes.zip(own.into_iter().chain(io.inputs.iter().copied()));
-        for (number, (&dtype, bytes)) in terms.enumerate() {
+        for (number, (&dtype, bytes)) in terms.enumerate().skip(floats) {
             if number == 0 {
                 f32::load(dtype, bytes, &mut sums[..len]);
             } else {
-                f32::load(dtype, bytes, &mut next[..len]);
-                compute_floats(Function::Add, false, sums, next, &[]);
+                let next = as_floats(dtype, bytes, &mut next[..len], false);
+                sums.iter_mut().zip(next).for_each(|(sum, next)| *sum += next);
             }
         }
         if let Some(function) = self.activation {

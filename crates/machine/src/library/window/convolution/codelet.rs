@@ -4,14 +4,15 @@ use super::method::Method;
 use crate::library::product::precision::Summing;
 use crate::library::window::shape::Shape;
 use crate::numeric::DType;
-use crate::numeric::lanes::{Domain, Lane};
+use crate::numeric::lanes::{Domain, Lane, as_floats};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, Walk, even_shares};
 use wide::f32x8;
 
-/// The host lays out this many windows at a time as rows, and multiplies those.
-const WINDOWS_AT_ONCE: usize = 32;
+/// The host lays out windows as rows, up to this many floats at a time, and multiplies those.
+const FLOATS_AT_ONCE: usize = 1 << 16;
+const FEWEST_WINDOWS_AT_ONCE: usize = 32;
 
 pub struct Convolve {
     shape: Shape,
@@ -31,27 +32,35 @@ impl Convolve {
 
     fn run_as_product(&self, io: &mut VertexIo) {
         let summed = self.shape.taps() * self.shape.inputs;
-        let at_once = WINDOWS_AT_ONCE.min(self.shape.positions());
-        let fields = io.inputs;
-        let [x_len, w_len] = [0, 1].map(|field| fields[field].len() / self.dtype.size());
+        let positions = self.shape.positions();
+        let at_once = (FLOATS_AT_ONCE / summed).max(FEWEST_WINDOWS_AT_ONCE).min(positions);
+        let (fields, has_x) = (io.inputs, io.repeats_first_input);
+        let widened = |field: &[u8]| {
+            if self.dtype == DType::F32 { 0 } else { field.len() / self.dtype.size() }
+        };
+        let [x_len, w_len] = [fields[0], fields[1]].map(widened);
         let needed = x_len + w_len + summed * (LANES + at_once);
         let on_matrix_unit = matches!(self.method, Method::MatrixUnit { .. });
         self.summing.with_sums(io, on_matrix_unit, needed, |sums, room, rounding| {
             let (x, rest) = room.split_at_mut(x_len);
             let (w, rest) = rest.split_at_mut(w_len);
             let (panel, rows) = rest.split_at_mut(summed * LANES);
-            if x_len > 0 {
-                f32::load(self.dtype, fields[0], x);
-            }
-            f32::load(self.dtype, fields[1], w);
+            let x = as_floats(self.dtype, fields[0], x, has_x);
+            let w = as_floats(self.dtype, fields[1], w, false);
+            let mut is_finite = true;
             let mut multiply = |rows: &[f32], sums: &mut [f32]| {
                 let panel = panel.as_chunks_mut().0;
-                self.summing.multiply([rows, w], sums, self.shape.outputs, rounding, panel);
+                is_finite &=
+                    self.summing.multiply([rows, w], sums, self.shape.outputs, rounding, panel);
             };
-            match self.shape.is_pointwise() {
-                true => multiply(x, sums),
-                false => self.by_windows(x, rows, sums, multiply),
+            if self.shape.is_pointwise() {
+                multiply(x, sums);
+            } else if has_x && at_once == positions {
+                multiply(rows, sums);
+            } else {
+                self.by_windows(x, rows, sums, multiply);
             }
+            is_finite
         });
     }
 
@@ -99,6 +108,7 @@ impl Convolve {
                 let stored = rounding.stored(padded(sums), padded(products));
                 sums.copy_from_slice(&stored.as_array()[..products.len()]);
             }
+            false
         });
     }
 

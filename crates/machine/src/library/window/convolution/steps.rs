@@ -152,18 +152,17 @@ impl Grid {
         let weights = self.weight_blocks(&sizes);
         let accumulates = self.partition.pass.axis == INPUTS && pass.start > 0;
         let mut halos = Halos::of(x);
-        let mut vertices = Vec::new();
+        // In the tiles' order, vertices that share a halo follow each other, and the host lays it out once.
+        let mut vertices = vec![None; self.parts.iter().product()];
         for cell in sums.blocks.cells() {
             for part in 0..sums.parts {
                 let (index, ranges) = self.ranges(pass, &cell, part);
                 if !ranges[INPUTS].is_empty() {
                     let (halo, shape) = self.partition.pass.shape.part(&ranges);
                     let own_weights = weights.range(WEIGHT_AXES.map(|axis| index[axis]));
-                    vertices.push((
-                        self.tile(&index),
-                        shape,
-                        [halos.place(halo), own_weights, sums.range(&cell, part)],
-                    ));
+                    let tile = self.tile(&index);
+                    let fields = [halos.place(halo), own_weights, sums.range(&cell, part)];
+                    vertices[(tile - self.first_tile) as usize] = Some((tile, shape, fields));
                 }
             }
         }
@@ -176,7 +175,7 @@ impl Grid {
         let precision = self.partition.precision;
         let summing = Summing { precision, accumulates, is_scaled: scales.is_some() };
         let mut codelets = HashMap::<Shape, Arc<dyn Codelet>>::new();
-        for (tile, shape, [halo, weights, sums]) in vertices {
+        for (tile, shape, [halo, weights, sums]) in vertices.into_iter().flatten() {
             let vertex = || Arc::new(Convolve::new(builder.target().chip(), shape, summing)) as _;
             let factors = [(from_x, halo), (from_w, weights)];
             let edges = factors.into_iter().chain(scales.clone()).chain([(to, sums)]);

@@ -1,17 +1,16 @@
-//! Hands each vertex of a compute set its slices, and runs it: in turn, or on the host's threads.
+//! Hands each vertex of a compute set its slices, and runs it.
 
-use super::store::Staged;
-use super::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
 use crate::diagnostic::Diagnostic;
 use crate::numeric::mishap::{Mishap, all_finite};
 use crate::numeric::{DType, Dither, Overflow};
 use crate::prelude::*;
+use crate::tiles::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
 use alloc::boxed::Box;
 
 /// What a vertex costs the host besides its bytes, counted as bytes.
 const VERTEX_WORK: u64 = 256;
 
-pub(super) struct Dispatch<'a> {
+pub struct Dispatch<'a> {
     pub set: &'a ComputeSet,
     pub step: usize,
     pub serial: u64,
@@ -25,46 +24,56 @@ pub(super) struct Dispatch<'a> {
 }
 
 /// For each operand: the size of an element, and its bytes unless it is written.
-type Readable<'a> = [(usize, &'a [u8])];
+pub(super) type Readable<'a> = [(usize, &'a [u8])];
 /// Bytes of written operands, each with its operand's number.
-type Writable<'a> = Vec<(usize, &'a mut [u8])>;
+pub(super) type Writable<'a> = Vec<(usize, &'a mut [u8])>;
 
 /// One vertex's fields. The lists are used again for the next.
 #[derive(Default)]
-struct Fields<'a> {
+pub(super) struct Fields<'a> {
     inputs: Vec<&'a [u8]>,
     /// An operand's number, and a range of its bytes.
-    written: Vec<(usize, Range<usize>)>,
+    pub written: Vec<(usize, Range<usize>)>,
     /// Whether one of them is read too.
     updates: bool,
+    /// See [`VertexIo::repeats_first_input`].
+    repeats_first_input: bool,
     /// The last codelet, with its fields. Neighbours mostly share one, and asking again is slow.
     declared: Option<(&'a Arc<dyn Codelet>, &'a [Field])>,
 }
 
 /// What running a vertex leaves besides its outputs.
 #[derive(Default)]
-struct Outcome {
-    work: u64,
-    trace: Option<Box<Trace>>,
-    mishap: Option<Box<Mishap>>,
-    fault: Option<Box<Diagnostic>>,
+pub(super) struct Outcome {
+    pub work: u64,
+    pub trace: Option<Box<Trace>>,
+    pub mishap: Option<Box<Mishap>>,
+    pub fault: Option<Box<Diagnostic>>,
+}
+
+/// An empty field, which must be aligned like any other.
+pub(super) fn no_bytes<'a>() -> &'a mut [u8] {
+    bytemuck::cast_slice_mut::<u64, u8>(&mut [])
 }
 
 #[cold]
-fn miswired(set: &ComputeSet) -> Diagnostic {
+pub(super) fn miswired(set: &ComputeSet) -> Diagnostic {
     error!("a vertex of `{}` is wrongly connected", set.name)
 }
 
 impl<'a> Fields<'a> {
     /// Gives the bytes of all the fields.
     #[inline(always)]
-    fn connect(&mut self, vertex: &'a Vertex, readable: &Readable<'a>) -> Option<u64> {
+    pub(super) fn connect(&mut self, vertex: &'a Vertex, readable: &Readable<'a>) -> Option<u64> {
+        let last_first = self.inputs.first().copied();
+        let is_same_codelet =
+            self.declared.is_some_and(|(codelet, _)| Arc::ptr_eq(codelet, &vertex.codelet));
         self.inputs.clear();
         self.written.clear();
         self.updates = false;
         let mut bytes = 0;
         let fields = match self.declared {
-            Some((codelet, fields)) if Arc::ptr_eq(codelet, &vertex.codelet) => fields,
+            Some((_, fields)) if is_same_codelet => fields,
             _ => self.declared.insert((&vertex.codelet, vertex.codelet.fields())).1,
         };
         for (access, operand, range) in vertex.edges_of(fields) {
@@ -78,54 +87,36 @@ impl<'a> Fields<'a> {
                 self.inputs.push(all.get(start..end)?)
             }
         }
+        let firsts = last_first.zip(self.inputs.first());
+        self.repeats_first_input =
+            is_same_codelet && firsts.is_some_and(|(last, &own)| core::ptr::eq(last, own));
         Some(bytes)
     }
 
-    /// `cut` takes a field from what there is of its operand.
-    fn outputs<'b>(
-        &self,
-        mut free: Writable<'b>,
-        cut: fn(&'b mut [u8], Range<usize>) -> Option<&'b mut [u8]>,
-    ) -> Option<Vec<&'b mut [u8]>> {
+    fn outputs<'b>(&self, mut free: Writable<'b>) -> Option<Vec<&'b mut [u8]>> {
         let field = |(operand, bytes): &(usize, Range<usize>)| match bytes.is_empty() {
-            true => Some(bytemuck::cast_slice_mut::<u64, u8>(&mut [])),
-            false => cut(
-                free.swap_remove(free.iter().position(|own| own.0 == *operand)?).1,
-                bytes.clone(),
-            ),
+            true => Some(no_bytes()),
+            false => free
+                .swap_remove(free.iter().position(|own| own.0 == *operand)?)
+                .1
+                .get_mut(bytes.clone()),
         };
         self.written.iter().map(field).collect()
     }
 }
 
 impl Dispatch<'_> {
-    /// Runs vertices from `next` on, until the last or the end of the budget.
-    pub fn run(
+    pub(super) fn run_in_turn(
         &mut self,
-        staged: &mut [Staged],
+        readable: &Readable,
+        mut writable: Writable,
         next: &mut usize,
         scratch: &mut Vec<f32>,
     ) -> Result<()> {
-        let (set, mut readable, mut writable) =
-            (self.set, Vec::with_capacity(staged.len()), Writable::new());
-        for (number, (staged, view)) in staged.iter_mut().zip(set.operands()).enumerate() {
-            let bytes: &[u8] = match staged {
-                Staged::Shared { buffer, start } => &buffer[*start..],
-                Staged::Owned { buffer, start, is_written: false } => &buffer[*start..],
-                Staged::Owned { buffer, start, .. } => {
-                    writable.push((number, &mut buffer[*start..]));
-                    &[]
-                }
-            };
-            readable.push((view.dtype().size(), bytes));
-        }
-        #[cfg(feature = "threads")]
-        if self.is_worth_threads() {
-            return self.run_on_threads(&readable, writable, next);
-        }
+        let set = self.set;
         let mut fields = Fields::default();
         for vertex in &set.vertices()[*next..] {
-            let bytes = fields.connect(vertex, &readable).ok_or_else(|| miswired(set))?;
+            let bytes = fields.connect(vertex, readable).ok_or_else(|| miswired(set))?;
             let outcome = match (&mut writable[..], &fields.written[..]) {
                 ([(_, all)], [(_, range)]) if !range.is_empty() => self.execute(
                     vertex,
@@ -137,8 +128,7 @@ impl Dispatch<'_> {
                 (writable, _) => {
                     let free =
                         writable.iter_mut().map(|(number, all)| (*number, &mut **all)).collect();
-                    let mut outputs =
-                        fields.outputs(free, <[u8]>::get_mut).ok_or_else(|| miswired(set))?;
+                    let mut outputs = fields.outputs(free).ok_or_else(|| miswired(set))?;
                     self.execute(vertex, bytes, &fields, &mut outputs, scratch)
                 }
             };
@@ -152,7 +142,7 @@ impl Dispatch<'_> {
     }
 
     #[inline(always)]
-    fn execute<'v>(
+    pub(super) fn execute<'v>(
         &self,
         vertex: &Vertex,
         bytes: u64,
@@ -164,9 +154,11 @@ impl Dispatch<'_> {
             self.is_watched && !(fields.updates && self.spoilt(fields, outputs).is_some());
         let mut io = VertexIo::new(vertex.tile, &fields.inputs, outputs, self.overflow, scratch);
         io.serial = self.serial;
+        io.repeats_first_input = fields.repeats_first_input;
         io.dither = self.seed.map(|seed| Dither::new(seed, self.modifier(fields), vertex.tile));
         let fault = vertex.codelet.run(&mut io).err().map(Box::new);
         if was_finite
+            && !io.is_known_finite
             && io.mishap.is_none()
             && let Some((dtype, results)) = self.spoilt(fields, io.outputs)
         {
@@ -207,7 +199,7 @@ impl Dispatch<'_> {
     }
 
     #[inline(always)]
-    fn account(
+    pub(super) fn account(
         &mut self,
         vertex: &Vertex,
         Outcome { mut work, trace, mishap, fault }: Outcome,
@@ -221,71 +213,5 @@ impl Dispatch<'_> {
         }
         *self.budget = self.budget.saturating_sub(work);
         fault.map_or(Ok(()), |fault| Err(fault.on_tile(vertex.tile)))
-    }
-}
-
-#[cfg(feature = "threads")]
-impl Dispatch<'_> {
-    fn is_worth_threads(&self) -> bool {
-        const LEAST_BYTES: usize = 1 << 17;
-        let bytes: usize = self.set.operands().iter().map(|view| view.ty().bytes()).sum();
-        let is_heavy = bytes >= LEAST_BYTES || (self.set.is_traced() && bytes >= LEAST_BYTES / 64);
-        is_heavy && self.set.vertices().len() > 1 && rayon::current_num_threads() > 1
-    }
-
-    /// Faults, traces and work are taken in the vertices' order, so nothing depends on the threads.
-    fn run_on_threads(
-        &mut self,
-        readable: &Readable,
-        mut writable: Writable,
-        next: &mut usize,
-    ) -> Result<()> {
-        use rayon::prelude::*;
-        let set = self.set;
-        // A user's vertex may be endless, and then only a few should be waited for.
-        let most = if set.is_traced() { rayon::current_num_threads() } else { usize::MAX };
-        let vertices = &set.vertices()[*next..];
-        let vertices = &vertices[..vertices.len().min(most)];
-
-        let mut wanted = Vec::with_capacity(vertices.len());
-        for (index, vertex) in vertices.iter().enumerate() {
-            let edges =
-                vertex.edges().filter(|(access, _, range)| access.writes() && !range.is_empty());
-            wanted
-                .extend(edges.map(|(_, operand, range)| (operand, range.start, range.end, index)));
-        }
-        wanted.sort_unstable();
-        let mut slices: Vec<_> = vertices.iter().map(|_| Writable::new()).collect();
-        for (number, rest) in &mut writable {
-            let (size, mut passed) = (readable[*number].0, 0);
-            for &(_, start, end, index) in wanted.iter().filter(|edge| edge.0 == *number) {
-                let gap = start
-                    .checked_sub(core::mem::replace(&mut passed, end))
-                    .ok_or_else(|| miswired(set))?;
-                let taken = rest
-                    .split_off_mut(..(gap + end - start) * size)
-                    .ok_or_else(|| miswired(set))?;
-                slices[index].push((*number, &mut taken[gap * size..]));
-            }
-        }
-
-        let outcomes = vertices.par_iter().zip(slices).map_init(
-            <(Fields, Vec<f32>)>::default,
-            |(fields, scratch), (vertex, own)| {
-                let bytes = fields.connect(vertex, readable)?;
-                Some(self.execute(
-                    vertex,
-                    bytes,
-                    fields,
-                    &mut fields.outputs(own, |whole, _| Some(whole))?,
-                    scratch,
-                ))
-            },
-        );
-        for (vertex, outcome) in vertices.iter().zip(outcomes.collect::<Vec<_>>()) {
-            self.account(vertex, outcome.ok_or_else(|| miswired(set))?)?;
-            *next += 1;
-        }
-        Ok(())
     }
 }
