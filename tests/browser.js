@@ -1,9 +1,12 @@
 // What the page's tests and the benchmark share.
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const SITE = process.env.TILESCOPE_URL;
+export const IS_FIREFOX = process.env.TILESCOPE_BROWSER === "firefox";
 
 export function launch() {
+  // This channel drives a stock Firefox, over WebDriver BiDi. From 1.65, Playwright sends a command that Firefox 157 lacks.
+  if (IS_FIREFOX) return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX });
   return chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 }
 

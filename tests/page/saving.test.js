@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { settle, SITE } from "../browser.js";
-import { asFile, button, download, fill, modelText, openExample, openFiles, pageTest, scratch, setModelText, shareLink, sight, tab, visit } from "./support.js";
+import { asFile, button, download, fill, modelText, openExample, openFiles, overtype, pageTest, scratch, setModelText, shareLink, sight, tab, visit } from "./support.js";
 
 const fixture = (name) => readFileSync(`tests/fixtures/${name}`);
 
@@ -191,7 +191,7 @@ pageTest("what is typed in a field is kept when the page is left without Enter",
   const page = await visit(first.context());
   assert.equal(await page.getByLabel("Flags").inputValue(), "-DKEPT");
 
-  await page.getByLabel("Tile count").fill("7");
+  await overtype(page.getByLabel("Tile count"), 7);
   const [question] = await Promise.all([page.waitForEvent("dialog"), page.close({ runBeforeUnload: true })]);
   await question.dismiss();
   await settle(page);

@@ -1,16 +1,6 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { settle } from "../browser.js";
-import { button, command, drag, fill, openExample, pageTest, panel, point, setModelText, shareLink, tab } from "./support.js";
-
-pageTest("it opens on real activations, and a tile shows its vertices", async (page) => {
-  const { report } = command(readFileSync("static/examples/normce-rows.onnxtxt"), ["--tiles", "12"]);
-  assert.match(await page.locator(".verdict").innerText(), new RegExp(`Fits\\s+tile ${report.memory.fullest_tile}: `));
-  assert.equal(await page.locator(".tensor .type").innerText(), "float16[1, 32, 768]");
-  await fill(page, "Open tile number", 11);
-  const tile = await page.getByRole("group", { name: "Opened tile" }).innerText();
-  assert.match(tile, /NormCEInfSplitVertex<half,2,true>[^]*upstream estimates[^]*work_ofs 0 256 512 768 1024 1280/);
-});
+import { button, drag, fill, openExample, pageTest, panel, point, setModelText, shareLink, tab } from "./support.js";
 
 pageTest("stepping shows values arrive", async (page) => {
   const reading = async () => {

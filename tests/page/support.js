@@ -1,11 +1,11 @@
-// Drives the built page in Chromium. `cargo xtask test` sets the three variables.
+// Drives the built page in Chromium or Firefox. `cargo xtask test` sets the variables.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { launch, settle, SITE } from "../browser.js";
+import { IS_FIREFOX, launch, settle, SITE } from "../browser.js";
 
 let browser;
 before(async () => (browser = await launch()));
@@ -17,14 +17,14 @@ export function pageTest(name, body, { allowed = [], ...options } = {}) {
     const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
     const [page, faults] = [await context.newPage(), []];
     page.setDefaultTimeout(20_000);
-    context.on("console", (message) => message.type() === "error" && faults.push(`${message.text()} ${decodeURI(message.location().url)}`));
+    context.on("console", (message) => message.type() === "error" && faults.push(`${message.text()} ${message.location().url}`));
     context.on("weberror", (fault) => faults.push(fault.error().message));
     context.on("request", (request) => [SITE, ...allowed].some((start) => request.url().startsWith(start)) || faults.push(request.url()));
     try {
       await page.goto(SITE);
       await settle(page);
       await body(page);
-      assert.deepEqual(faults.filter((fault) => !fault.includes("on purpose")), []);
+      assert.deepEqual(faults.filter((fault) => !/on( |%20)purpose/.test(fault)), []);
     } finally {
       await context.close();
     }
@@ -91,9 +91,21 @@ export async function openExample(page, title) {
   await settle(page);
 }
 
+/** Replaces what is selected. In Firefox, Playwright's own way ignores the selection in a number field or an editor. */
+function insertText(page, text) {
+  return IS_FIREFOX ? page.evaluate((own) => document.execCommand("insertText", false, own), text) : page.keyboard.insertText(text);
+}
+
+/** Types over a field's text, and presses no Enter. */
+export async function overtype(field, value) {
+  if (!IS_FIREFOX) return field.fill(String(value));
+  await field.selectText();
+  await insertText(field.page(), String(value));
+}
+
 export async function fill(scope, label, value) {
   const field = scope.getByLabel(label, { exact: true });
-  await field.fill(String(value));
+  await overtype(field, value);
   await field.press("Enter");
   await settle(field.page());
 }
@@ -115,7 +127,7 @@ export async function setModelText(page, text) {
   await page.getByRole("tab", { name: "Text" }).click();
   await page.getByLabel("The model's text").click();
   await page.keyboard.press("ControlOrMeta+a");
-  await page.keyboard.insertText(text);
+  await insertText(page, text);
   await settle(page);
 }
 

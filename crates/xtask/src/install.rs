@@ -37,7 +37,7 @@ pub fn test(native: &Shell, tools: &Tools) -> Result<()> {
 
     site::build(tools)?;
     let web = tools.web.clone();
-    web.set_var("CHROMIUM", tools::browser()?);
+    web.set_var("CHROMIUM", tools::chromium()?);
     use_package(&web, &checkout, folder.path())?;
     site::copy_folder(&web, Path::new("dist"), &folder.path().join("www/under/a/path"))?;
     let address = server::start(0, vec![("/", folder.path().join("www"))])?.address;

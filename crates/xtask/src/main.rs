@@ -16,6 +16,8 @@ use tools::Tools;
 use xshell::{Shell, cmd};
 
 const BROWSER_CRATES: [&str; 4] = ["web", "wasm", "worker", "tokenizer"];
+/// A first run, saving and links: where browsers differ most.
+const FIREFOX_TESTS: [&str; 2] = ["tests/page/arriving.test.js", "tests/page/saving.test.js"];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -29,7 +31,7 @@ enum Task {
     Dist,
     /// Build the site, and install the command with it inside
     Install,
-    /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium
+    /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium and Firefox
     Test,
     /// Run the property tests with many seeds, many of the explorer's walks, and the fuzzers of our own readers
     Soak {
@@ -139,7 +141,7 @@ fn with_site<T>(tools: &Tools, work: impl FnOnce(&Shell) -> T) -> Result<T> {
         ],
     )?;
     web.set_var("TILESCOPE_URL", format!("{}/some/path/", server.address));
-    web.set_var("CHROMIUM", tools::browser()?);
+    web.set_var("CHROMIUM", tools::chromium()?);
     Ok(work(&web))
 }
 
@@ -192,7 +194,7 @@ fn test(native: &Shell, tools: &Tools) -> Result<()> {
     for example in ["examples/normce", "examples/custom_op"].map(built) {
         cmd!(native, "{example}").run()?;
     }
-    let driver = tools::browser_driver()?;
+    let driver = tools::chromium_driver()?;
     cmd!(
         web,
         "wasm-pack test --headless --chrome --chromedriver {driver} --mode no-install crates/wasm"
@@ -202,7 +204,15 @@ fn test(native: &Shell, tools: &Tools) -> Result<()> {
     site::build(tools)?;
     cmd!(web, "npx tsc").run()?;
     let command = built("tilescope");
+    let firefox = tools::firefox()?;
     Ok(with_site(tools, |web| {
-        cmd!(web, "node --test --test-concurrency=1 tests/page/").env("TILESCOPE", command).run()
+        let page_tests =
+            || cmd!(web, "node --test --test-concurrency=1").env("TILESCOPE", &command);
+        page_tests().arg("tests/page/").env("TILESCOPE_BROWSER", "chromium").run()?;
+        page_tests()
+            .args(FIREFOX_TESTS)
+            .env("TILESCOPE_BROWSER", "firefox")
+            .env("FIREFOX", firefox)
+            .run()
     })??)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use wait_timeout::ChildExt;
@@ -11,6 +11,8 @@ use xshell::{Shell, cmd};
 const TARGET: &str = "wasm32-unknown-unknown";
 /// The oldest Rust for which conda-forge has the wasm target.
 const CONDA_RUST: &str = "1.96.0";
+/// Debian's, 153, does not tell Playwright of a download from a blob.
+const CONDA_FIREFOX: &str = "157";
 /// Without a route to its server, rustup waits for ever.
 const RUSTUP_PATIENCE: Duration = Duration::from_secs(45);
 
@@ -35,14 +37,7 @@ impl Tools {
         web.set_var("CARGO_TARGET_DIR", target.join("browser"));
         web.set_var("CARGO", "cargo");
         let has = |program: &str| which::which_in(program, web.var_os("PATH"), ".").is_ok();
-        let from_conda = |packages: &[String]| -> Result<()> {
-            let installer = ["micromamba", "mamba", "conda"].into_iter().find(|name| has(name));
-            let installer = installer.with_context(|| {
-                format!("please install {packages:?}, or micromamba so that they can be fetched")
-            })?;
-            let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
-            Ok(cmd!(web, "{installer} {verb} --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
-        };
+        let from_conda = |packages: &[String]| conda_install(&web, &prefix, packages);
 
         if !has_target(&web) && !rustup_adds_target()? {
             from_conda(&[format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")])?;
@@ -80,6 +75,16 @@ impl Tools {
         }
         Ok(Self { web, target })
     }
+}
+
+fn conda_install(shell: &Shell, prefix: &Path, packages: &[String]) -> Result<()> {
+    let is_there = |program: &&str| which::which_in(program, shell.var_os("PATH"), ".").is_ok();
+    let installer = ["micromamba", "mamba", "conda"].into_iter().find(is_there);
+    let installer = installer.with_context(|| {
+        format!("please install {packages:?}, or micromamba so that they can be fetched")
+    })?;
+    let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
+    Ok(cmd!(shell, "{installer} {verb} --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
 }
 
 /// A program's newest dependencies may need a newer Rust, and a mirror may lack its locked ones.
@@ -145,11 +150,25 @@ fn system_program(variable: &str, names: &[&str], package: &str) -> Result<PathB
     }
 }
 
-pub fn browser() -> Result<PathBuf> {
+pub fn chromium() -> Result<PathBuf> {
     system_program("CHROMIUM", &["chromium", "chromium-browser", "google-chrome"], "chromium")
 }
 
-pub fn browser_driver() -> Result<PathBuf> {
-    browser()?;
+pub fn chromium_driver() -> Result<PathBuf> {
+    chromium()?;
     system_program("CHROMEDRIVER", &["chromedriver"], "chromium-driver")
+}
+
+/// The one that `FIREFOX` names, or else conda-forge's. That needs GTK, which comes with Chromium.
+pub fn firefox() -> Result<PathBuf> {
+    if let Some(program) = env::var_os("FIREFOX") {
+        return Ok(program.into());
+    }
+    let prefix = cache_folder()?.join(format!("firefox-{CONDA_FIREFOX}"));
+    let program = prefix.join("bin/firefox");
+    if !program.exists() {
+        conda_install(&Shell::new()?, &prefix, &[format!("firefox={CONDA_FIREFOX}")])
+            .context("Firefox was not installed; FIREFOX may name one that you have")?;
+    }
+    Ok(program)
 }
