@@ -42,7 +42,7 @@ fn resize(store: &Store, architecture: &Architecture, sizes: Sizes) {
 #[component]
 pub fn SizesBanner() -> Html {
     let store = use_provided::<Store>();
-    let written = use_memo(store.project.text.clone(), |text| Architecture::of_text(text));
+    let written = use_memo(store.revision, |_| Architecture::of_text(&store.project.text));
     let Some((architecture, mut sizes)) = *written else { return Html::default() };
     sizes.batch = store.project.settings.dims.get("batch").copied().unwrap_or(sizes.batch);
     let is_published = Sizes { batch: 1, ..sizes } == architecture.sizes;

@@ -15,6 +15,10 @@ pub fn whole_number(text: &str) -> Option<u32> {
     (f64::from(number as u32) == number).then_some(number as u32)
 }
 
+pub fn read_count(text: &str) -> Result<u32, String> {
+    whole_number(text).ok_or(format!("`{text}` is not a whole number"))
+}
+
 /// Names with commas between them.
 pub fn listed_names(text: &str) -> Vec<String> {
     text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()

@@ -3,7 +3,7 @@
 use crate::settings::share_field;
 use crate::store::Store;
 use crate::widgets::{Field, Select, Sift};
-use crate::words::whole_number;
+use crate::words::read_count;
 use std::rc::Rc;
 use tilescope::{LayoutChoice, NodeChoice};
 use tilescope_core::library::normce::Strategy;
@@ -17,10 +17,6 @@ struct Form<'a> {
     name: &'a str,
     chosen: NodeChoice,
     taken: &'a NodeChoice,
-}
-
-fn read_count(text: &str) -> Result<u32, String> {
-    whole_number(text).ok_or(format!("`{text}` is not a whole number"))
 }
 
 /// From `first-last`, or one tile's number.

@@ -3,7 +3,7 @@
 use crate::glue::{Glue, Tokenizer, cause};
 use crate::store::{Store, use_provided};
 use crate::widgets::{Field, file_button};
-use crate::words::{byte_size, duration, grouped, prose, whole_number};
+use crate::words::{byte_size, duration, grouped, prose, read_count};
 use tilescope_core::diagnostic::joined;
 use tilescope_explorer::answer::DecodingFigures;
 use tilescope_explorer::ask::Prompt;
@@ -21,19 +21,17 @@ struct Fields {
 impl Fields {
     /// With no tokenizer, a prompt is its tokens' numbers.
     fn read(&self, tokenizer: Option<&Tokenizer>) -> Result<Prompt, String> {
-        let number =
-            |text: &str| whole_number(text).ok_or(format!("`{text}` is not a whole number"));
-        let numbers = self.prompt.split([' ', ',']).filter(|word| !word.is_empty()).map(number);
+        let numbers = self.prompt.split([' ', ',']).filter(|word| !word.is_empty()).map(read_count);
         let tokens = match tokenizer {
             Some(tokenizer) => tokenizer.encode(&self.prompt).map_err(cause)?,
             None => numbers
                 .collect::<Result<_, _>>()
                 .map_err(|fault| fault + ", and words need the model's tokenizer.json")?,
         };
-        let cache = (!self.cache.is_empty()).then(|| number(&self.cache)).transpose()?;
+        let cache = (!self.cache.is_empty()).then(|| read_count(&self.cache)).transpose()?;
         Ok(Prompt {
             tokens,
-            count: number(&self.count)? as usize,
+            count: read_count(&self.count)? as usize,
             cache: cache.map(|own| own as usize),
         })
     }

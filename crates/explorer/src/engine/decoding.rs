@@ -15,6 +15,8 @@ pub type Advance = fn(&mut Option<Decoding>, &Document, &Settings, &Prompt) -> D
 pub struct Decoding {
     decoder: Decoder,
     tokens: Vec<u32>,
+    /// What the chip shows at every token.
+    steady_chip: ChipView,
 }
 
 fn plan(document: &Document, settings: &Settings, prompt: &Prompt) -> Result<Decoding, Refusal> {
@@ -30,7 +32,7 @@ fn plan(document: &Document, settings: &Settings, prompt: &Prompt) -> Result<Dec
     let inputs = Inputs::from([("input_ids".into(), tokens)]);
     let registry = document.codelets.registry.clone();
     let decoder = Decoder::new(document.model.clone(), registry, options, &inputs, cache)?;
-    Ok(Decoding { decoder, tokens: Vec::new() })
+    Ok(Decoding { steady_chip: steady_chip(&decoder), decoder, tokens: Vec::new() })
 }
 
 /// What each tile holds of the first entries of all caches.
@@ -49,15 +51,13 @@ fn cache_by_tile(decoder: &Decoder, entries: usize) -> Vec<u64> {
     bytes
 }
 
-fn chip(decoder: &Decoder) -> ChipView {
+fn steady_chip(decoder: &Decoder) -> ChipView {
     let plan = &decoder.token_pass().compiled().plan;
     let tally = plan.assumed_tally();
     let costs = Timeline::new(plan, &tally).by_tile(0..plan.steps.len());
     ChipView {
-        scope: format!("token {} of {}", decoder.filled(), decoder.cache_length()),
         tiles_per_ipu: plan.target.tiles_per_ipu(),
         bytes_per_tile: plan.target.chip().bytes_per_tile,
-        memory: cache_by_tile(decoder, decoder.filled()),
         full_cache_bytes: cache_by_tile(decoder, decoder.cache_length()).into_iter().max(),
         cycles: costs.iter().map(|cost| cost.compute_cycles).collect(),
         traffic: costs.iter().map(|cost| cost.received).collect(),
@@ -74,7 +74,7 @@ pub fn advance(
 ) -> Decoded {
     let outcome = match kept {
         None => plan(document, settings, prompt).map(|planned| *kept = Some(planned)),
-        Some(Decoding { decoder, tokens }) => {
+        Some(Decoding { decoder, tokens, .. }) => {
             decoder.next_tokens().map(|next| tokens.push(next[0] as u32))
         }
     };
@@ -82,7 +82,7 @@ pub fn advance(
     let mut decoded =
         Decoded { prompt: prompt.tokens.clone(), is_done: true, ..Decoded::default() };
     decoded.remarks.extend(faults.iter().map(|fault| format!("It stopped: {fault}.")));
-    let Some(Decoding { decoder, tokens }) = kept else { return decoded };
+    let Some(Decoding { decoder, tokens, steady_chip }) = kept else { return decoded };
     decoded.remarks.extend(decoder.warnings().iter().map(|warning| format!("Note: {warning}.")));
     if document.lack.is_some() {
         decoded.remarks.push("The model has no weights, so it is only planned.".into());
@@ -100,7 +100,11 @@ pub fn advance(
         tokens: tokens.clone(),
         is_done: tokens.len() >= prompt.count || !faults.is_empty() || document.lack.is_some(),
         figures: Some(figures),
-        chip: chip(decoder),
+        chip: ChipView {
+            scope: format!("token {} of {}", decoder.filled(), decoder.cache_length()),
+            memory: cache_by_tile(decoder, decoder.filled()),
+            ..steady_chip.clone()
+        },
         ..decoded
     }
 }

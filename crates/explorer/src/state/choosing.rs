@@ -12,6 +12,15 @@ pub fn choose(project: &mut Project, name: &str, change: impl FnOnce(&mut NodeCh
     choices.retain(|_, choice| *choice != NodeChoice::default());
 }
 
+fn is_alike_but_for_choices(old: &Project, new: &Project) -> bool {
+    let Project { text, codelets, flags, settings, inputs, files } = old;
+    let mut settings = settings.clone();
+    settings.choices.clone_from(&new.settings.choices);
+    settings == new.settings
+        && (text, codelets, flags) == (&new.text, &new.codelets, &new.flags)
+        && (inputs, files) == (&new.inputs, &new.files)
+}
+
 impl State {
     pub fn start_search(&mut self, search: Search) {
         self.finding = None;
@@ -46,11 +55,10 @@ impl State {
 
     /// Keeps the last plan's figures to compare with, if a project differs from this one only in its choices.
     pub(super) fn note_choosing(&mut self, new: &Project) {
-        let mut old = (*self.project).clone();
-        old.settings.choices = new.settings.choices.clone();
-        if old != *new {
+        if !is_alike_but_for_choices(&self.project, new) {
             self.before_choice = None;
-        } else if self.is_fresh(&self.plan) && *new != *self.project {
+        } else if self.is_fresh(&self.plan) && new.settings.choices != self.project.settings.choices
+        {
             self.before_choice = Some(self.plan.headline.clone());
         }
     }

@@ -58,15 +58,22 @@ pub(super) fn edited(text: &str, edits: &[Edit]) -> Result<String> {
     edits.iter().try_fold(text.to_string(), |text, edit| apply(&text, edit))
 }
 
+const NOT_MADE: &str = "That change was not made";
+
 impl State {
+    /// The project with its text edited. If that fails, the user is told `outcome`, and why.
+    fn edited_or_told(&mut self, edits: &[Edit], outcome: &str) -> Option<Project> {
+        let text = edited(&self.project.text, edits)
+            .inspect_err(|fault| self.notice = Some(format!("{outcome}: {fault}.")))
+            .ok()?;
+        Some(Project { text, ..(*self.project).clone() })
+    }
+
     /// What is set for a tensor, and its selection, go with it to its new name.
     pub fn rename(&mut self, old: &str, new: &str) {
         let edit = Edit::Rename { old: old.into(), new: new.into() };
-        let mut project = (*self.project).clone();
-        match apply(&project.text, &edit) {
-            Ok(text) => project.text = text,
-            Err(fault) => return self.notice = Some(format!("`{old}` keeps its name: {fault}.")),
-        }
+        let outcome = format!("`{old}` keeps its name");
+        let Some(mut project) = self.edited_or_told(&[edit], &outcome) else { return };
         let settings = &mut project.settings;
         if let Some(choice) = settings.choices.remove(old) {
             settings.choices.insert(new.into(), choice);
@@ -86,11 +93,7 @@ impl State {
     /// Adds an input that is marked as a weight, so that a generator or a file gives its values.
     pub fn add_weight(&mut self, name: &str, dtype: DType) {
         let edit = Edit::SetInput { name: name.into(), ty: format!("{dtype}[32, 16]") };
-        let mut project = (*self.project).clone();
-        match apply(&project.text, &edit) {
-            Ok(text) => project.text = text,
-            Err(fault) => return self.notice = Some(format!("That change was not made: {fault}.")),
-        }
+        let Some(mut project) = self.edited_or_told(&[edit], NOT_MADE) else { return };
         project.settings.weights.push(name.into());
         project.inputs.insert(name.into(), Feed::usual(dtype));
         self.change(None, project);
@@ -109,12 +112,8 @@ impl State {
     }
 
     pub(super) fn edit(&mut self, edits: &[Edit]) {
-        match edited(&self.project.text, edits) {
-            Ok(text) => {
-                self.change(None, Project { text, ..(*self.project).clone() });
-                self.was_drawn = true;
-            }
-            Err(fault) => self.notice = Some(format!("That change was not made: {fault}.")),
-        }
+        let Some(project) = self.edited_or_told(edits, NOT_MADE) else { return };
+        self.change(None, project);
+        self.was_drawn = true;
     }
 }

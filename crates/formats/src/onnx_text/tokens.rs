@@ -82,6 +82,17 @@ impl<'a> Cursor<'a> {
         taken
     }
 
+    /// Takes a token, and keeps `open` the list of brackets that the cursor is within, outermost first.
+    pub fn take_within(&mut self, open: &mut Vec<&'a str>) -> Token<'a> {
+        let token = self.take();
+        match token.text {
+            "(" | "[" | "{" | "<" => open.push(token.text),
+            ")" | "]" | "}" | ">" => _ = open.pop(),
+            _ => {}
+        }
+        token
+    }
+
     pub fn second(&self) -> Token<'a> {
         let mut ahead = self.clone();
         ahead.take();

@@ -77,6 +77,11 @@ impl fmt::Display for Use {
     }
 }
 
+/// Whether a path in a model's text means an attached file, which may have lost its folder.
+fn leads_to(path: &str, file: &str) -> bool {
+    path == file || path.rsplit('/').next() == Some(file)
+}
+
 impl Project {
     /// Whether a run would read the feed of this name. While the text cannot be read, any might.
     fn reads_feed(&self, name: &str, interface: Option<&Interface>) -> bool {
@@ -101,8 +106,7 @@ impl Project {
                 feed.file() == Some(file) && self.reads_feed(name, interface.as_ref())
             });
             let fed: Vec<_> = fed.map(|(name, _)| name.clone()).collect();
-            let is_it = |path: &String| path == file || path.rsplit('/').next() == Some(file);
-            if locations.iter().any(is_it) {
+            if locations.iter().any(|path| leads_to(path, file)) {
                 Some(Use::Weights)
             } else if is_tokenizer(file) {
                 Some(Use::Tokenizer)
@@ -117,10 +121,7 @@ impl Project {
 
     /// The files of weights that its text names, and that it does not have.
     pub fn absent_files(&self) -> Vec<String> {
-        let has = |path: &str| {
-            self.files.contains_key(path)
-                || path.rsplit('/').next().is_some_and(|name| self.files.contains_key(name))
-        };
+        let has = |path: &str| self.files.keys().any(|file| leads_to(path, file));
         named_files(&self.text).into_iter().filter(|path| !has(path)).collect()
     }
 

@@ -14,7 +14,7 @@ fn tensor_names(text: &str) -> Vec<(String, Span)> {
     let mut before = "";
     while cursor.next.kind != Kind::End {
         let is_word = cursor.at_name();
-        let token = cursor.take();
+        let token = cursor.take_within(&mut brackets);
         let ends_an_item = [",", ")", "=", ">"].iter().any(|mark| cursor.at(mark));
         let is_tensor = match brackets.last() {
             Some(&"[") => false,
@@ -24,11 +24,6 @@ fn tensor_names(text: &str) -> Vec<(String, Span)> {
         };
         if is_word && ends_an_item && is_tensor {
             names.push((token.unquoted(), token.span));
-        }
-        match token.text {
-            "(" | "[" | "{" | "<" => brackets.push(token.text),
-            ")" | "]" | "}" | ">" => _ = brackets.pop(),
-            _ => {}
         }
         before = token.text;
     }

@@ -12,23 +12,19 @@ pub fn without_long_constants(text: &str) -> String {
     let mut copied = 0;
     let mut brackets = Vec::new();
     while cursor.next.kind != Kind::End {
-        let token = cursor.take();
-        match token.text {
-            "=" if brackets == ["<"] && cursor.at("{") => {
-                let start = cursor.start();
-                let mut numbers = 0;
-                while cursor.next.kind != Kind::End && !cursor.eat("}") {
-                    numbers += usize::from(cursor.take().is_number());
-                }
-                if numbers > MOST_KEPT_NUMBERS {
-                    stripped += &text[copied..start];
-                    stripped += r#"["location": "weights"]"#;
-                    copied = cursor.end;
-                }
-            }
-            "(" | "[" | "{" | "<" => brackets.push(token.text),
-            ")" | "]" | "}" | ">" => _ = brackets.pop(),
-            _ => {}
+        let token = cursor.take_within(&mut brackets);
+        if token.text != "=" || brackets != ["<"] || !cursor.at("{") {
+            continue;
+        }
+        let start = cursor.start();
+        let mut numbers = 0;
+        while cursor.next.kind != Kind::End && !cursor.eat("}") {
+            numbers += usize::from(cursor.take().is_number());
+        }
+        if numbers > MOST_KEPT_NUMBERS {
+            stripped += &text[copied..start];
+            stripped += r#"["location": "weights"]"#;
+            copied = cursor.end;
         }
     }
     stripped + &text[copied..]
