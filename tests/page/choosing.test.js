@@ -74,7 +74,7 @@ pageTest("Problems offers planned remedies, and finds the fewest IPUs", async (p
   await tab(page, "Problems");
   await page.getByRole("button", { name: /^use \d+ tiles$/ }).waitFor();
   await button(page, "Find the fewest IPUs").click();
-  await page.getByText("It fits on 4 IPUs, and on no fewer.").waitFor();
+  await page.getByText("It fits on 4 IPUs, the fewest that the search found.").waitFor();
   await settle(page);
   assert.match(await page.locator(".fit").innerText(), /^Fits/);
 });

@@ -32,6 +32,7 @@ fn done(settings: Settings, verdict: String) -> Finding {
     Finding { share: 1.0, settings, verdict, gains: Vec::new() }
 }
 
+/// It bisects, so it may miss a count or a size that fits by luck.
 fn fit(
     document: &Document,
     settings: &Settings,
@@ -40,20 +41,24 @@ fn fit(
     let options = document.options_for(settings)?;
     let trials = Trials::new(&document.model, &document.codelets.registry, &document.inputs);
     let mut settings = settings.clone();
-    settings.choices.clear();
-    if let Some(dimension) = dimension {
+    let mut verdict = if let Some(dimension) = dimension {
         let size = trials.largest(&options, dimension)?.dims[dimension];
         settings.dims.insert(dimension.into(), size);
-        return Ok(done(settings, format!("The largest `{dimension}` that fits is {size}.")));
-    }
-    let found = trials.fewest_ipus(&options)?;
-    settings.ipus = found.target.ipus();
-    settings.shards = found.shards;
-    let ipus = counted(settings.ipus as usize, "IPU");
-    let verdict = match found.shards {
-        1 => format!("It fits on {ipus}, and on no fewer."),
-        shards => format!("It fits on {ipus} with the batch in {shards} shards, and on no fewer."),
+        format!("It fits with `{dimension}` at {size}, the largest that the search found.")
+    } else {
+        let found = trials.fewest_ipus(&options)?;
+        settings.ipus = found.target.ipus();
+        settings.shards = found.shards;
+        let ipus = counted(settings.ipus as usize, "IPU");
+        let sharding = match found.shards {
+            1 => String::new(),
+            shards => format!(", with the batch in {shards} shards"),
+        };
+        format!("It fits on {ipus}, the fewest that the search found{sharding}.")
     };
+    if !std::mem::take(&mut settings.choices).is_empty() {
+        verdict += " It planned without your choices, which are gone. Undo brings them back.";
+    }
     Ok(done(settings, verdict))
 }
 

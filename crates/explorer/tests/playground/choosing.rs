@@ -84,6 +84,24 @@ fn a_search_that_is_stopped_keeps_its_best_as_one_edit() {
 }
 
 #[test]
+fn a_search_for_what_fits_says_when_it_drops_the_choices() {
+    for search in [Search::FewestIpus, Search::Largest("N".into())] {
+        let mut playground = layers();
+        playground.change(|project| project.settings.tiles = Some(2));
+        for has_chosen in [true, false] {
+            if has_chosen {
+                choose_split(&mut playground, "k=2");
+            }
+            let search = search.clone();
+            playground.look(|state| state.start_search(search));
+            let notice = playground.state.notice.as_ref().unwrap();
+            assert_eq!(notice.contains("your choices, which are gone"), has_chosen, "{notice}");
+            assert!(playground.state.project.settings.choices.is_empty());
+        }
+    }
+}
+
+#[test]
 fn each_remedy_for_a_full_tile_helps_and_the_largest_size_just_fits() {
     let mut playground = layers();
     playground.change(|project| project.settings.tiles = Some(1));
