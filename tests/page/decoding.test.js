@@ -19,7 +19,7 @@ const TOKENIZER = { version: "1.0", added_tokens: [], pre_tokenizer: { type: "Wh
 pageTest("a prompt is decoded into words while the cache fills, and only then is the tokenizer fetched", async (page) => {
   const fetched = [];
   page.on("request", (request) => fetched.push(request.url()));
-  await openFiles(page, [asFile("counter.onnxtxt", MODEL), asFile("tokenizer.json", JSON.stringify(TOKENIZER))]);
+  await openFiles(page, [asFile("counter.onnxtxt", MODEL), asFile("tokenizer.json", `\uFEFF${JSON.stringify(TOKENIZER)}`)]);
   await button(page, "Done").click();
   await tab(page, "Decode");
   await page.getByLabel("Prompt").fill("two three");

@@ -37,8 +37,9 @@ pub fn open(files: &Attachments, readers: Readers) -> Result<Vec<(String, Opened
                 let tried = (readers.image)(bytes, &Default::default(), &Default::default());
                 tried.map(|_| Opened::Image).map_err(|fault| fault.about(name))?
             }
-            _ if is_table(name) && starts_with_number(bytes) => Opened::Table,
+            "txt" if starts_with_number(bytes) => Opened::Table,
             "onnxtxt" | "torchscript" | "txt" => Opened::Model(editable(bytes)),
+            _ if is_table(name) => Opened::Table,
             _ if is_cpp(name) => Opened::Codelets(editable(bytes)),
             _ if is_header(name) => Opened::Header,
             _ if is_tokenizer(name) => Opened::Tokenizer,

@@ -251,6 +251,35 @@ fn a_tensor_is_renamed_wherever_it_is_used_and_nowhere_else() {
 }
 
 #[test]
+fn a_spreadsheets_file_is_read_as_it_was_meant_or_refused_with_the_cause() {
+    let dropped = |table: &str| {
+        let mut playground = Playground::on_text("g (float[N, M] x) => (y) { y = Identity (x) }");
+        playground.drop_files(&[("x.csv", table.as_bytes())], None);
+        playground
+    };
+    for table in [
+        "1.5,-2\r3,4\r",
+        "1.5;-2\r\n3;4\r\n",
+        "\"1.5\",\"-2\"\n\"3\",\"4\"\n",
+        "[[1.5,-2],\n\t[3,4]]",
+    ] {
+        let mut playground = dropped(table);
+        assert_eq!(playground.values("x"), [1.5, -2.0, 3.0, 4.0], "{table}");
+        assert_eq!(playground.state.tensor.sheet.shape, [2, 2], "{table}");
+    }
+    for (table, cause) in [
+        ("1,5;2\n3;4,5\n", "`1,5` could be one number or several"),
+        ("\"1,000\"\n\"2,000\"\n", "`1,000` could be one number or several"),
+        ("1,(2)\n3,4\n", "`(2)` could be negative"),
+        ("\n", "has no numbers"),
+        ("price,count\n1,2\n", "x.csv: `price` is not a value"),
+    ] {
+        let problems = dropped(table).problems();
+        assert!(problems.contains(cause), "{table}: {problems}");
+    }
+}
+
+#[test]
 fn what_numpy_and_pytorch_print_can_be_pasted() {
     let mut playground = Playground::on_text(PAIR);
     for text in [

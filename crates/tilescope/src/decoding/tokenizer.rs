@@ -30,6 +30,7 @@ fn require_small_ids(file: &Value) -> Result<()> {
 
 impl Tokenizer {
     pub fn from_json(json: &[u8]) -> Result<Self> {
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let parsed =
             serde_json::from_slice(json).map_err(|fault| error!("it is no tokenizer: {fault}"))?;
         require_small_ids(&parsed)?;

@@ -2,12 +2,13 @@
 
 use super::Readers;
 use super::is_table;
+use super::numerals::{holds, table, typed};
 use crate::images::Preparation;
 use crate::{ensure, error};
 use serde::{Deserialize, Serialize};
-use tilescope_core::diagnostic::{Result, counted};
+use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::Fact;
-use tilescope_core::numeric::{Array, DType, Generator, Number, TensorType};
+use tilescope_core::numeric::{Array, DType, Generator, TensorType};
 use tilescope_formats::{Files, npy, npz};
 
 /// The generator never gives a normal value further than this from its mean.
@@ -198,8 +199,8 @@ impl Feed {
             Self::File(ref file) if is_table(file) => {
                 // The page has made it UTF-8.
                 let bytes = files.read(file)?;
-                let text = String::from_utf8_lossy(&bytes);
-                return typed(&text, table_type(&text, fact)).map(Some);
+                let values = table(&String::from_utf8_lossy(&bytes), fact);
+                return values.map(Some).map_err(|fault| fault.about(file));
             }
             Self::Image { ref file, ref preparation } => {
                 let values = (readers.image)(&files.read(file)?, preparation, fact);
@@ -248,75 +249,8 @@ impl Feed {
     }
 }
 
-fn holds(dtype: DType, value: f64) -> bool {
-    if dtype.is_float() {
-        return !value.is_finite() || Array::scalar(dtype, value).get(0).real().is_finite();
-    }
-    let (least, most) = dtype.integer_range();
-    value.fract() == 0.0 && (least..=most).contains(&(value as i128))
-}
-
 fn array_in(file: &str, name: &str, files: &dyn Files) -> Result<Array> {
     let arrays = read_arrays(file, &files.read(file)?)?;
     let found = arrays.into_iter().find(|(own, _)| own.is_empty() || own == name);
     Ok(found.ok_or_else(|| error!("{file} has no array `{name}`"))?.1)
-}
-
-/// Of `array([1, 2], dtype=int8)` or `tensor(1., device='cpu')`, only the numbers.
-fn without_wrapper(text: &str) -> &str {
-    let is_maker = |name: &str| ["array", "tensor"].iter().any(|own| name.trim().ends_with(own));
-    let Some((_, inner)) = text.split_once('(').filter(|own| is_maker(own.0)) else { return text };
-    let Some((before_keyword, _)) = inner.split_once('=') else { return inner };
-    before_keyword.rsplit_once(',').map_or(inner, |own| own.0)
-}
-
-/// Numbers have commas, spaces or brackets between them, as NumPy or a spreadsheet prints them.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_gap = |letter: char| letter.is_whitespace() || ",;[]{}()".contains(letter);
-    without_wrapper(text).split(is_gap).filter(|word| !word.is_empty())
-}
-
-/// The count of numbers settles one open size. With more open, each line is a row.
-fn table_type(text: &str, fact: &Fact) -> TensorType {
-    let count = words(text).count();
-    let sizes = fact.shape.iter().flatten().map(|dim| dim.known().map(|size| size as usize));
-    let sizes: Vec<_> = sizes.collect();
-    let known = sizes.iter().flatten().fold(1_usize, |all, &size| all.saturating_mul(size));
-    let open = sizes.iter().filter(|size| size.is_none()).count();
-    let rows = text.lines().filter(|line| words(line).next().is_some()).count();
-    let shape = match fact.shape {
-        Some(_) if open <= 1 => {
-            sizes.iter().map(|size| size.unwrap_or(count / known.max(1))).collect()
-        }
-        None if rows <= 1 || rows == count => vec![count],
-        _ => vec![rows, count / rows.max(1)],
-    };
-    TensorType::new(fact.dtype.unwrap_or(DType::F32), shape)
-}
-
-fn typed(text: &str, ty: TensorType) -> Result<Array> {
-    let number = |word: &str| {
-        let plain =
-            word.to_lowercase().replace('−', "-").replace("true", "1").replace("false", "0");
-        let real = plain.parse().ok().filter(|&value| holds(ty.dtype, value));
-        let (least, most) = ty.dtype.integer_range();
-        // A double cannot hold every 64-bit integer.
-        let number = match plain.parse() {
-            Ok(whole) if !ty.dtype.is_float() => {
-                (least..=most).contains(&whole).then_some(Number::Integer(whole))
-            }
-            _ => real.map(Number::Real),
-        };
-        let word: String = word.chars().take(40).collect();
-        number.ok_or_else(|| error!("`{word}` is not a value of type {}", ty.dtype))
-    };
-    let numbers = words(text).map(number).collect::<Result<Vec<_>>>()?;
-    let ty = ty.checked()?;
-    ensure!(
-        numbers.len() == ty.elements(),
-        "{ty} has {}, but {} are given",
-        counted(ty.elements(), "element"),
-        numbers.len()
-    );
-    Ok(Array::from_numbers(ty, numbers))
 }

@@ -3,6 +3,7 @@
 mod bare;
 mod feed;
 mod names;
+mod numerals;
 mod readers;
 mod stored;
 mod usage;
