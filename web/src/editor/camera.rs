@@ -5,6 +5,11 @@ use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
 
 pub type Point = (f64, f64);
 
+/// A little below the least scale is better than cut off at the sides.
+const MOST_SQUEEZE: f64 = 0.9;
+/// A graph that must be panned down in any case may as well be larger than the least scale.
+const TALL_GAIN: f64 = 1.2;
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Camera {
     pub shift: Point,
@@ -16,25 +21,30 @@ impl Camera {
     pub fn fitting(picture: &Picture, pane: Size, least_scale: f64) -> Self {
         let graph = (f64::from(picture.size.0).max(1.0), f64::from(picture.size.1).max(1.0));
         let across = pane.0 / graph.0;
-        // A little smaller is better than cut off at the sides.
-        let least_scale =
-            if across > 0.75 * least_scale { least_scale.min(across) } else { least_scale };
-        let scale = across.min(pane.1 / graph.1).clamp(least_scale, 1.15);
+        let down = pane.1 / graph.1;
+        let scale = if across.min(down) >= least_scale {
+            across.min(down).min(1.15)
+        } else if across >= MOST_SQUEEZE * least_scale {
+            across.min(TALL_GAIN * least_scale)
+        } else {
+            least_scale
+        };
         // Of a folded graph, the innermost open group matters most, and then the first layers.
         let groups: Vec<_> =
             picture.boxes.iter().filter(|drawn| !drawn.members.is_empty()).collect();
-        let is_cropped = graph.0 * scale > pane.0 || graph.1 * scale > pane.1;
+        let is_cropped = scale > across.min(down);
         if let Some(open) =
             groups.iter().rfind(|drawn| drawn.is_open == Some(true)).filter(|_| is_cropped)
         {
-            let scale = (pane.0 / f64::from(open.size.0 + 24.0)).clamp(least_scale, 0.85);
+            let scale =
+                (pane.0 / f64::from(open.size.0 + 24.0)).clamp(least_scale.min(scale), 0.85);
             return Self::placing(
                 (open.centre.0.into(), (open.centre.1 - open.size.1 / 2.0).into()),
                 (pane.0 / 2.0, 40.0),
                 scale,
             );
         }
-        if let Some(second) = groups.get(1).filter(|_| graph.0 * scale > pane.0) {
+        if let Some(second) = groups.get(1).filter(|_| scale > across) {
             let centre = (second.centre.0.into(), second.centre.1.into());
             return Self::placing(centre, (pane.0 / 2.0, 110.0), 0.8);
         }

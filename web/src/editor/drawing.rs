@@ -177,8 +177,8 @@ pub fn Drawing(props @ Props { picture, marks, on_gesture }: &Props) -> Html {
                 } else {
                     <path class="reach" d={curve(&wire.points)} />
                     <path class="wire" d={curve(&wire.points)} />
-                    <text class="label" transform={at(wire.label_at)} y="4">{shortened(&wire.label)}</text>
                 }
+                if let Some(place) = wire.label_at { <text class="label" transform={at(place)} y="4">{shortened(&wire.label)}</text> }
             </g>
         }
     });

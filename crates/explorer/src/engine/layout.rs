@@ -8,6 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The layout recurses, and slows sharply, past about this many boxes and wires.
 const MOST_DRAWN: usize = 2500;
 const LETTER_WIDTH: f32 = 6.7;
+/// A type is written smaller than a name.
+const LABEL_SCALE: f32 = 0.95;
+/// A tensor with more readers, such as the mask of every layer, reaches them along a rail.
+const MOST_READERS_OFF_RAIL: usize = 3;
+const RAIL_GAP: f32 = 7.0;
+/// How far above or below a box a wire joins its rail.
+const RAIL_BEND: f32 = 20.0;
 /// Around and between the frames of an opened box, and above each for its title.
 const GAP: f32 = 8.0;
 const TITLE_HEIGHT: f32 = 16.0;
@@ -78,7 +85,7 @@ impl Picture {
         let points = other
             .wires
             .iter_mut()
-            .flat_map(|wire| wire.points.iter_mut().chain([&mut wire.label_at]));
+            .flat_map(|wire| wire.points.iter_mut().chain(&mut wire.label_at));
         let centres = other.boxes.iter_mut().map(|drawn| &mut drawn.centre);
         for point in
             points.chain(centres).chain(other.frames.iter_mut().map(|frame| &mut frame.corner))
@@ -129,6 +136,47 @@ fn width(text: &str) -> f32 {
     shortened(text).chars().count() as f32 * LETTER_WIDTH
 }
 
+fn label_width(label: &str) -> f32 {
+    width(label) * LABEL_SCALE
+}
+
+/// A box, and one of its results or inputs.
+type Port = (usize, usize);
+
+/// The edges that the layout routes, and those that go by rail. A rail serves only a box that follows
+/// another reader of the same tensor, as that already puts it below the source.
+fn split_off_rails(edges: &[(Port, Port)]) -> (Vec<(Port, Port)>, Vec<(Port, Port)>) {
+    let mut readers = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut suppliers = BTreeMap::<_, BTreeSet<_>>::new();
+    for &(from, to) in edges {
+        readers.entry(from).or_default().insert(to.0);
+        suppliers.entry(to.0).or_default().insert(from.0);
+    }
+    edges.iter().partition(|(from, to)| {
+        readers[from].len() <= MOST_READERS_OFF_RAIL || readers[from].is_disjoint(&suppliers[&to.0])
+    })
+}
+
+/// From port to port, through some bends.
+fn wire(
+    boxes: &[NodeBox],
+    (from, to): (Port, Port),
+    bends: impl FnOnce(f32, f32) -> Vec<(f32, f32)>,
+) -> Wire {
+    let source = &boxes[from.0];
+    let reader = &boxes[to.0];
+    let start = source.port(from.1, source.results.len(), false);
+    let end = reader.port(to.1, reader.ports.len(), true);
+    let (tensor, label) = source.results[from.1].clone();
+    Wire {
+        tensor,
+        label,
+        reader: reader.node.clone().map(|node| (node, to.1)),
+        points: [vec![start], bends(start.1, end.1), vec![end]].concat(),
+        ..Wire::default()
+    }
+}
+
 pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
     let size: usize = drafts.iter().map(|draft| 1 + draft.reads.len()).sum();
     if size > MOST_DRAWN {
@@ -150,14 +198,20 @@ pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
         let ports = drawn.ports.len().max(drawn.results.len()) as f32;
         let text = (width(&drawn.title) * if drawn.kind == BoxKind::Op { 1.12 } else { 1.0 })
             .max(width(&drawn.caption));
+        let padding = match drawn.kind {
+            _ if drawn.is_open.is_some() => 72.0,
+            BoxKind::Op => 32.0,
+            _ => 20.0,
+        };
         drawn.size = (
-            (text + if drawn.is_open.is_some() { 72.0 } else { 32.0 }).max(22.0 * (ports + 1.0)),
+            (text + padding).max(22.0 * (ports + 1.0)),
             if drawn.kind == BoxKind::Op { NodeBox::HEAD } else { 26.0 },
         );
         let opened = drafts[index].arrangement().1;
         drawn.size = (drawn.size.0.max(opened.0), drawn.size.1.max(opened.1));
         // There is room beneath for the type of a result that has no wire.
-        let room = drawn.results.iter().map(|(_, label)| width(label)).fold(drawn.size.0, f32::max);
+        let room =
+            drawn.results.iter().map(|(_, label)| label_width(label)).fold(drawn.size.0, f32::max);
         layout.set_node(
             index.to_string(),
             Some(NodeLabel {
@@ -178,10 +232,14 @@ pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
         .filter_map(|(to, port, name)| Some((*producers.get(name)?, (to, port))))
         .filter(|(from, to)| from.0 != to.0)
         .collect();
-    for &((from, result), (to, port)) in &edges {
-        let width = width(&boxes[from].results[result].1).into();
+    let (routed, railed) = split_off_rails(&edges);
+    // For each tensor, its first reader.
+    let labelled = BTreeMap::from_iter(routed.iter().rev().copied());
+    for &(source @ (from, result), reader @ (to, port)) in &routed {
+        let is_labelled = labelled[&source] == reader;
+        let width = if is_labelled { label_width(&boxes[from].results[result].1) } else { 0.0 };
         let label = EdgeLabel {
-            width,
+            width: width.into(),
             height: 12.0,
             labelpos: dagre::layout::types::LabelPos::Center,
             ..EdgeLabel::default()
@@ -190,7 +248,7 @@ pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
     }
     if !boxes.is_empty() {
         let options = LayoutOptions {
-            nodesep: 14.0,
+            nodesep: 10.0,
             edgesep: 10.0,
             ranksep: 52.0,
             tie_keep_first: true,
@@ -216,27 +274,28 @@ pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
             ),
         );
     }
-    let wire = |((from, result), (to, port)): ((usize, usize), (usize, usize))| {
-        let routed = layout.edge(&from.to_string(), &to.to_string(), Some(&port.to_string()))?;
-        let from = &boxes[from];
-        let to = &boxes[to];
-        let bends = routed.points.get(1..routed.points.len().saturating_sub(1)).unwrap_or_default();
-        let mut points = vec![from.port(result, from.results.len(), false)];
-        points.extend(bends.iter().map(|point| (point.x as f32, point.y as f32)).chain([to.port(
-            port,
-            to.ports.len(),
-            true,
-        )]));
-        let (tensor, label) = from.results[result].clone();
-        let reader = to.node.clone().map(|node| (node, port));
-        let label_at = place(routed.x, routed.y);
-        Some(Wire { tensor, reader, label, label_at, points, is_return: false })
+    let routed_wire = |edge @ (from, to): (Port, Port)| {
+        let route = layout.edge(&from.0.to_string(), &to.0.to_string(), Some(&to.1.to_string()))?;
+        let bends = route.points.get(1..route.points.len().saturating_sub(1)).unwrap_or_default();
+        let bends = bends.iter().map(|point| (point.x as f32, point.y as f32)).collect();
+        let label_at = (labelled[&from] == to).then(|| place(route.x, route.y));
+        Some(Wire { label_at, ..wire(&boxes, edge, |_, _| bends) })
     };
-    let wires: Vec<_> = edges.into_iter().filter_map(wire).collect();
-    size.0 = wires
-        .iter()
-        .map(|wire| wire.label_at.0 + width(&wire.label) / 2.0 + 12.0)
-        .fold(size.0, f32::max);
+    let mut wires: Vec<_> = routed.into_iter().filter_map(routed_wire).collect();
+    for wire in &wires {
+        let label_end = wire.label_at.map(|at| at.0 + label_width(&wire.label) / 2.0);
+        let ends = wire.points.iter().map(|point| point.0).chain(label_end);
+        size.0 = ends.map(|end| end + 12.0).fold(size.0, f32::max);
+    }
+    let mut rails = BTreeMap::new();
+    for edge @ (from, _) in railed {
+        let rail = *rails.entry(from).or_insert_with(|| {
+            size.0 += RAIL_GAP;
+            size.0 - RAIL_GAP
+        });
+        let bends = |top, bottom| vec![(rail, top + RAIL_BEND), (rail, bottom - RAIL_BEND)];
+        wires.push(wire(&boxes, edge, bends));
+    }
     let mut picture = Picture { size, boxes, wires, ..Picture::default() };
     for (index, draft) in drafts.into_iter().enumerate() {
         let NodeBox { centre, size, .. } = picture.boxes[index];

@@ -33,6 +33,24 @@ fn a_gallery_model_shows_its_tiles_and_runs_once_random_weights_are_allowed() {
 }
 
 #[test]
+fn more_layers_make_a_gallery_model_no_wider_and_each_keeps_its_wires() {
+    for name in ["BERT-base", "GPT-2 XL", "Llama 2 7B"] {
+        let [few, many] = [5, 9].map(|layers| {
+            let sizes = Sizes { layers, width: 16, heads: 2, batch: 1, length: 8 };
+            let mut project = Architecture::named(name).unwrap().project(sizes).unwrap();
+            project.settings.ipus = 1;
+            project.settings.tiles = Some(16);
+            let mut playground = Playground::new();
+            playground.act(Action::Start(project.into(), Drawer::Costs));
+            playground.state.picture.value.clone()
+        });
+        assert!(many.size.1 > few.size.1 && many.size.0 == few.size.0, "{name}");
+        assert!(many.wires.len() >= few.wires.len() + 2 * 4, "{name}");
+        assert!(many.wires.iter().all(|wire| wire.points.is_sorted_by_key(|point| point.1)));
+    }
+}
+
+#[test]
 fn a_link_without_weights_opens_as_a_plan_and_runs_when_its_own_file_is_dropped() {
     let file = |columns: usize| {
         let weights = vec!["0.5"; 4 * columns].join(", ");

@@ -89,7 +89,8 @@ pub struct Wire {
     /// The node and the input at which it ends, if it can be taken off there.
     pub reader: Option<(String, usize)>,
     pub label: String,
-    pub label_at: (f32, f32),
+    /// Only one of a tensor's wires shows the label.
+    pub label_at: Option<(f32, f32)>,
     pub points: Vec<(f32, f32)>,
     /// It leads back to the top of a loop's body, in straight lines.
     pub is_return: bool,
