@@ -98,6 +98,8 @@ pageTest("a real model opens without weights in a header of one row, and its siz
   assert.match(await page.locator(".fit").innerText(), /^Fits/);
   assert.match(await page.locator(".tensor .legend").innerText(), /No values: the model has no weights/);
   assert.ok((await page.locator("header").boundingBox()).height < 50);
+  await tab(page, "Precision");
+  await button(page.locator(".drawer"), "Use random weights").waitFor();
   const twelve = await cycles(page);
   await fill(page, "layers", 6);
   assert.ok(Math.abs((await cycles(page)) / twelve - 0.5) < 0.05);

@@ -84,7 +84,9 @@ export class TextEditor {
     while (from < old.length && old[from] === text[from]) from++;
     while (kept < Math.min(old.length, text.length) - from && old.at(-1 - kept) === text.at(-1 - kept)) kept++;
     const changes = { from, to: old.length - kept, insert: text.slice(from, text.length - kept) };
-    this.view.dispatch({ changes, annotations: fromPage.of(true) });
+    // A fault's line must not stay selected in another example's text.
+    const selection = this.view.hasFocus || this.view.state.selection.main.empty ? undefined : { anchor: from };
+    this.view.dispatch({ changes, selection, annotations: fromPage.of(true) });
   }
 
   setProblems(problems: Problem[]): void {

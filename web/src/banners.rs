@@ -1,13 +1,40 @@
-//! Messages about the last thing that the user did, and about the first error.
+//! Messages about the last thing that the user did, the first error, and absent weights.
 
+use crate::glue::Glue;
 use crate::store::{Store, use_provided};
+use crate::widgets::file_button;
 use crate::words::prose;
+use tilescope_explorer::answer::{Lack, Remedy};
 use tilescope_explorer::ask::Drawer;
 use tilescope_explorer::state::Action;
 use yew::prelude::*;
 
 pub fn close_button(label: &'static str, onclick: Callback<MouseEvent>) -> Html {
     html! { <button class="quiet" aria-label={label} {onclick}>{"✕"}</button> }
+}
+
+/// Why a pane has no values, and how to get some.
+#[component]
+pub fn NoValues() -> Html {
+    let store = use_provided::<Store>();
+    let glue = use_provided::<Glue>();
+    let Some(lack) = &store.plan.lack else { return Html::default() };
+    let cause = match lack {
+        Lack::Files(files) => {
+            format!("No values: the weights in `{}` are absent.", files.join("`, `"))
+        }
+        Lack::Weights => "No values: the model has no weights.".into(),
+    };
+    let random =
+        store.on_change(None, |project, _| Remedy::RandomInputs.apply(&mut project.settings));
+    let opener = store.clone();
+    html! {
+        <div class="summary no-values">
+            <span>{prose(&cause)}</span>
+            {file_button("Give the file…", Callback::from(move |files| glue.open(&opener, files, None)))}
+            if *lack == Lack::Weights { <button onclick={random}>{"Use random weights"}</button> }
+        </div>
+    }
 }
 
 #[derive(Properties, PartialEq)]

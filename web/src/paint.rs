@@ -66,17 +66,22 @@ pub fn context_of(canvas: &HtmlCanvasElement) -> Option<CanvasRenderingContext2d
 }
 
 /// A cleared canvas that is drawn on in CSS pixels.
-pub struct Painter(CanvasRenderingContext2d);
+pub struct Painter {
+    context: CanvasRenderingContext2d,
+    pub size: Size,
+}
 
 impl Deref for Painter {
     type Target = CanvasRenderingContext2d;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.context
     }
 }
 
 impl Painter {
+    pub const FONT_SIZE: f64 = 11.0;
+
     pub fn new(node: &NodeRef, (width, height): Size) -> Option<Self> {
         let canvas = node.cast::<HtmlCanvasElement>().filter(|_| width > 0.0 && height > 0.0)?;
         let density = window().device_pixel_ratio();
@@ -85,9 +90,9 @@ impl Painter {
         let context = context_of(&canvas)?;
         context.scale(density, density).ok()?;
         context.set_image_smoothing_enabled(false);
-        context.set_font("11px system-ui, sans-serif");
+        context.set_font(&format!("{}px system-ui, sans-serif", Self::FONT_SIZE));
         context.set_text_baseline("middle");
-        Some(Self(context))
+        Some(Self { context, size: (width, height) })
     }
 
     pub fn fill(&self, colour: &str, [x, y, width, height]: [f64; 4]) {
@@ -96,7 +101,7 @@ impl Painter {
     }
 
     pub fn fill_path(&self) {
-        self.0.fill();
+        self.context.fill();
     }
 
     pub fn frame(&self, colour: &str, thickness: f64, [x, y, width, height]: [f64; 4]) {

@@ -1,5 +1,6 @@
 //! The ops, ranked by the error that each adds in float16.
 
+use crate::banners::NoValues;
 use crate::store::Store;
 use crate::words::{counted, short};
 use tilescope_explorer::answer::{PrecisionRow, Remedy};
@@ -25,6 +26,9 @@ pub fn verdict(store: &Store) -> Html {
 }
 
 pub fn ranking(store: &Store) -> Html {
+    if store.plan.lack.is_some() {
+        return html! { <div class="scroll"><NoValues /></div> };
+    }
     let rows = &store.precision.rows;
     let most = |of: fn(&PrecisionRow) -> f64| {
         rows.iter().map(of).filter(|error| error.is_finite()).fold(1e-30, f64::max)

@@ -1,6 +1,6 @@
 //! Each step's sync, exchange and compute, and memory over time.
 
-use crate::paint::{Painter, Size, Theme, place_in, use_size};
+use crate::paint::{Painter, Theme, place_in, use_size};
 use crate::store::{Store, use_provided};
 use crate::widgets::slider;
 use crate::words::{byte_size, counted, duration, grouped};
@@ -13,6 +13,8 @@ const LEFT: f64 = 80.0;
 const LINE: f64 = 13.0;
 const LOOP_ROW: f64 = 16.0;
 const MOST_LOOP_ROWS: usize = 3;
+/// Of the steps, the lanes and the memory's label. Loops get only what is left.
+const LEAST_HEIGHT: f64 = 79.0;
 const PLAY_MILLISECONDS: u32 = 800;
 const MOST_TABLE_ROWS: usize = 300;
 
@@ -135,10 +137,9 @@ pub fn Timeline(Props { views }: &Props) -> Html {
                     || op.as_ref().is_some_and(|op| !step.owner.is(op));
                 is_aside || selected.is_some_and(|selected| index > selected)
             };
-            Painter::new(&canvas, *size)
-                .filter(|_| !plan.steps.is_empty())
-                .into_iter()
-                .for_each(|painter| draw(&painter, theme, *size, plan, *selected, &is_faded));
+            if let Some(painter) = Painter::new(&canvas, *size).filter(|_| !plan.steps.is_empty()) {
+                draw(&painter, theme, plan, *selected, &is_faded);
+            }
         },
     );
     let step_at = {
@@ -176,12 +177,13 @@ pub fn Timeline(Props { views }: &Props) -> Html {
 fn draw(
     painter: &Painter,
     theme: &Theme,
-    (width, height): Size,
     plan @ Summary { steps, loops, .. }: &Summary,
     selected: Option<usize>,
     is_faded: &dyn Fn(usize) -> bool,
 ) {
-    let depth = loops.iter().map(|row| row.depth + 1).max().unwrap_or(0).min(MOST_LOOP_ROWS);
+    let (width, height) = painter.size;
+    let depth = loops.iter().map(|row| row.depth + 1).max().unwrap_or(0);
+    let depth = depth.min(MOST_LOOP_ROWS).min(((height - LEAST_HEIGHT) / LOOP_ROW) as usize);
     let top = LOOP_ROW * depth as f64;
     let edges = edges(plan, width);
     let muted = theme.colour("muted");

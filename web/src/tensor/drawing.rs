@@ -98,12 +98,19 @@ pub fn draw<'a>(
     }
     let (left, top) = viewport.corner();
     if view.sheet.layout == Layout::Rows || view.sheet.panel == view.sheet.extent {
-        for column in across.ticks(44.0) {
-            painter.write(&column.to_string(), &muted, "left", (across.pixel(column), 10.0));
+        let gap = (painter.width_of(&view.sheet.extent.1.to_string()) + 10.0).max(44.0);
+        for column in across.ticks(gap) {
+            let label = column.to_string();
+            let x = across.pixel(column);
+            if x + painter.width_of(&label) <= painter.size.0 {
+                painter.write(&label, &muted, "left", (x, 10.0));
+            }
         }
         for row in down.ticks(18.0) {
             let y = down.pixel(row) + down.cell.max(10.0) / 2.0;
-            painter.write(&row.to_string(), &muted, "right", (left - 5.0, y));
+            if y + Painter::FONT_SIZE / 2.0 <= painter.size.1 {
+                painter.write(&row.to_string(), &muted, "right", (left - 5.0, y));
+            }
         }
     }
     let [x, y, width, height] = viewport.bounds(&viewport.window());

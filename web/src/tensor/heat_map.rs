@@ -225,7 +225,7 @@ pub fn HeatMap() -> Html {
     let hint = if viewport.is_zoomed() {
         "Drag to pan; Shift-drag to select."
     } else {
-        "Drag to select a region; zoom in to read the numbers."
+        "Drag to select; zoom in for numbers."
     };
     let reading = cell.and_then(|(number, _)| describe(sheet, read_from, number));
     let lit = (!sheet.lit.is_empty()).then(|| format!("Selected: {}{}", sheet.name, sheet.lit));

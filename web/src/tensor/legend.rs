@@ -1,12 +1,12 @@
 //! What the colours mean, the histogram, and the tensor in a sentence.
 
 use super::shading::{NEUTRAL, PALE, Shading};
+use crate::banners::NoValues;
 use crate::colours::{INFINITE, NAN, css, distinct};
-use crate::glue::Glue;
 use crate::store::{Store, use_provided};
-use crate::widgets::{file_button, ramp, swatch};
-use crate::words::{grouped, prose, short};
-use tilescope_explorer::answer::{Lack, Remedy, Statistics};
+use crate::widgets::{ramp, swatch};
+use crate::words::{grouped, short};
+use tilescope_explorer::answer::Statistics;
 use tilescope_explorer::ask::{Colour, Layout};
 use yew::prelude::*;
 
@@ -20,31 +20,9 @@ fn image_key(levels: &[(f64, f64)]) -> Html {
     ["#e5372e", "#2da44e", "#2f6fed"].into_iter().zip(levels).map(key).collect()
 }
 
-/// Why the colours show only places, and how to get values.
-fn no_values(store: &Store, glue: &Glue, lack: &Lack) -> Html {
-    let cause = match lack {
-        Lack::Files(files) => {
-            format!("No values: the weights in `{}` are absent.", files.join("`, `"))
-        }
-        Lack::Weights => "No values: the model has no weights.".into(),
-    };
-    let random =
-        store.on_change(None, |project, _| Remedy::RandomInputs.apply(&mut project.settings));
-    let glue = glue.clone();
-    let opener = store.clone();
-    html! {
-        <div class="summary">
-            <span>{prose(&cause)}</span>
-            {file_button("Give the file…", Callback::from(move |files| glue.open(&opener, files, None)))}
-            if *lack == Lack::Weights { <button onclick={random}>{"Use random weights"}</button> }
-        </div>
-    }
-}
-
 #[component]
 pub fn Legend() -> Html {
     let store = use_provided::<Store>();
-    let glue = use_provided::<Glue>();
     let view = &store.tensor;
     let statistics = &store.tensor.sheet.statistics;
     let Statistics { range: (low, high), mean, nans, infinities, .. } = *statistics;
@@ -57,7 +35,7 @@ pub fn Legend() -> Html {
     };
     let key = match view.colour {
         Colour::Tile => {
-            html! { <>{"tile"}{numbered(view.tile_count.min(9))}{(view.tile_count > 9).then_some("and again")}</> }
+            html! { <>{"tile"}{numbered(view.tile_count.min(9))}{(view.tile_count > 9).then(|| html! { <span title="The colours repeat">{"…"}</span> })}</> }
         }
         Colour::Worker => {
             html! { <>{"worker"}{numbered(6)}{swatch(css(NEUTRAL), "copied")}{swatch(css(PALE), "given")}</> }
@@ -89,8 +67,8 @@ pub fn Legend() -> Html {
         }
         None => format!("min {}, mean {}, max {}", short(low), short(mean), short(high)),
     };
-    if let Some(lack) = &store.plan.lack {
-        return html! { <div class="legend"><div class="keys"><div>{key}</div>{no_values(&store, &glue, lack)}</div></div> };
+    if store.plan.lack.is_some() {
+        return html! { <div class="legend"><div class="keys"><div>{key}</div><NoValues /></div></div> };
     }
     let odd = |count: usize, colour, name| {
         (count > 0).then(|| swatch(css(colour), format!("{} {name}", grouped(count as u64))))

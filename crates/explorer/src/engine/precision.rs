@@ -67,7 +67,7 @@ impl Comparison {
     /// Does a little work, and gives the share that is done, or the ranking.
     pub fn advance(&mut self, document: &Document, options: &Options) -> Result<Precision, f32> {
         if document.lack.is_some() {
-            let excuse = "This needs values, and the model has no weights. The Tensor pane says how to give some.";
+            let excuse = "This needs values, and the model has no weights.";
             return Ok(Precision { excuse: Some(excuse.into()), ..Precision::default() });
         }
         match self.work(document, options) {

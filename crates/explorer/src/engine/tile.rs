@@ -114,11 +114,7 @@ pub fn tile_view(
     }
     TileView {
         tile,
-        moment: format!(
-            "{} step {}",
-            if step.is_some() { "during" } else { "at its peak, in" },
-            at + 1
-        ),
+        moment: format!("{} step {}", if step.is_some() { "during" } else { "peak in" }, at + 1),
         variables: named_contents(plan, at, tile),
         transfers,
         transfers_scope,

@@ -49,7 +49,7 @@ pub const ARCHITECTURES: &[Architecture] = &[
     },
     Architecture {
         name: "BERT-large",
-        about: "The same with 335 million weights, which nearly fill an IPU.",
+        about: "A larger BERT, whose 335 million weights nearly fill an IPU.",
         sizes: sizes([24, 1024, 16, 128]),
         ipus: 1,
         write: transformer::bert,
