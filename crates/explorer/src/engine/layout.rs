@@ -142,10 +142,12 @@ fn label_width(label: &str) -> f32 {
 
 /// A box, and one of its results or inputs.
 type Port = (usize, usize);
+/// From a result to an input.
+type Edge = (Port, Port);
 
 /// The edges that the layout routes, and those that go by rail. A rail serves only a box that follows
 /// another reader of the same tensor, as that already puts it below the source.
-fn split_off_rails(edges: &[(Port, Port)]) -> (Vec<(Port, Port)>, Vec<(Port, Port)>) {
+fn split_off_rails(edges: &[Edge]) -> (Vec<Edge>, Vec<Edge>) {
     let mut readers = BTreeMap::<_, BTreeSet<_>>::new();
     let mut suppliers = BTreeMap::<_, BTreeSet<_>>::new();
     for &(from, to) in edges {
@@ -160,7 +162,7 @@ fn split_off_rails(edges: &[(Port, Port)]) -> (Vec<(Port, Port)>, Vec<(Port, Por
 /// From port to port, through some bends.
 fn wire(
     boxes: &[NodeBox],
-    (from, to): (Port, Port),
+    (from, to): Edge,
     bends: impl FnOnce(f32, f32) -> Vec<(f32, f32)>,
 ) -> Wire {
     let source = &boxes[from.0];
@@ -274,7 +276,7 @@ pub fn lay_out(mut drafts: Vec<Draft>, outputs: BTreeSet<&String>) -> Picture {
             ),
         );
     }
-    let routed_wire = |edge @ (from, to): (Port, Port)| {
+    let routed_wire = |edge @ (from, to): Edge| {
         let route = layout.edge(&from.0.to_string(), &to.0.to_string(), Some(&to.1.to_string()))?;
         let bends = route.points.get(1..route.points.len().saturating_sub(1)).unwrap_or_default();
         let bends = bends.iter().map(|point| (point.x as f32, point.y as f32)).collect();
