@@ -60,36 +60,39 @@ if (paths.resnet) {
 }
 if (paths.bert) show("BERT-base: Session.run with half, and without", beside(...(await withModel(paths.bert, "measureHalf", SITE))));
 
-/** Moves the slider, and times each stop until a mark shows that some panes have its picture. */
-function slide(mark, stride) {
-  return page.evaluate(async ([name, step]) => {
-    const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), []];
-    for (let stop = Number(slider.max) - 1; stop >= 0; stop -= step) {
-      const [before, start] = [verdict.dataset[name], performance.now()];
+/** Moves the slider up, and times each stop until each mark in turn shows that its panes have the new picture. */
+function slide(marks) {
+  return page.evaluate(async (names) => {
+    const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), names.map(() => [])];
+    for (let stop = slider.max % 2; stop <= slider.max; stop += 2) {
+      const [before, start] = [verdict.dataset.planned, performance.now()];
+      const isShown = (name) => ![undefined, before].includes(verdict.dataset[name]);
       slider.value = stop;
       slider.dispatchEvent(new InputEvent("input", { bubbles: true }));
-      // A callback of a frame runs just before that frame is painted.
-      do await new Promise(requestAnimationFrame);
-      while (verdict.dataset[name] === undefined || verdict.dataset[name] === before);
-      await new Promise((painted) => setTimeout(painted));
-      times.push(performance.now() - start);
+      for (let waiting = names; waiting.length > 0; ) {
+        await new Promise(requestAnimationFrame);
+        // The page changes only within a frame, and that is painted before the next task.
+        await new Promise((painted) => setTimeout(painted));
+        const shown = waiting.filter(isShown);
+        for (const name of shown) times[names.indexOf(name)].push(performance.now() - start);
+        waiting = waiting.filter((name) => !shown.includes(name));
+      }
     }
     return times;
-  }, [mark, stride]);
+  }, marks);
 }
 const spread = (times) => `${ms(median(times))}, ${ms(Math.max(...times))}`;
 
 await page.goto(SITE);
 await settle(page);
-show("Slider to the chip's picture, opening example: median, worst", spread(await slide("planned", 2)));
-await settle(page);
-show("  to the values too", spread(await slide("revision", 2)));
+const [toChip, toValues] = await slide(["planned", "revision"]);
+show("Slider to the chip's picture, opening example: median, worst", spread(toChip));
+show("  to the values too", spread(toValues));
 
 await page.getByLabel("Open", { exact: true }).setInputFiles(miniLm);
-await page.locator(".verdict .fit").waitFor();
-await page.getByText("last_hidden_state").first().waitFor();
+await page.locator("option[value=last_hidden_state]").waitFor({ state: "attached" });
 await settle(page);
-show("A new tile count for MiniLM, to the chip's picture", spread(await slide("planned", 2)));
+show("A new tile count for MiniLM, to the chip's picture", spread((await slide(["planned"]))[0]));
 
 const large = "g (float[4096, 768] x) => (y) { y = Tanh (x) }";
 await page.getByLabel("Open", { exact: true }).setInputFiles({ name: "large.onnxtxt", mimeType: "text/plain", buffer: Buffer.from(large) });

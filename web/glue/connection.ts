@@ -8,10 +8,13 @@ interface Listener {
   read(key: string): Promise<ArrayBuffer | undefined>;
 }
 
+const LONGEST_HOLD_MS = 50;
+
 /** One worker, from its start to its end. Requests reach it in order, each after the files that it needs. */
 export class Connection {
   private worker?: Worker;
   private isEnded = false;
+  private readonly held: unknown[] = [];
   private queue: Promise<void>;
   private readonly attached = new Set<string>();
   private readonly calls: ((PromiseWithResolvers<unknown> & { keys: string[] }) | undefined)[] = [];
@@ -24,7 +27,8 @@ export class Connection {
     if (this.isEnded) return;
     this.worker = new Worker(script);
     this.worker.addEventListener("message", ({ data }: MessageEvent<Response>) => {
-      if (data.kind === "reply") return this.listener.onReply(data.reply);
+      if (data.kind === "reply") return this.hold(data.reply);
+      this.deliver();
       if (data.fault === undefined) this.calls[data.id]?.resolve(data.value);
       else this.calls[data.id]?.reject(new Error(data.fault));
       this.calls[data.id] = undefined;
@@ -37,7 +41,19 @@ export class Connection {
     this.post({ kind: "start", module });
   }
 
+  /** Replies that come within one frame are drawn once. A hidden page has no frames. */
+  private hold(reply: unknown): void {
+    if (this.held.push(reply) > 1) return;
+    requestAnimationFrame(() => this.deliver());
+    setTimeout(() => this.deliver(), LONGEST_HOLD_MS);
+  }
+
+  private deliver(): void {
+    for (const reply of this.held.splice(0)) if (!this.isEnded) this.listener.onReply(reply);
+  }
+
   private crash(cause?: string): void {
+    this.deliver();
     if (!this.isEnded) this.listener.onCrash(cause);
   }
 

@@ -8,6 +8,12 @@ type Extras = Pick<typeof Full, "exportFile" | "unpackProject">;
 const turns = new MessageChannel();
 let isWorking = false;
 
+// A large model's first run packs its weights, and cannot be stopped meanwhile. So while
+// asks come quickly and plans slowly, as under a moving slider, the values wait for a pause.
+const [QUICK_ASK_MS, SLOW_PLAN_MS, PAUSE_MS] = [1000, 30, 120];
+let asked = { at: -Infinity, isQuick: false };
+let pause: ReturnType<typeof setTimeout> | undefined;
+
 function respond(response: Response, transfer: Transferable[] = []): void {
   postMessage(response, { transfer });
 }
@@ -18,7 +24,10 @@ function work(engine: PlaygroundEngine): void {
   if (isWorking) {
     const cells: Uint8Array | undefined = reply.answer.Tensor?.sheet.window.cells;
     respond({ kind: "reply", reply }, cells ? [cells.buffer as ArrayBuffer] : []);
-    turns.port2.postMessage(null);
+    const waits = reply.answer.Chip && asked.isQuick && performance.now() - asked.at > SLOW_PLAN_MS;
+    isWorking = !waits;
+    if (waits) pause = setTimeout(() => work(engine), PAUSE_MS);
+    else turns.port2.postMessage(null);
   }
 }
 
@@ -35,6 +44,8 @@ function take(engine: PlaygroundEngine, request: Request, extras?: Extras): void
     engine.detach(request.key);
   } else if (request.kind === "ask") {
     engine.submit(request.ask);
+    asked = { at: performance.now(), isQuick: performance.now() - asked.at < QUICK_ASK_MS };
+    clearTimeout(pause);
     if (!isWorking) work(engine);
   } else if (request.kind === "call") {
     try {

@@ -254,10 +254,10 @@ impl Decoder {
 
     /// Those of both plans, and the first that each op has given since the prompt.
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        let mut warnings = self.token_pass.compiled().warnings.clone();
-        for warning in self.prompt_pass.iter().flat_map(|pass| &pass.compiled().warnings) {
+        let mut warnings = self.token_pass.compiled().warnings();
+        for warning in self.prompt_pass.iter().flat_map(|pass| pass.compiled().warnings()) {
             if warnings.iter().all(|earlier| earlier.message != warning.message) {
-                warnings.push(warning.clone().about("the prompt's pass"));
+                warnings.push(warning.about("the prompt's pass"));
             }
         }
         if self.passes().all(|pass| pass.compiled().plan.fits()) {

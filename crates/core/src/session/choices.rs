@@ -125,7 +125,7 @@ pub fn check_heeded(asked: &Choices, taken: &Choices, graph: &Graph) -> Result<(
             strategy(asked).filter(|name| name != spread && strategy(taken).is_none())
         {
             let fault = error!(
-                "it cannot work by {name}: that takes float or float16, one scale for all rows, and gives no statistics"
+                "it cannot work by {name}: that takes some rows of float or float16, with one scale for all, and gives no statistics"
             );
             return Err(
                 node.blame(fault.with_hint(format!("the nearest that would do is {spread}")))

@@ -9,6 +9,13 @@ use crate::passes::pipeline::{last_stage, pipeline_stage};
 use crate::prelude::*;
 use crate::tiles::{Memo, Pipeline, Plan, Prepared, Resident, Role, Run, Tally, Target, View};
 
+/// A node that runs in another's steps, on tiles of its own.
+pub(super) struct Guest {
+    pub node: usize,
+    pub host: usize,
+    tiles: Range<u32>,
+}
+
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
 /// A step's or variable's owner is a node's number.
 #[non_exhaustive]
@@ -17,11 +24,12 @@ pub struct Compiled {
     pub plan: Arc<Plan>,
     /// The steps of each node, with those of its subgraphs.
     pub steps: Vec<Range<usize>>,
-    pub warnings: Vec<Diagnostic>,
+    pub(super) warnings: Vec<Diagnostic>,
+    /// The warning that it does not fit.
+    pub overflow: Option<Diagnostic>,
     views: Vec<Option<View>>,
     ready: Vec<usize>,
-    /// The nodes that run in another's steps, each with its tiles.
-    pub(super) beside: Vec<(usize, Range<u32>)>,
+    pub(super) guests: Vec<Guest>,
     choices: Choices,
     /// The products that were planned again, more tightly, to make it fit.
     pub(super) tightened: Vec<String>,
@@ -55,12 +63,13 @@ impl Compiled {
             graph.outputs.iter().filter_map(|(_, id)| views[id.index()].clone()).collect();
         let mut plan = Plan::new(builder, outputs);
         plan.pipeline = pipeline(&graph, &steps, &crossings);
-        for &node in &beside {
-            let shared = steps[places[node].leader.unwrap_or(node)].clone();
-            steps[node] =
-                shared.start..if steps[node].is_empty() { shared.end } else { steps[node].end };
+        let guest = |node: usize| {
+            Some(Guest { node, host: places[node].leader?, tiles: places[node].tiles.clone() })
+        };
+        let guests: Vec<_> = beside.into_iter().filter_map(guest).collect();
+        for &Guest { node, host, .. } in &guests {
+            steps[node] = steps[if steps[node].is_empty() { host } else { node }].clone();
         }
-        let beside = beside.into_iter().map(|node| (node, places[node].tiles.clone())).collect();
 
         let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
         let choices = choices::taken(&graph, &tiles, &plan.decisions, options);
@@ -78,13 +87,18 @@ impl Compiled {
             warnings,
             views,
             ready,
-            beside,
+            guests,
+            overflow: None,
             choices,
             stages,
             prepared,
             calibrated_on,
             tightened: Vec::new(),
         })
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.warnings.iter().chain(&self.overflow).cloned().collect()
     }
 
     /// All that was chosen. Planning with it gives this plan again.
@@ -137,10 +151,9 @@ impl Compiled {
 
     /// The node for which a tile works in a step.
     fn node_at(&self, step: usize, tile: u32) -> Option<&Node> {
-        let is_there = |(node, tiles): &&(usize, Range<u32>)| {
-            tiles.contains(&tile) && self.steps[*node].contains(&step)
-        };
-        let guest = self.beside.iter().find(is_there).map(|&(node, _)| &self.graph.nodes[node]);
+        let is_there =
+            |own: &&Guest| own.tiles.contains(&tile) && self.steps[own.host].contains(&step);
+        let guest = self.guests.iter().find(is_there).map(|own| &self.graph.nodes[own.node]);
         guest.or_else(|| self.node_of_step(step))
     }
 

@@ -37,7 +37,7 @@ impl Compiled {
                 best = next;
             }
         }
-        best.warnings.extend((!best.plan.fits()).then(|| best.overflow_warning()));
+        best.overflow = (!best.plan.fits()).then(|| best.overflow_warning());
         Ok(best)
     }
 

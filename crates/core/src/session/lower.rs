@@ -2,7 +2,7 @@
 
 use super::choices;
 use super::options::Options;
-use super::placement::{Place, is_dealt, rank_tiles, whole_ipus};
+use super::placement::{Place, enough_ipus, is_dealt, rank_tiles, whole_ipus};
 use crate::graph::{Graph, Likeness, Lowering, Node, ValueId};
 use crate::library::layout;
 use crate::ops::collective::Collective;
@@ -50,6 +50,8 @@ pub(super) struct Lowerer<'a> {
     pub sources: HashMap<(ValueId, Range<u32>), View>,
     /// Their bytes on each tile.
     pub resident: Vec<u64>,
+    /// One IPU has ample room for the whole program.
+    pub is_roomy: bool,
     /// For a view op: the layout that its consumers would like for each of its inputs.
     pub wishes: HashMap<usize, Vec<Option<View>>>,
     /// For each value that is computed: the tiles that its node had.
@@ -79,6 +81,7 @@ pub fn lower(
     rankings: &Memo,
 ) -> Result<Lowered> {
     let target = options.target;
+    let enough_ipus = enough_ipus(graph, &target);
     let mut lowerer = Lowerer {
         graph,
         options,
@@ -90,6 +93,7 @@ pub fn lower(
         views: vec![None; graph.values.len()],
         sources: HashMap::new(),
         resident: vec![0; target.tiles() as usize],
+        is_roomy: enough_ipus == 1,
         wishes: HashMap::new(),
         homes: vec![None; graph.values.len()],
         visitors: HashMap::new(),
@@ -101,6 +105,7 @@ pub fn lower(
         joined_steps: Joins::default(),
         beside: Vec::new(),
     };
+    lowerer.builder.enough_ipus = enough_ipus;
     lowerer.builder.rankings = rankings.clone();
     lowerer.lower_nodes(0..graph.nodes.len())?;
     lowerer.builder.owner = usize::MAX;
@@ -188,8 +193,22 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// A value on the current tiles. Ops follow their operands, so it must really move.
+    /// Products that run side by side take their operands from anywhere in their stage.
     fn operand(&mut self, id: ValueId, reader: usize) -> View {
+        if self.places[reader].leader.is_none() {
+            return self.on_current_tiles(id, reader);
+        }
+        if self.homes[id.index()].is_none() {
+            return self.view(id);
+        }
+        let own = core::mem::replace(&mut self.builder.tiles, self.stage_tiles.clone());
+        let view = self.on_current_tiles(id, reader);
+        self.builder.tiles = own;
+        view
+    }
+
+    /// Ops follow their operands, so a value must really move.
+    fn on_current_tiles(&mut self, id: ValueId, reader: usize) -> View {
         let was_placed = self.sources.contains_key(&(id, self.stage_tiles.clone()));
         let view = self.view(id);
         let tiles = self.builder.tiles.clone();
@@ -209,10 +228,6 @@ impl Lowerer<'_> {
         let target = *self.builder.target();
         let home = self.homes[id.index()].clone().unwrap_or(self.stage_tiles.clone());
         let crosses = target.ipus_of(home) != target.ipus_of(tiles.clone());
-        // A product exchanges its operands anyway, and a copy would keep it from its siblings.
-        if self.places[reader].leader.is_some() && !crosses {
-            return view;
-        }
         let (step, way) = match whole_ipus(&tiles, &target).filter(|_| crosses) {
             Some(ipus) => ("cross the links", format!("crosses the links to {ipus}")),
             None => (

@@ -86,12 +86,24 @@ pub fn place(graph: &Graph, options: &Options) -> Result<Vec<Place>> {
         };
         places.push(Place { tiles, stage_tiles, stage: stage.clone(), reason, leader: None });
     }
-    let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
+    let is_at_home = |Place { tiles, stage_tiles, .. }: &&Place| {
+        stage_tiles.start <= tiles.start && tiles.end <= stage_tiles.end
+    };
+    let tiles: Vec<_> =
+        places.iter().map(|own| Some(Some(own).filter(is_at_home)?.tiles.clone())).collect();
     places
         .iter_mut()
         .zip(leaders(graph, &tiles, target))
         .for_each(|(own, leader)| own.leader = leader);
     Ok(places)
+}
+
+/// How many IPUs would hold all of a graph's tensors at once, with ample room for temporaries.
+pub fn enough_ipus(graph: &Graph, target: &Target) -> u32 {
+    const ROOM: u64 = 4;
+    let types = graph.values.iter().filter_map(|value| value.fact.concrete());
+    let bytes: u64 = types.map(|ty| ty.bytes() as u64).sum();
+    (ROOM * bytes).div_ceil(target.bytes_per_ipu()).clamp(1, crate::limits::IPUS.into()) as u32
 }
 
 /// Whether the host gives its results, as it does a graph's inputs.

@@ -19,10 +19,11 @@ pub fn siblings(graph: &Graph) -> Vec<Vec<usize>> {
     runs.filter(|run| run.len() > 1).map(<[usize]>::to_vec).collect()
 }
 
-/// For each node that runs side by side with others: the first of them. `tiles` has each node's.
-pub fn leaders(graph: &Graph, tiles: &[Range<u32>], target: &Target) -> Vec<Option<usize>> {
+/// For each node that runs side by side with others: the first of them. `tiles` has each node's, unless
+/// it has left its stage.
+pub fn leaders(graph: &Graph, tiles: &[Option<Range<u32>>], target: &Target) -> Vec<Option<usize>> {
     let are_neighbours = |a: usize, b: usize| {
-        let (a, b) = (tiles[a].clone(), tiles[b].clone());
+        let Some((a, b)) = tiles[a].clone().zip(tiles[b].clone()) else { return false };
         (a.end <= b.start || b.end <= a.start) && target.ipus_of(a) == target.ipus_of(b)
     };
     let mut leaders = vec![None; graph.nodes.len()];

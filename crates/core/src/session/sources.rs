@@ -14,6 +14,15 @@ use crate::tiles::{Mapping, Packing, View};
 const LOOK_AHEAD: usize = 8;
 /// Tiles whose inputs and weights differ by less count as equally full, so that layers stay alike and share code.
 const SLACK_BYTES: u64 = 4096;
+const ROOMY_SLACK_BYTES: u64 = 160 << 10;
+/// A tensor that puts no more on any tile is slight, as a bias is.
+const SLIGHT_BYTES: u64 = 256;
+
+fn is_slight(mapping: &Mapping, element_size: usize) -> bool {
+    let most = SLIGHT_BYTES as usize / element_size;
+    mapping.elements() <= most * mapping.tiles().len()
+        && mapping.intervals().iter().all(|own| own.range().len() <= most)
+}
 
 impl Lowerer<'_> {
     /// A value's view. An input or a weight gets its variable here, one for each stage that reads it.
@@ -69,27 +78,34 @@ impl Lowerer<'_> {
             return View::concat(&(0..count).map(part).collect::<Vec<_>>(), axis);
         }
         let Some(wish) = self.wish_for(id) else {
-            let mapping = self.spread_out(name, layout::linear_mapping(tiles, &ty));
+            let mapping =
+                self.spread_out(name, layout::linear_mapping(tiles, &ty), ty.dtype.size());
             return self.builder.variable(name, ty, mapping);
         };
         self.builder
             .decide("layout", format!("`{name}` is laid out as its first consumer wants it."));
         let Packing { order, mapping } = wish.packing(self.builder.variables());
-        let mapping = self.spread_out(name, mapping);
+        let mapping = self.spread_out(name, mapping, ty.dtype.size());
         self.builder.packed_variable(name, TensorType::new(ty.dtype, wish.shape()), &order, mapping)
     }
 
     /// Moves a tensor that takes few tiles on to emptier ones. The ops that read it follow it.
-    fn spread_out(&mut self, name: &str, mapping: Mapping) -> Mapping {
+    fn spread_out(&mut self, name: &str, mapping: Mapping, element_size: usize) -> Mapping {
         let own = mapping.tiles();
         let Some(usable) = self.resident.get(own.start as usize..self.builder.tiles.end as usize)
         else {
             return mapping;
         };
+        // Where memory is plentiful, moving a bias gains nothing, and no two layers would lie alike.
+        let slack = if self.is_roomy && is_slight(&mapping, element_size) {
+            ROOMY_SLACK_BYTES
+        } else {
+            SLACK_BYTES
+        };
         let fullest = |stretch: &[u64]| stretch.iter().copied().max().unwrap_or(0);
         let loads: Vec<_> = usable.chunks_exact(own.len().max(1)).map(fullest).collect();
         let least = loads.iter().copied().min().unwrap_or(0);
-        let Some(stretch @ 1..) = loads.iter().position(|&load| load <= least + SLACK_BYTES) else {
+        let Some(stretch @ 1..) = loads.iter().position(|&load| load <= least + slack) else {
             return mapping;
         };
         let mapping = mapping.shifted((stretch * own.len()) as u32);

@@ -58,14 +58,12 @@ impl Remedy {
 impl Compiled {
     /// Its warnings, with what would help if it does not fit.
     pub fn advised_warnings(&self, remedies: &[Remedy]) -> Vec<Diagnostic> {
-        let mut warnings = self.warnings.clone();
-        if let Some(overflow) = warnings.last_mut().filter(|_| !self.plan.fits()) {
-            overflow.hint = Some(match remedies {
-                [] => "more tiles, float16 and shards were tried, and none helps".into(),
-                _ => joined(remedies.iter().map(Remedy::advice), "; "),
-            });
-        }
-        warnings
+        let advice = match remedies {
+            [] => "more tiles, float16 and shards were tried, and none helps".into(),
+            _ => joined(remedies.iter().map(Remedy::advice), "; "),
+        };
+        let advised = self.overflow.clone().map(|overflow| overflow.with_hint(advice));
+        self.warnings.iter().cloned().chain(advised).collect()
     }
 }
 

@@ -22,7 +22,7 @@ pub fn problems(
     planned: Option<&[session::Remedy]>,
 ) -> Vec<Problem> {
     let warnings = scene.map(|Scene { compiled, tally, .. }| {
-        let own = planned.map_or(compiled.warnings.clone(), |all| compiled.advised_warnings(all));
+        let own = planned.map_or(compiled.warnings(), |all| compiled.advised_warnings(all));
         [own, compiled.warnings_of(tally)].concat()
     });
     let mut diagnostics: Vec<_> =
@@ -36,8 +36,7 @@ pub fn problems(
             first.remedies.extend(handing_back(first.op.clone(), &project.settings.choices));
         }
     }
-    let overfull = scene.map(|scene| &scene.compiled).filter(|compiled| !compiled.plan.fits());
-    let message = overfull.and_then(|compiled| Some(&compiled.warnings.last()?.message));
+    let message = scene.and_then(|scene| Some(&scene.compiled.overflow.as_ref()?.message));
     if let Some(problem) = problems.iter_mut().find(|own| Some(&own.message) == message) {
         problem.is_of_room = true;
         problem.remedies = planned.into_iter().flatten().map(|own| offer(own.change)).collect();

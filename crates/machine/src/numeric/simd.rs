@@ -166,22 +166,28 @@ pub fn min(a: f32x8, b: f32x8) -> f32x8 {
     (b.simd_lt(a) | b.is_nan()).select(b, a)
 }
 
+/// V8 builds a vector constant anew at each use, which is slower than loading it.
+#[inline(always)]
+fn loaded<const N: usize>(constants: &'static [f32; N]) -> &'static [f32; N] {
+    core::hint::black_box(constants)
+}
+
 /// Evaluates a polynomial whose coefficients are given from the highest power down.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f32x8, coefficients: &'static [f32; N]) -> f32x8 {
-    // V8 builds a vector constant anew at each use, which is slower than loading it.
-    let coefficients = core::hint::black_box(coefficients);
+    let coefficients = loaded(coefficients);
     coefficients[1..].iter().fold(splat(coefficients[0]), |sum, &next| sum * x + splat(next))
 }
 
 /// Splits e^x into 2^n × (1 + fraction).
 #[inline(always)]
 fn exp_parts(x: f32x8) -> (i32x8, f32x8) {
-    let to_integer = splat(12_582_912.0);
-    let shifted = x * splat(core::f32::consts::LOG2_E) + to_integer;
+    // ln 2 is in two parts, the first short enough for its product with n to be exact.
+    let constants = &[12_582_912.0, core::f32::consts::LOG2_E, 355.0 / 512.0, 2.121_944_4e-4];
+    let [to_integer, log2_e, ln2_high, ln2_low] = loaded(constants).map(splat);
+    let shifted = x * log2_e + to_integer;
     let n = shifted - to_integer;
-    // ln 2 in two parts, the first short enough for its product with n to be exact.
-    let r = (x - n * splat(355.0 / 512.0)) + n * splat(2.121_944_4e-4);
+    let r = (x - n * ln2_high) + n * ln2_low;
     let taylor = &[1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
     (bits(shifted) - bits(to_integer), r + r * r * polynomial(r, taylor))
 }
@@ -193,11 +199,12 @@ fn power_of_two(n: i32x8) -> f32x8 {
 
 #[inline(always)]
 pub fn exp(x: f32x8) -> f32x8 {
-    let vanishes = x.simd_lt(splat(-104.0));
+    let [least, most, one] = loaded(&[-104.0, 89.0, 1.0]).map(splat);
+    let vanishes = x.simd_lt(least);
     // Masked-out scores are common, and arithmetic on subnormals is slow: compute e^0 for them.
-    let (n, fraction) = exp_parts((x & !vanishes).fast_min(splat(89.0)));
+    let (n, fraction) = exp_parts((x & !vanishes).fast_min(most));
     // Two factors, because 2^n alone may be out of range when the product is not.
-    let result = (splat(1.0) + fraction) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+    let result = (one + fraction) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
     x.is_nan().select(x, result & !vanishes)
 }
 
@@ -218,7 +225,8 @@ pub fn tanh(x: f32x8) -> f32x8 {
 /// The complementary error function of |x|, as e^(-x²) times a polynomial in 1 / (1 + |x| / 2).
 #[inline(always)]
 fn erfc_of_magnitude(x: f32x8) -> f32x8 {
-    let t = splat(1.0) / (splat(1.0) + splat(0.5) * x.abs());
+    let [one, half] = loaded(&[1.0, 0.5]).map(splat);
+    let t = one / (one + half * x.abs());
     let fitted = &[
         0.008753141,
         -0.10595476,
@@ -244,6 +252,8 @@ pub fn erf(x: f32x8) -> f32x8 {
 
 #[inline(always)]
 pub fn gelu(x: f32x8) -> f32x8 {
-    let tail = splat(0.5) * erfc_of_magnitude(x * splat(core::f32::consts::FRAC_1_SQRT_2));
-    x * x.simd_lt(splat(0.0)).select(tail, splat(1.0) - tail)
+    let [one, half, root_of_half] =
+        loaded(&[1.0, 0.5, core::f32::consts::FRAC_1_SQRT_2]).map(splat);
+    let tail = half * erfc_of_magnitude(x * root_of_half);
+    x * x.simd_lt(splat(0.0)).select(tail, one - tail)
 }

@@ -28,10 +28,12 @@ fn are_handled_alike(a: &ComputeSet, b: &ComputeSet) -> bool {
 }
 
 impl Builder {
-    /// Moves the steps from `later` on into the `earlier` ones, the first into the first, for as long
+    /// Moves the steps from `later` on into the `earlier` ones, the first into the first that is no copy, for as long
     /// as both are compute sets. Says whether any moved: none does if one side needs the other.
     #[doc(hidden)]
     pub fn run_beside(&mut self, earlier: Range<usize>, later: usize, joins: &mut Joins) -> bool {
+        let is_copy = |&step: &usize| matches!(self.steps[step].action, Action::Copy { .. });
+        let earlier = earlier.start + earlier.clone().take_while(is_copy).count()..earlier.end;
         let (passed, moving) = self.steps[earlier.start..].split_at(later - earlier.start);
         let only_computes =
             |step: &Step| matches!(step.action, Action::Execute(_) | Action::Copy { .. });

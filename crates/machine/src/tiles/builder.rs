@@ -1,3 +1,4 @@
+use super::parallel::{self, LEAST_TILE_STEPS};
 use super::pattern::Pattern;
 use super::{Action, ComputeSet, Mapping, Step, StepCost, Target, VariableId, View};
 use super::{Contents, Decision, Memo, NodeChoice, Variable};
@@ -32,6 +33,9 @@ pub struct Builder {
     /// The first operand of the op that is asked for a layout, if that has its place already.
     #[doc(hidden)]
     pub first_operand: Option<View>,
+    /// A product may leave the IPUs beyond these idle, as these have room for the whole program.
+    #[doc(hidden)]
+    pub enough_ipus: u32,
     /// The tiles that planners may use.
     pub tiles: Range<u32>,
 }
@@ -51,6 +55,7 @@ impl Builder {
             choice: NodeChoice::default(),
             first_operand: None,
             owner: 0,
+            enough_ipus: target.ipus(),
             tiles: 0..target.tiles(),
         }
     }
@@ -240,21 +245,28 @@ impl Builder {
         if fits { first } else { self.tiles.start }
     }
 
-    /// The cycles of the steps that a planner adds, which are then taken back.
-    pub(crate) fn cycles_of(
+    /// For each way: the cycles of the steps that a planner adds, which are then taken back.
+    pub(crate) fn cycles_of<T>(
         &mut self,
-        planner: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<u64> {
+        ways: &[T],
+        mut planner: impl FnMut(&mut Self, &T) -> Result<()>,
+    ) -> Result<Vec<u64>> {
         let [variables, steps, decisions] =
             [self.variables.len(), self.steps.len(), self.decisions.len()];
-        let outcome = planner(self);
-        let cycles = |step: Step| {
-            StepCost::derive(&step.action, &self.variables, &self.target).cycles.total()
+        let plan = |way| {
+            let outcome = planner(self, way);
+            let added = self.steps.split_off(steps);
+            outcome.map(|()| added)
         };
-        let cycles = self.steps.split_off(steps).into_iter().map(cycles).sum();
+        let programs: Result<Vec<_>> = ways.iter().map(plan).collect();
+        let (all, target) = (&self.variables, &self.target);
+        let cycles = |step: &Step| StepCost::derive(&step.action, all, target).cycles.total();
+        let is_heavy = ways.len() * self.tiles.len() >= LEAST_TILE_STEPS;
+        let totals = programs
+            .map(|own| parallel::map(&own, is_heavy, |steps| steps.iter().map(cycles).sum()));
         self.variables.truncate(variables);
         self.decisions.truncate(decisions);
-        outcome.map(|()| cycles)
+        totals
     }
 
     /// Calls `choose` only the first time that a planner meets these sizes.

@@ -25,6 +25,7 @@ mod memo;
 mod memory;
 mod outline;
 mod packing;
+mod parallel;
 pub mod pattern;
 mod phase;
 mod piece;

@@ -1,4 +1,5 @@
 use super::exchange::{self, Transfer};
+use super::parallel::{self, LEAST_TILE_STEPS};
 use super::{
     Action, Builder, Decision, Memory, Pipeline, Step, StepCost, Target, Variable, VariableId, View,
 };
@@ -27,25 +28,15 @@ impl Plan {
         for (index, step) in steps.iter_mut().enumerate() {
             step.original = *first_uses[step.original].get_or_insert(index);
         }
-        let derive = |(index, step): (usize, &Step)| {
-            (step.original == index)
-                .then(|| Arc::new(StepCost::derive(&step.action, &variables, &target)))
-        };
-        #[cfg(feature = "threads")]
-        let own: Vec<_> = {
-            use rayon::prelude::*;
-            // Starting the threads would take longer than a small plan does.
-            match steps.len() * target.tiles() as usize {
-                ..30_000 => steps.iter().enumerate().map(derive).collect(),
-                _ => steps.par_iter().enumerate().map(derive).collect(),
-            }
-        };
-        #[cfg(not(feature = "threads"))]
-        let own = steps.iter().enumerate().map(derive);
-        let mut costs: Vec<Arc<StepCost>> = Vec::with_capacity(steps.len());
-        for (step, own) in steps.iter().zip(own) {
-            costs.push(own.unwrap_or_else(|| costs[step.original].clone()));
-        }
+        let originals: Vec<_> =
+            (0..steps.len()).filter(|&step| steps[step].original == step).collect();
+        let is_heavy = originals.len() * target.tiles() as usize >= LEAST_TILE_STEPS;
+        let derive =
+            |&step: &usize| Arc::new(StepCost::derive(&steps[step].action, &variables, &target));
+        let own = parallel::map(&originals, is_heavy, derive);
+        let cost =
+            |step: &Step| own[originals.partition_point(|&first| first < step.original)].clone();
+        let costs: Vec<_> = steps.iter().map(cost).collect();
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
         Self { target, variables, steps, costs, outputs, memory, decisions, pipeline: None }
     }

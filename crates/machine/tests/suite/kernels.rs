@@ -2,9 +2,11 @@
 
 use proptest::prelude::*;
 use tilescope_machine::library::normce::kernel::{Row, normalise_rows, normalise_rows_scalar};
-use tilescope_machine::library::{Function, elementwise};
+use tilescope_machine::library::{Function, elementwise, layout, matmul};
+use tilescope_machine::numeric::mishap::all_finite;
 use tilescope_machine::numeric::rounding::{Minifloat, narrow_half, widen_half};
 use tilescope_machine::numeric::{Array, DType, Number, Overflow, TensorType, simd};
+use tilescope_machine::tiles::ProductSplit;
 
 fn awkward_half() -> impl Strategy<Value = u16> {
     let special = prop::sample::select(vec![
@@ -148,5 +150,43 @@ proptest! {
             let is_close = !exact.contains(&function) && (got - want).abs() <= tolerance;
             prop_assert!(got.to_bits() == want.to_bits() || (got.is_nan() && want.is_nan()) || is_close, "{function:?}({}) is {got}, not {want}", a.get(index));
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::cases(300))]
+
+    /// On several tiles, later vertices use what the first has widened.
+    #[test]
+    fn the_product_kernel_gives_the_bits_of_a_plain_loop(
+        (m, k, n, a, b) in (prop_oneof![Just(1), 1..12_usize], 1..20_usize, prop_oneof![1..40_usize, Just(16), Just(32), Just(64), 120..150_usize])
+            .prop_flat_map(|(m, k, n)| (Just(m), Just(k), Just(n), halves(m * k), halves(k * n))),
+        dtype in prop::sample::select(vec![DType::F16, DType::F32]),
+        is_cut in any::<bool>(),
+    ) {
+        let mut builder = crate::builder(2);
+        let mut split = ProductSplit::default();
+        split.n = if is_cut { n.min(2) } else { 1 };
+        builder.choice.split = Some(split);
+        let [a, b] = [a, b].map(|halves| Vec::from_iter(halves.into_iter().map(widen_half)));
+        let [left, right] = [(&a, [1, m, k]), (&b, [1, k, n])].map(|(values, shape)| {
+            let ty = TensorType::new(dtype, shape);
+            let view = layout::linear(&mut builder, "x", ty.clone());
+            builder.set_constant(&view, Array::from_numbers(ty, values.iter().map(|&x| f64::from(x))));
+            view
+        });
+        let product = matmul::matmul(&mut builder, "y", &left, &right, DType::F32).unwrap();
+        for (at, got) in crate::run(builder, product).into_iter().enumerate() {
+            let want = f64::from((0..k).fold(0.0, |sum, i| sum + a[at / n * k + i] * b[i * n + at % n]));
+            prop_assert!(got.to_bits() == want.to_bits() || (got.is_nan() && want.is_nan()), "{got} is not {want}, at {at}");
+        }
+    }
+
+    #[test]
+    fn the_look_for_overflow_finds_what_a_plain_loop_does(bits in (1..40_usize).prop_flat_map(halves)) {
+        let floats = Vec::from_iter(bits.iter().map(|&half| widen_half(half)));
+        let want = floats.iter().all(|x| x.is_finite());
+        prop_assert_eq!(all_finite(DType::F16, bytemuck::cast_slice(&bits)), want);
+        prop_assert_eq!(all_finite(DType::F32, bytemuck::cast_slice(&floats)), want);
     }
 }

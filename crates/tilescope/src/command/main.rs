@@ -60,6 +60,8 @@ fn main() -> ExitCode {
             return ExitCode::from((usage.exit_code() as u8).max(is_lost.into()));
         }
     };
+    // A thread outside the pool would sleep through each step, and waking it takes longer than most steps do.
+    _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     let prints_report = command.job().is_some_and(Job::prints_report);
     let mut context = Context { prints_report, ..Context::default() };
     let outcome = execute(&command, &mut context);

@@ -164,6 +164,16 @@ fn an_overflow_in_shared_steps_is_blamed_on_the_op_whose_tile_it_is() {
 }
 
 #[test]
+fn an_op_between_siblings_keeps_its_own_overflow() {
+    let text = "g (float[32, 128] x, float[128, 128] u, float[128, 128] v) => (q, e, k) { q = MatMul (x, u)
+        far = Constant <value_float = 1000.0> () z = Mul (q, far) e = Exp (z) k = MatMul (x, v) }";
+    let table = json!({"q": {"tiles": [24, 24], "split": {"n": 16}}, "k": {"tiles": [0, 24], "split": {"k": 2, "n": 8}}, "z": {"tiles": [0, 8]}, "e": {"tiles": [0, 8]}});
+    let (report, _) = checked_run(text, choosing(on_tiles(48), table));
+    assert!(report["decisions"].to_string().contains("runs in that op's steps"));
+    assert_eq!(report["diagnostics"][0]["op"], "e", "{}", report["diagnostics"]);
+}
+
+#[test]
 fn each_strategy_of_a_norm_gives_its_values() {
     let norms = [
         "LayerNormalization (far, s, b)",
@@ -250,4 +260,25 @@ fn ops_that_differ_in_any_attribute_share_no_plan() {
     let outputs =
         Session::new(model, registry, on_tiles(2), &inputs).unwrap().run(&inputs).unwrap();
     assert_eq!([outputs[0].1.reals(), outputs[1].1.reals()], [[5.0], [7.0]]);
+}
+
+#[test]
+fn siblings_that_open_a_stage_share_one_crossing_and_their_steps() {
+    let text = "g (float[24, 32] x, float[32, 32] w0, float[32, 16] w1, float[32, 16] w2) => (y) {
+        h = MatMul (x, w0) a = MatMul (h, w1) b = MatMul (h, w2) y = Mul (a, b) }";
+    let mut options = two_ipus();
+    options.weights = vec!["w*".into()];
+    let table = json!({"a": {"ipu": 1, "tiles": [0, 4]}, "b": {"ipu": 1, "tiles": [4, 4]}});
+    let (report, values) = checked_run(text, choosing(options.clone(), table));
+    assert_close(&values, &checked_run(text, options).1, 1e-4, 1e-4, "");
+    assert_eq!(report["steps"].to_string().matches("cross the links").count(), 1);
+    assert!(!step_ops(&report).contains(&"b"), "{:?}", step_ops(&report));
+}
+
+#[test]
+fn a_product_spreads_over_all_ipus_when_other_tensors_fill_them() {
+    let text = "g (float[8, 256] x, float[256, 256] w, float[540000] other) => (y, z) { y = MatMul (x, w) z = Identity (other) }";
+    let mut options = Options::default();
+    options.target = Target::new("mk2", 2, Some(2)).unwrap();
+    assert_eq!(report(&plan(text, options, &Inputs::new()).unwrap())["memory"]["fits"], true);
 }

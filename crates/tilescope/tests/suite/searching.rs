@@ -263,3 +263,18 @@ fn the_terminal_shows_costs_reasons_sweeps_and_changes() {
         live
     );
 }
+
+#[test]
+fn tuning_keeps_what_made_a_tight_model_fit() {
+    let folder = folder_with(
+        "g (float[161, 804] x, float[804] wg, float[804, 804] wq, float[804, 804] wk, float[804, 804] wv) => (y) {
+        q = MatMul (x, wq) k = MatMul (x, wk) v = MatMul (x, wv) a = Add (q, k) b = Mul (a, v) y = LayerNormalization (b, wg) }",
+    );
+    let (status, json, said) = tilescope(
+        folder.path(),
+        "tune m.onnxtxt --tiles 12 --ipus 2 --weights w* --trials 15 --require-fit --report -",
+    );
+    assert_eq!(status, 0, "{said}");
+    let cycles = &serde_json::from_str::<Value>(&json).unwrap()["cycles"]["total"];
+    assert!(said.contains(&format!("{cycles} cycles, from")), "{said}");
+}

@@ -19,7 +19,7 @@ use splits::Splits;
 
 pub struct Tuner {
     graph: Graph,
-    /// With the user's choices, the arrangements that gained, and the splits of any products that
+    /// With the user's choices, the arrangements that gained, and the splits and shares of any products that
     /// were planned more tightly to fit.
     options: Options,
     rankings: Memo,
@@ -41,8 +41,9 @@ impl Tuner {
         let table = best.compiled.choices();
         let mut options = options.clone();
         for name in &best.compiled.tightened {
-            options.choices.entry(name.clone()).or_default().split =
-                table.get(name).and_then(|own| own.split);
+            let (choice, taken) = (options.choices.entry(name.clone()).or_default(), &table[name]);
+            choice.split = taken.split;
+            choice.available_memory = taken.available_memory;
         }
         Ok(Self {
             graph,

@@ -59,10 +59,9 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
     let graph = &start.compiled.graph;
     let consumers = graph.consumers();
     // Products that share their steps are only as fast as the slowest, so they change together.
-    let leader = |node: usize| {
-        let first_step = start.compiled.steps[node].start;
-        start.compiled.plan.steps.get(first_step).map_or(node, |step| step.owner)
-    };
+    let hosts: HashMap<_, _> =
+        start.compiled.guests.iter().map(|own| (own.node, own.host)).collect();
+    let leader = |node: usize| hosts.get(&node).copied().unwrap_or(node);
     let kind = |node: usize| Likeness::of(graph, &graph.nodes[node]);
     let mut numbers = HashMap::<Vec<Likeness>, usize>::new();
     let mut group_of = BTreeMap::<&str, usize>::new();

@@ -42,13 +42,11 @@ impl Search<'_> {
 
     /// The links are slow, so a product that has the machine to itself may do better on some of its IPUs.
     fn tile_counts(&self) -> Vec<usize> {
-        /// Its operands may take one in this many of those IPUs' bytes.
-        const ROOM: u64 = 4;
         let target = self.builder.target();
         let all = self.builder.tiles.len();
-        let least = (ROOM * self.operand_bytes()).div_ceil(target.bytes_per_ipu());
-        let doubling = core::iter::successors(Some(least.max(1)), |ipus| ipus.checked_mul(2));
-        let fewer = doubling.take_while(|&ipus| ipus < u64::from(target.ipus()));
+        let doubling =
+            core::iter::successors(Some(self.builder.enough_ipus), |ipus| Some(2 * ipus));
+        let fewer = doubling.take_while(|&ipus| ipus < target.ipus());
         let fewer = fewer.filter(|_| all == target.tiles() as usize);
         fewer.map(|ipus| ipus as usize * target.tiles_per_ipu() as usize).chain([all]).collect()
     }

@@ -147,17 +147,18 @@ impl<C: Candidate> Ranking<C> {
     /// Keeps the few best, and ranks them again once `recost` has given them, and the one asked for, truer cycles.
     pub fn finalists(
         mut self,
-        mut asked: Option<C>,
-        mut recost: impl FnMut(&mut C) -> Result<()>,
+        asked: Option<C>,
+        recost: impl FnOnce(&mut [C]) -> Result<()>,
     ) -> Result<(Self, Option<C>)> {
         let mut finalists: Vec<_> = self.fitting().take(FINALISTS).copied().collect();
-        finalists.iter_mut().try_for_each(&mut recost)?;
-        if let Some(asked) = &mut asked {
-            match finalists.iter().find(|finalist| finalist.split() == asked.split()) {
-                Some(&finalist) => *asked = finalist,
-                None => recost(asked)?,
-            }
-        }
+        let count = finalists.len();
+        let like_asked = |all: &[C]| {
+            all.iter().find(|own| Some(own.split()) == asked.map(|asked| asked.split())).copied()
+        };
+        finalists.extend(asked.filter(|_| like_asked(&finalists).is_none()));
+        recost(&mut finalists)?;
+        let asked = like_asked(&finalists);
+        finalists.truncate(count);
         finalists.sort_by_key(|finalist| finalist.estimate().cycles);
         self.found.truncate(usize::from(!self.fits(&self.found[0])));
         self.found.extend(finalists);

@@ -39,22 +39,19 @@ fn choose(
         if asked.is_some() && builder.rankings.is_hasty {
             return Ok(ranking.choose(builder, precision, asked));
         }
-        let trial = |builder: &mut Builder, partition: &mut Partition| {
+        let trial = |builder: &mut Builder, partition: &Partition| {
             let grid = Grid::new(builder, *partition, w);
             let expands = partition.pass.expands;
-            partition.estimate.cycles = builder.cycles_of(|builder| {
-                let x =
-                    x.map_or_else(|| grid.input(builder, dtype), |x| convolution.input(x, expands));
-                let w = w.map_or_else(
-                    || grid.weights(builder, dtype),
-                    |w| convolution.weights(w, expands),
-                );
-                grid.convolve(builder, "", [&x, &w], &Extras::default(), result).map(drop)
-            })?;
-            Ok(())
+            let x = x.map_or_else(|| grid.input(builder, dtype), |x| convolution.input(x, expands));
+            let w =
+                w.map_or_else(|| grid.weights(builder, dtype), |w| convolution.weights(w, expands));
+            grid.convolve(builder, "", [&x, &w], &Extras::default(), result).map(drop)
         };
-        let (ranking, asked) =
-            Ranking::clone(&ranking).finalists(asked, |partition| trial(builder, partition))?;
+        let (ranking, asked) = Ranking::clone(&ranking).finalists(asked, |finalists| {
+            let cycles = builder.cycles_of(finalists, trial)?;
+            finalists.iter_mut().zip(cycles).for_each(|(own, cycles)| own.estimate.cycles = cycles);
+            Ok(())
+        })?;
         Ok(ranking.choose(builder, precision, asked))
     })
 }
