@@ -416,12 +416,13 @@ impl Parser {
 
     pub fn body(&mut self) -> Result<Body> {
         let (mut initialisers, classes) = (Vec::new(), std::mem::take(&mut self.classes));
+        let outer_depth = self.function_depth;
         self.function_depth += 1;
         while self.eat(if initialisers.is_empty() { ":" } else { "," }) {
             initialisers.push((self.name(Context::Type)?, self.initialiser()?));
         }
         let statements = self.block();
-        (self.function_depth, self.classes) = (self.function_depth - 1, classes);
+        (self.function_depth, self.classes) = (outer_depth, classes);
         Ok(Body { initialisers, statements: statements? })
     }
 }

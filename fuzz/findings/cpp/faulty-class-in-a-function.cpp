@@ -1,0 +1,3 @@
+void outer() {
+  struct Inner { void inner() { . } };
+}
