@@ -53,6 +53,17 @@ pageTest("a typed split is taken, or refused with the nearest that would do", as
   await page.getByText("No problems found.").waitFor();
 });
 
+pageTest("a layer norm's strategy is picked, and Why explains it", async (page) => {
+  await openExample(page, "Start from nothing");
+  await setModelText(page, "g (float[2, 768] x, float[768] s) => (y) { y = LayerNormalization (x, s) }");
+  await fill(page, "Tile count", 16);
+  await select(page, "y");
+  const planned = await cycles(page);
+  await page.getByLabel("strategy of y").selectOption("pieces");
+  await page.getByText("Each row is cut over 8 tiles.").waitFor();
+  assert.ok((await cycles(page)) < planned);
+});
+
 pageTest("Tune lists its gains, and they add up to the header's", async (page) => {
   await openExample(page, "A transformer block");
   const planned = await cycles(page);

@@ -1,6 +1,5 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
-use super::parallel;
 use super::pattern::{Block, Pattern};
 use super::{Access, Action, ComputeSet, Contents, Plan, Resident, StepCost};
 use super::{Variable, VariableId, View};
@@ -8,8 +7,6 @@ use super::{Variable, VariableId, View};
 use crate::limits;
 use crate::numeric::{Array, Buffer};
 use crate::prelude::*;
-
-const MOST_PACKED_AT_ONCE: u64 = 10 << 20;
 
 /// How the vertices of a compute set reach one operand.
 pub(super) enum Route {
@@ -48,42 +45,24 @@ impl Prepared {
     pub fn sharing(plan: &Plan, resident: &mut Resident) -> Result<Self> {
         limits::require_host_room("running this plan", plan.memory.peak_host_bytes)?;
         let empty = Arc::<Buffer>::default();
-        let numbered = (0..).map(VariableId).zip(&plan.variables);
-        let kept: Vec<_> =
-            numbered.map(|(id, variable)| (id, variable, resident.find(variable))).collect();
-        let buffer = |(id, variable, kept): &(VariableId, &Variable, Option<Arc<Buffer>>)| match (
-            &variable.contents,
-            kept,
-        ) {
-            (Contents::Constant(..), Some(buffer)) => Ok(buffer.clone()),
-            (Contents::Constant(weight, view), None) => {
+        let buffer = |(id, variable): (u32, &Variable)| match &variable.contents {
+            Contents::Constant(..) if let Some(buffer) = resident.find(variable) => Ok(buffer),
+            Contents::Constant(weight, view) => {
                 let values = weight
                     .read()
                     .and_then(|values| Buffer::require_room(values.ty().bytes()).map(|()| values));
                 let values = values
                     .map_err(|fault| fault.about(format!("the constant `{}`", variable.name)))?;
-                Ok(packed(&values, view, *id))
+                let buffer = packed(&values, view, VariableId(id));
+                resident.keep(variable, &buffer);
+                Ok(buffer)
             }
-            (Contents::State, _) => Buffer::try_zeroed(variable.bytes() as usize)
+            Contents::State => Buffer::try_zeroed(variable.bytes() as usize)
                 .map(Arc::new)
                 .map_err(|fault| fault.about(format!("the state `{}`", variable.name))),
             _ => Ok(empty.clone()),
         };
-        let mut buffers = Vec::with_capacity(kept.len());
-        // Each weight is held twice while it is packed, so only small ones are packed at once.
-        let is_small = |own: &(_, &Variable, _)| own.1.bytes() <= MOST_PACKED_AT_ONCE;
-        for lot in kept.chunk_by(|a, b| is_small(a) && is_small(b)) {
-            let is_heavy = plan.memory.peak_host_bytes > MOST_PACKED_AT_ONCE;
-            for packed in parallel::map(lot, is_heavy, buffer) {
-                buffers.push(packed?);
-            }
-        }
-        let constants = plan
-            .variables
-            .iter()
-            .zip(&buffers)
-            .filter(|own| matches!(own.0.contents, Contents::Constant(..)));
-        constants.for_each(|(variable, buffer)| resident.keep(variable, buffer));
+        let buffers = (0..).zip(&plan.variables).map(buffer).collect::<Result<_>>()?;
 
         let moves = plan.steps.iter().zip(&plan.costs).map(|(step, cost)| match &step.action {
             Action::Execute(set) => {
