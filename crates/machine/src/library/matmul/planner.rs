@@ -27,6 +27,19 @@ pub struct Partition {
     estimate: Estimate,
 }
 
+/// Whether a product has the whole machine, and that has ample room for the program.
+fn has_room_to_choose(builder: &Builder) -> bool {
+    let target = builder.target();
+    builder.tiles.len() == target.tiles() as usize && builder.enough_ipus <= target.ipus()
+}
+
+/// Splits that spare the links need more memory, so where that is short the tiles count as one IPU.
+fn costed_on(builder: &Builder) -> Target {
+    let target = *builder.target();
+    let as_one = target.resized(1, target.tiles()).ok();
+    as_one.filter(|_| !has_room_to_choose(builder)).unwrap_or(target)
+}
+
 struct Search<'a> {
     builder: &'a Builder,
     sizes: [usize; 4],
@@ -40,15 +53,19 @@ impl Search<'_> {
         g * (m * k + k * n + m * n) * self.precision.input.size() as u64
     }
 
-    /// The links are slow, so a product that has the machine to itself may do better on some of its IPUs.
+    /// Whole chips would gain less than their links cost, so no more are taken than the program needs.
+    /// Parts of chips may gain more.
     fn tile_counts(&self) -> Vec<usize> {
-        let target = self.builder.target();
-        let all = self.builder.tiles.len();
-        let doubling =
-            core::iter::successors(Some(self.builder.enough_ipus), |ipus| Some(2 * ipus));
-        let fewer = doubling.take_while(|&ipus| ipus < target.ipus());
-        let fewer = fewer.filter(|_| all == target.tiles() as usize);
-        fewer.map(|ipus| ipus as usize * target.tiles_per_ipu() as usize).chain([all]).collect()
+        let (target, all) = (self.builder.target(), self.builder.tiles.len());
+        if !has_room_to_choose(self.builder) {
+            return vec![all];
+        }
+        let enough = (self.builder.enough_ipus * target.tiles_per_ipu()) as usize;
+        let doubled = |&tiles: &usize| {
+            let more = all.min(2 * tiles);
+            (tiles < all && more <= target.chip().tiles as usize).then_some(more)
+        };
+        core::iter::successors(Some(enough), doubled).collect()
     }
 
     /// Each pass takes `each` indices of the serial axis.
@@ -58,7 +75,7 @@ impl Search<'_> {
 
     fn try_on(&mut self, tiles: usize, serial_axis: usize, each: usize) {
         let precision = self.precision;
-        let target = self.builder.target();
+        let target = &costed_on(self.builder);
         let chip = target.chip();
         let k_grain = precision.k_grain();
         let lanes = precision.input.vector_width().min(4);
@@ -156,7 +173,7 @@ impl Partition {
         let block = core::array::from_fn(|axis| sizes[axis].div_ceil(parts[axis]));
         let actual = core::array::from_fn(|axis| sizes[axis].div_ceil(block[axis]));
         let grid = Grid { sizes, block, parts: actual, precision, first_tile: 0 };
-        let found = Self::costed(builder.target(), grid, serial_axis, whole[serial_axis]);
+        let found = Self::costed(&costed_on(builder), grid, serial_axis, whole[serial_axis]);
         if actual != parts || found.passes().count() != split.passes {
             let [g, m, k, n] = whole;
             let fault =
