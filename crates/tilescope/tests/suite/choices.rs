@@ -206,8 +206,8 @@ fn each_strategy_of_a_norm_gives_its_values() {
 
 #[test]
 fn more_ipus_never_slow_a_lone_product_down() {
-    let text = "g (float16[1024, 8192] a, float16[8192, 16384] b) => (y) { y = MatMul (a, b) }";
-    let cycles = [2, 3, 8, 64].map(|ipus| {
+    let text = "g (float16[256, 1024] a, float16[1024, 1024] b) => (y) { y = MatMul (a, b) }";
+    let cycles = [1, 2, 8, 64].map(|ipus| {
         let mut options = Options::default();
         options.target = Target::new("mk2", ipus, None).unwrap();
         report(&plan(text, options, &Inputs::new()).unwrap())["cycles"]["total"].as_u64().unwrap()
