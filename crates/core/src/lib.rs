@@ -18,6 +18,7 @@ pub use tilescope_machine::{diagnostic, ensure, error, library, limits, numeric,
 /// What `std`'s prelude would have supplied.
 mod prelude {
     pub use crate::diagnostic::{Diagnostic, Result};
+    pub use crate::tiles::{ByNode, ByStep, NodeId, StepId};
     pub use crate::{ensure, error};
     pub use alloc::string::{String, ToString};
     pub use alloc::sync::Arc;

@@ -200,7 +200,7 @@ fn test(native: &Shell, tools: &Tools) -> Result<()> {
     let firefox = tools::firefox()?;
     Ok(with_site(tools, |web| {
         let page_tests =
-            || cmd!(web, "node --test --test-concurrency=1").env("TILESCOPE", &command);
+            || cmd!(web, "node --test --test-concurrency=2").env("TILESCOPE", &command);
         page_tests().arg("tests/page/").env("TILESCOPE_BROWSER", "chromium").run()?;
         page_tests()
             .args(FIREFOX_TESTS)

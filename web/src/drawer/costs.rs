@@ -63,7 +63,7 @@ fn summed(rows: &[CostRow], grouping: Grouping) -> Vec<(&str, usize, CostRow)> {
         let name = match grouping {
             Grouping::Op => &row.owner.name,
             Grouping::Layer => row.layer.as_ref().unwrap_or(&row.owner.name),
-            Grouping::Type => row.owner.op_type.trim_end_matches("Inplace"),
+            Grouping::Type => &row.op_type,
         };
         let place = *places.entry(name).or_insert(sums.len());
         let Some((_, count, sum)) = sums.get_mut(place) else {

@@ -41,11 +41,11 @@ pub fn write_in_place(graph: &mut Graph, ports: &Ports, length: usize) -> Result
 /// The past may be cast or passed on as it is before it gets there.
 fn joining_node(
     graph: &Graph,
-    consumers: &[Vec<(usize, usize)>],
+    consumers: &[Vec<(NodeId, usize)>],
     mut past: ValueId,
     cache: &CachePort,
     length: usize,
-) -> Option<usize> {
+) -> Option<NodeId> {
     loop {
         let &[(index, 0)] = &consumers[past.index()][..] else { return None };
         let node = &graph.nodes[index];
@@ -83,9 +83,9 @@ pub fn fill_caches(
         let kept = cache_writes(&token.graph).find(|(write, _)| write.cache == cache.past);
         let (_, kept) = kept.expect("the token's pass writes each cache");
         let ty = TensorType::new(token.graph.ty(kept).dtype, cache.ty(length).shape);
-        let maker = graph.nodes.iter().position(|node| node.outputs.contains(&present));
+        let maker = graph.nodes.position(|node| node.outputs.contains(&present));
         // Right after its maker, so that the entries need not live to the end.
-        let later = graph.nodes.split_off(maker.map_or(0, |maker| maker + 1));
+        let later = graph.nodes.split_off(maker.map_or(NodeId::FIRST, |maker| maker + 1));
         let parent = graph.nodes.last().cloned();
         let mut names = 0;
         let mut e = Emitter::new(graph, parent.as_ref(), format!("{}/", cache.past), &mut names);
@@ -105,7 +105,7 @@ pub fn cache_writes(graph: &Graph) -> impl Iterator<Item = (&CacheWrite, ValueId
 
 /// After the passes: tells each write which part of its cache it has, and where another pass has put that.
 pub fn settle_caches(graph: &mut Graph, other: Option<&Compiled>) -> Result<()> {
-    for index in 0..graph.nodes.len() {
+    for index in graph.nodes.keys() {
         let node = &graph.nodes[index];
         let Some(mut write) = node.op_as::<CacheWrite>().cloned() else { continue };
         write.part = node.rank.part;
@@ -146,7 +146,7 @@ pub fn skip_earlier_logits(graph: &mut Graph) {
     for id in chain {
         graph[id].fact.shape.iter_mut().for_each(|shape| shape[1] = 1.into());
     }
-    let mut later = graph.nodes.split_off(product);
+    let mut later = graph.nodes.split_off(product).raw;
     let all = later[0].inputs[0];
     let count = graph.ty(all).shape[1];
     let mut names = 0;

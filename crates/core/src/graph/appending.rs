@@ -68,7 +68,7 @@ impl Draft for Appending<'_> {
             outputs,
             rank: Some(rank),
         };
-        self.graph.nodes.drain(kept..).map(emitted).collect()
+        self.graph.nodes.raw.drain(kept..).map(emitted).collect()
     }
 }
 

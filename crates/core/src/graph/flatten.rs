@@ -12,7 +12,7 @@ impl Graph {
     }
 
     fn append(&mut self, node: Node) {
-        let (index, op, operands) = (self.nodes.len(), node.op.clone(), node.inputs.clone());
+        let (index, op, operands) = (self.nodes.next_key(), node.op.clone(), node.inputs.clone());
         self.nodes.push(node);
         let Some(control) = op.as_control() else { return };
         for subgraph in &control.subgraphs {
@@ -36,7 +36,7 @@ impl Graph {
             }
             // In the order written, which decides layouts and which in-placing does not change.
             inner.ids().filter(|&id| !inner[id].is_captured).for_each(|id| _ = renumber(self, id));
-            let first = self.nodes.len();
+            let first = self.nodes.next_key();
             for node in &inner.nodes {
                 let mut node = Node { parent: Some(index), ..node.clone() };
                 node.inputs
@@ -50,7 +50,7 @@ impl Graph {
             let block = Block {
                 name: subgraph.name.clone(),
                 parameters,
-                nodes: first..self.nodes.len(),
+                nodes: first..self.nodes.next_key(),
                 results,
             };
             self.nodes[index].blocks.push(block);

@@ -37,7 +37,7 @@ pub struct Node {
     /// Consecutive ops that are kept on one IPU share a number.
     pub(crate) layer: Option<usize>,
     /// In a flattened graph: the While or If that it is in, and its own subgraphs.
-    pub parent: Option<usize>,
+    pub parent: Option<NodeId>,
     pub blocks: Vec<Block>,
 }
 
@@ -117,7 +117,7 @@ pub struct Block {
     pub name: String,
     /// The values that stand for carried operands, each with the operand's number.
     pub parameters: Vec<(ValueId, usize)>,
-    pub nodes: Range<usize>,
+    pub nodes: Range<NodeId>,
     pub results: Vec<ValueId>,
 }
 
@@ -137,7 +137,7 @@ pub struct Note {
 pub struct Graph {
     pub values: Vec<Value>,
     /// In an order in which they can run.
-    pub nodes: Vec<Node>,
+    pub nodes: ByNode<Node>,
     pub inputs: Vec<ValueId>,
     /// How many of the last inputs seed gradients.
     pub seeds: usize,
@@ -156,6 +156,7 @@ impl Graph {
     pub(crate) fn add_form(&mut self, of: ValueId, suffix: &str, fact: Fact) -> ValueId {
         let id = self.add_value(self[of].name.clone(), fact);
         self[id].stem = self[of].stem.clone();
+        self[id].subgraph = self[of].subgraph.clone();
         self[id].extend_name(suffix);
         id
     }
@@ -192,9 +193,9 @@ impl Graph {
     }
 
     /// For each value, the nodes that read it, in order, each with the operand's number.
-    pub fn consumers(&self) -> Vec<Vec<(usize, usize)>> {
+    pub fn consumers(&self) -> Vec<Vec<(NodeId, usize)>> {
         let mut consumers = vec![Vec::new(); self.values.len()];
-        for (index, node) in self.nodes.iter().enumerate() {
+        for (index, node) in self.nodes.iter_enumerated() {
             for (operand, id) in node.inputs.iter().enumerate() {
                 consumers[id.index()].push((index, operand));
             }
@@ -203,9 +204,9 @@ impl Graph {
     }
 
     /// For each value, the node that writes it.
-    pub fn producers(&self) -> Vec<Option<usize>> {
+    pub fn producers(&self) -> Vec<Option<NodeId>> {
         let mut producers = vec![None; self.values.len()];
-        for (index, node) in self.nodes.iter().enumerate() {
+        for (index, node) in self.nodes.iter_enumerated() {
             node.outputs.iter().for_each(|id| producers[id.index()] = Some(index));
         }
         producers

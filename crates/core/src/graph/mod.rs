@@ -40,5 +40,5 @@ pub use signature::{AttributeDef, AttributeKind, Port, Presence, Signature};
 pub(crate) use site::Body;
 pub use site::{Built, Rule, Site, Stop};
 pub use types::{Links, Types, trailing_links};
-pub use value::{Value, ValueId};
+pub use value::{Value, ValueId, gradient_name, seeded_output};
 pub use view_op::ViewOp;

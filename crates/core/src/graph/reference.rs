@@ -10,7 +10,7 @@ const MOST_EVALUATIONS: usize = 300_000;
 /// A graph's values, with every float held as a double.
 pub struct Reference {
     values: Vec<Option<Weight>>,
-    nodes_done: usize,
+    next: NodeId,
     /// The type in which a value is held, given its own.
     held: fn(DType) -> DType,
 }
@@ -26,7 +26,7 @@ impl Reference {
         for (id, input) in graph.inputs.iter().zip(inputs) {
             values[id.index()] = Some(input.clone().into());
         }
-        Self { values, nodes_done: 0, held: widened }
+        Self { values, next: NodeId::FIRST, held: widened }
     }
 
     /// A graph's outputs, with each value in its own type.
@@ -53,13 +53,13 @@ impl Reference {
 
     /// Evaluates the next node, and says whether there was one.
     pub fn advance(&mut self, graph: &Graph) -> Result<bool> {
-        let Some(node) = graph.nodes.get(self.nodes_done) else { return Ok(false) };
+        let Some(node) = graph.nodes.get(self.next) else { return Ok(false) };
         self.evaluate_next(graph, &mut { MOST_EVALUATIONS }).map_err(|fault| node.blame(fault))?;
         Ok(true)
     }
 
     fn evaluate_next(&mut self, graph: &Graph, fuel: &mut usize) -> Result<()> {
-        let node = &graph.nodes[self.nodes_done];
+        let node = &graph.nodes[self.next];
         let inputs =
             node.inputs.iter().map(|&id| self.read(graph, id)).collect::<Result<Vec<_>>>()?;
         let held = |ty: TensorType| TensorType::new((self.held)(ty.dtype), ty.shape).checked();
@@ -72,7 +72,7 @@ impl Reference {
             self.values[id.index()] = Some(result.into());
         }
         // A loop or branch has evaluated its own subgraphs, whose values are not kept.
-        self.nodes_done = node.blocks.last().map_or(self.nodes_done + 1, |block| block.nodes.end);
+        self.next = node.blocks.last().map_or(self.next + 1, |block| block.nodes.end);
         Ok(())
     }
 
@@ -85,7 +85,7 @@ impl Reference {
     fn outputs(mut self, graph: &Graph, fuel: &mut usize) -> Result<Vec<Array>> {
         let left = fuel.checked_sub(graph.nodes.len() + 1);
         *fuel = left.ok_or_else(|| error!("it is past the limit of the plain reference"))?;
-        while self.nodes_done < graph.nodes.len() {
+        while self.next < graph.nodes.next_key() {
             self.evaluate_next(graph, fuel)?;
         }
         graph.outputs.iter().map(|&(_, id)| self.read(graph, id)).collect()

@@ -13,12 +13,28 @@ impl ValueId {
     }
 }
 
+const GRADIENT_PREFIX: &str = "grad:";
+
+/// What users call the gradient of a tensor.
+pub fn gradient_name(tensor: &str) -> String {
+    format!("{GRADIENT_PREFIX}{tensor}")
+}
+
+/// The output that a user's input of this name would seed.
+pub fn seeded_output(input: &str) -> Option<&str> {
+    input.strip_prefix(GRADIENT_PREFIX)
+}
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Value {
     pub name: String,
     /// See [`Self::stem`].
     pub(crate) stem: Option<Arc<str>>,
+    /// What its name starts with, if it is in a loop or a branch.
+    pub(crate) subgraph: Arc<str>,
+    /// See [`Self::float_name`].
+    pub(crate) float_name: Option<Arc<str>>,
     pub fact: Fact,
     pub constant: Option<Weight>,
     /// The elements of a small integer tensor that is computed from symbolic shapes.
@@ -39,6 +55,22 @@ impl Value {
     /// The model's name for it. A tensor's narrow forms and its parts share that.
     pub fn stem(&self) -> &str {
         self.stem.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Its name within the loop or branch that it is in.
+    pub fn local_name(&self) -> &str {
+        self.name.strip_prefix(&*self.subgraph).unwrap_or(&self.name)
+    }
+
+    /// Its name in a plan without `half`.
+    pub fn float_name(&self) -> &str {
+        self.float_name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Tells it apart from its twin in float.
+    pub(crate) fn name_as_half(&mut self) {
+        self.float_name = Some(self.name.as_str().into());
+        self.extend_name("/half");
     }
 
     /// Tells it apart from another form of the same tensor.

@@ -45,8 +45,8 @@ pub trait Composite: Debug + Send + Sync + 'static {
         None
     }
 
-    fn lower(&self, _: &mut Lowering) -> Option<Vec<View>> {
-        None
+    fn lower(&self, _: &mut Lowering) -> Result<Option<Vec<View>>> {
+        Ok(None)
     }
 
     fn gradient(&self, _: &mut Backward) -> Option<Gradients> {
@@ -101,7 +101,7 @@ impl<T: Composite> Op for Defined<T> {
     }
 
     fn lower(&self, lowering: &mut Lowering) -> Result<Vec<View>> {
-        if let Some(views) = self.0.lower(lowering) {
+        if let Some(views) = self.0.lower(lowering)? {
             return Ok(views);
         }
         let Lowering { builder, inputs, name, .. } = lowering;
@@ -120,8 +120,8 @@ impl<T: Composite> Op for Defined<T> {
             graph.values.iter().map(|value| value.known().cloned().map(&mut constant)).collect();
         known.splice(..inputs.len(), inputs.iter().cloned().map(Some));
         let (consumers, producers) = (graph.consumers(), graph.producers());
-        let is_view = |node: usize| graph.nodes[node].op.as_view().is_some();
-        for (index, node) in graph.nodes.iter().enumerate() {
+        let is_view = |node: NodeId| graph.nodes[node].op.as_view().is_some();
+        for (index, node) in graph.nodes.iter_enumerated() {
             // A temporary of the definition's own can be overwritten by its last reader.
             let is_spent = |&operand: &usize| {
                 let (id, readers) =

@@ -9,6 +9,7 @@ use crate::graph::{
     Rule, Site, Types, ValueId, trailing_links,
 };
 use crate::library::elementwise::cast;
+use crate::library::rows::NormStrategy;
 use crate::library::rows::{RowWork, by_rows};
 use crate::library::{Function, norm};
 use crate::numeric::{DType, TensorType};
@@ -118,8 +119,21 @@ fn in_groups(site: &Site, groups: i64) -> Rule {
     ))
 }
 
-/// A norm over the axes from `axis` on, if it suits the vertex that takes whole rows.
-fn norm_by_rows(lowering: &mut Lowering, axis: usize, work: RowWork) -> Option<Vec<View>> {
+/// A norm over the axes from `axis` on. Nothing, if its rows are to stay where they lie.
+fn norm_by_rows(lowering: &mut Lowering, axis: usize, work: RowWork) -> Result<Option<Vec<View>>> {
+    let spread = NormStrategy::Spread.name();
+    match (in_row_vertices(lowering, axis, work), &lowering.builder.choice.strategy) {
+        (None, Some(name)) if name != spread => {
+            let fault = error!(
+                "it cannot work by {name}: that takes some rows of float or float16, with one scale for all, and gives no statistics"
+            );
+            Err(fault.with_hint(format!("the nearest that would do is {spread}")))
+        }
+        (views, _) => Ok(views),
+    }
+}
+
+fn in_row_vertices(lowering: &mut Lowering, axis: usize, work: RowWork) -> Option<Vec<View>> {
     let Lowering { builder, inputs, outputs: [result], name, .. } = lowering else { return None };
     let axes: Vec<_> = (axis..result.shape.len()).collect();
     let row = [vec![1; axis], result.shape[axis..].to_vec()].concat();
@@ -191,12 +205,12 @@ impl Composite for Norm {
             .collect()
     }
 
-    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+    fn lower(&self, lowering: &mut Lowering) -> Result<Option<Vec<View>>> {
         let work = RowWork::Norm { is_centred: true, epsilon: self.epsilon };
         if let Over::AxesFrom(axis) = self.over
-            && let Some(views) = norm_by_rows(lowering, axis, work)
+            && let Some(views) = norm_by_rows(lowering, axis, work)?
         {
-            return Some(views);
+            return Ok(Some(views));
         }
         let Lowering { builder, inputs, outputs, name, .. } = lowering;
         let (shape, axes) = self.geometry(inputs[0].shape());
@@ -213,13 +227,10 @@ impl Composite for Norm {
             inputs[1..].iter().map(|view| view.reshape(&self.parameter_shape(view.ty()))).collect();
         let y = norm::scale_and_shift(builder, &whitened, &parameters[0], parameters.get(1));
         let results = [y, statistics.mean, statistics.inverse_deviation];
-        Some(
-            results
-                .iter()
-                .zip(*outputs)
-                .map(|(view, ty)| cast(builder, name, view, ty.dtype).reshape(&ty.shape))
-                .collect(),
-        )
+        let typed = |(view, ty): (&View, &TensorType)| {
+            cast(builder, name, view, ty.dtype).reshape(&ty.shape)
+        };
+        Ok(Some(results.iter().zip(*outputs).map(typed).collect()))
     }
 
     fn links(&self, types: &Types, input: usize, output: usize) -> Links {
@@ -258,7 +269,7 @@ impl Composite for RmsNorm {
         vec![e.map_as(Function::Mul, &[whitened, inputs[1]], outputs[0].dtype)]
     }
 
-    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
+    fn lower(&self, lowering: &mut Lowering) -> Result<Option<Vec<View>>> {
         norm_by_rows(
             lowering,
             self.axis,

@@ -58,8 +58,8 @@ impl Softmax {
 }
 
 impl Composite for Softmax {
-    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
-        self.by_rows(lowering, false)
+    fn lower(&self, lowering: &mut Lowering) -> Result<Option<Vec<View>>> {
+        Ok(self.by_rows(lowering, false))
     }
 
     fn arithmetic(&self) -> Arithmetic {
@@ -107,8 +107,8 @@ impl Composite for GuardedSoftmax {
         vec![e.map(Where, &[is_lost, zero, shares])]
     }
 
-    fn lower(&self, lowering: &mut Lowering) -> Option<Vec<View>> {
-        self.0.by_rows(lowering, true)
+    fn lower(&self, lowering: &mut Lowering) -> Result<Option<Vec<View>>> {
+        Ok(self.0.by_rows(lowering, true))
     }
 
     fn gradient(&self, e: &mut Backward) -> Option<Gradients> {

@@ -25,12 +25,12 @@ pub enum Hazard {
 
 pub struct Aliases<'a> {
     graph: &'a Graph,
-    producers: Vec<Option<usize>>,
-    consumers: Vec<Vec<(usize, usize)>>,
+    producers: Vec<Option<NodeId>>,
+    consumers: Vec<Vec<(NodeId, usize)>>,
     is_output: Vec<bool>,
     /// For each view op that has been opened: where its output's positions lie in each input.
-    sources: HashMap<usize, Vec<Pattern>>,
-    is_open: Vec<bool>,
+    sources: HashMap<NodeId, Vec<Pattern>>,
+    is_open: ByNode<bool>,
     /// How many more steps the current proposal may take.
     pub budget: usize,
 }
@@ -55,15 +55,15 @@ impl<'a> Aliases<'a> {
             node.inputs.iter().chain(&node.outputs).for_each(|id| is_output[id.index()] = true);
         }
         let (producers, consumers, is_open) =
-            (graph.producers(), graph.consumers(), vec![false; graph.nodes.len()]);
+            (graph.producers(), graph.consumers(), ByNode::from(vec![false; graph.nodes.len()]));
         Self { graph, producers, consumers, is_output, sources: HashMap::new(), is_open, budget: 0 }
     }
 
-    pub fn set_open(&mut self, view_op: usize, is_open: bool) {
+    pub fn set_open(&mut self, view_op: NodeId, is_open: bool) {
         self.is_open[view_op] = is_open;
     }
 
-    pub fn makes_output(&self, node: usize) -> bool {
+    pub fn makes_output(&self, node: NodeId) -> bool {
         self.graph.nodes[node].outputs.iter().any(|id| self.is_output[id.index()])
     }
 
@@ -76,7 +76,7 @@ impl<'a> Aliases<'a> {
         Ok(())
     }
 
-    fn sources(&mut self, view_op: usize, input: usize) -> &Pattern {
+    fn sources(&mut self, view_op: NodeId, input: usize) -> &Pattern {
         let (graph, node) = (self.graph, &self.graph.nodes[view_op]);
         let sources =
             || node.op.as_view().map(|view| view.sources(&graph.types(node))).unwrap_or_default();
@@ -117,7 +117,7 @@ impl<'a> Aliases<'a> {
     }
 
     /// The other nodes that read elements which `writer` would destroy by overwriting an operand.
-    pub fn readers(&mut self, writer: usize, operand: usize) -> Result<Vec<usize>, Hazard> {
+    pub fn readers(&mut self, writer: NodeId, operand: usize) -> Result<Vec<NodeId>, Hazard> {
         let (nodes, mut readers) = (&self.graph.nodes, Vec::new());
         let mut pending = self.roots(nodes[writer].inputs[operand])?;
         while let Some((value, destroyed)) = pending.pop() {

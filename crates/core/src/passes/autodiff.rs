@@ -2,6 +2,7 @@
 //! each float input `X`.
 
 use crate::diagnostic::Refusal;
+use crate::graph::gradient_name;
 use crate::graph::{Backward, Emitter, Forward, Graph, Node, ValueId};
 use crate::library::Function;
 use crate::prelude::*;
@@ -12,6 +13,8 @@ struct Differentiator<'a> {
     /// The float values that depend on a float input.
     varying: HashSet<ValueId>,
     gradients: HashMap<ValueId, ValueId>,
+    /// What the new values' names start with.
+    prefix: String,
     /// Numbers the new values.
     count: usize,
 }
@@ -19,19 +22,20 @@ struct Differentiator<'a> {
 pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
     let is_float = |graph: &Graph, id| graph.ty(id).dtype.is_float();
     let inputs: Vec<_> = graph.inputs.iter().copied().filter(|&id| is_float(graph, id)).collect();
-    let (mut pending, outputs) = (graph.nodes.clone(), graph.outputs.clone());
+    let outputs = graph.outputs.clone();
+    let forward = graph.nodes.clone();
     let forward_values = graph.values.len();
     let mut pass = Differentiator {
         graph,
         varying: inputs.iter().copied().collect(),
         gradients: HashMap::new(),
+        prefix: String::new(),
         count: 0,
     };
-    pass.spread_variation(&pending);
+    pass.spread_variation(&forward.raw);
     for (name, output) in outputs {
         if is_float(pass.graph, output) {
-            let seed =
-                pass.graph.add_value(format!("grad:{name}"), pass.graph[output].fact.clone());
+            let seed = pass.graph.add_value(gradient_name(&name), pass.graph[output].fact.clone());
             pass.graph[seed].sharded = pass.graph[output].sharded;
             pass.graph.inputs.push(seed);
             pass.graph.seeds += 1;
@@ -40,8 +44,12 @@ pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
     }
 
     let (first_computed, mut faults) = (pass.graph.values.len(), Vec::new());
-    while let Some(node) = pending.pop() {
-        faults.extend(pass.visit(&node, &mut pending).err());
+    for node in forward.into_iter().rev() {
+        pass.prefix = format!("{}/grad", node.name);
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            faults.extend(pass.visit(&node, &mut pending).err());
+        }
     }
     if !faults.is_empty() {
         return Err(Refusal(faults));
@@ -50,13 +58,13 @@ pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
         let ty = pass.graph.ty(input);
         let gradient =
             pass.gradients.get(&input).copied().unwrap_or_else(|| pass.emitter(None).zeros(&ty));
-        pass.graph.outputs.push((format!("grad:{}", pass.graph[input].name), gradient));
+        pass.graph.outputs.push((gradient_name(&pass.graph[input].name), gradient));
     }
     for id in pass.graph.ids().take(forward_values).collect::<Vec<_>>().into_iter().rev() {
         if let Some(&gradient) =
             pass.gradients.get(&id).filter(|gradient| gradient.index() >= first_computed)
         {
-            pass.graph[gradient].name = format!("grad:{}", pass.graph[id].name);
+            pass.graph[gradient].name = gradient_name(&pass.graph[id].name);
         }
     }
     let Graph { nodes, values, .. } = pass.graph;
@@ -72,9 +80,7 @@ pub fn differentiate(graph: &mut Graph) -> Result<(), Refusal> {
 
 impl Differentiator<'_> {
     fn emitter<'a>(&'a mut self, parent: Option<&'a Node>) -> Emitter<'a> {
-        let prefix = parent.map_or("grad".into(), |parent| {
-            format!("{}/grad", parent.name.split("/grad").next().unwrap_or(""))
-        });
+        let prefix = if parent.is_some() { self.prefix.clone() } else { "grad".into() };
         Emitter::new(self.graph, parent, prefix, &mut self.count)
     }
 
@@ -114,12 +120,13 @@ impl Differentiator<'_> {
             Some(gradients) => (node.inputs.clone(), gradients),
             None => {
                 // Its definition is computed again, and differentiated in its place.
-                let (first, types) = (self.graph.nodes.len(), self.graph.types(node));
+                let first = self.graph.nodes.next_key();
+                let types = self.graph.types(node);
                 let results =
                     node.op.definition(&mut self.emitter(Some(node)), &node.inputs, &types.outputs);
                 let results =
                     results.ok_or_else(|| node.blame(error!("this op has no gradient")))?;
-                let spelled_out = self.graph.nodes[first..].to_vec();
+                let spelled_out = self.graph.nodes[first..].raw.to_vec();
                 self.spread_variation(&spelled_out);
                 pending.extend(spelled_out);
                 (results, seeds)

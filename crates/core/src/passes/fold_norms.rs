@@ -12,8 +12,8 @@ use crate::prelude::*;
 pub fn fold_norms(graph: &mut Graph) {
     let consumers = graph.consumers();
     let producers = graph.producers();
-    let mut is_folded = vec![false; graph.nodes.len()];
-    for (index, is_folded) in is_folded.iter_mut().enumerate() {
+    let mut is_folded = ByNode::from(vec![false; graph.nodes.len()]);
+    for (index, is_folded) in is_folded.iter_mut_enumerated() {
         let norm = graph.nodes[index].clone();
         let Some(Defined(BatchNorm { epsilon, training: false, .. })) = norm.op_as() else {
             continue;

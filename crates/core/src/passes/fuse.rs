@@ -30,15 +30,15 @@ struct Whitened {
 
 struct Matcher<'a> {
     graph: &'a Graph,
-    producers: Vec<Option<usize>>,
+    producers: Vec<Option<NodeId>>,
 }
 
 pub fn fuse(graph: &mut Graph) {
     let (matcher, consumers) = (Matcher { graph, producers: graph.producers() }, graph.consumers());
     let outputs: BTreeSet<_> = graph.outputs.iter().map(|&(_, id)| id).collect();
-    let (mut absorbed, mut found) = (BTreeSet::<usize>::new(), Vec::new());
+    let (mut absorbed, mut found) = (BTreeSet::<NodeId>::new(), Vec::new());
     // From the end, so that a norm takes in its scale and bias.
-    for (index, node) in graph.nodes.iter().enumerate().rev() {
+    for (index, node) in graph.nodes.iter_enumerated().rev() {
         let (&[result], false) = (&node.outputs[..], absorbed.contains(&index)) else { continue };
         let Some(fused) = matcher
             .layer_norm(result)
@@ -49,7 +49,7 @@ pub fn fuse(graph: &mut Graph) {
             continue;
         };
         let parts = matcher.parts(index, &fused.inputs);
-        let is_private = |&part: &usize| {
+        let is_private = |&part: &NodeId| {
             let id = graph.nodes[part].outputs[0];
             part == index
                 || (!outputs.contains(&id)
@@ -61,7 +61,7 @@ pub fn fuse(graph: &mut Graph) {
             found.push((index, parts.len(), keeps_float, fused));
         }
     }
-    for (index, node) in core::mem::take(&mut graph.nodes).into_iter().enumerate() {
+    for (index, node) in core::mem::take(&mut graph.nodes).into_iter_enumerated() {
         let Some((_, count, keeps_float, Fused { op_type, op, mut inputs })) =
             found.pop_if(|found| found.0 == index)
         else {
@@ -88,7 +88,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// The nodes between some inputs and a last node.
-    fn parts(&self, last: usize, inputs: &[ValueId]) -> BTreeSet<usize> {
+    fn parts(&self, last: NodeId, inputs: &[ValueId]) -> BTreeSet<NodeId> {
         let (mut parts, mut pending) = (BTreeSet::from([last]), vec![last]);
         while let Some(node) = pending.pop() {
             let inner = self.graph.nodes[node].inputs.iter().filter(|id| !inputs.contains(id));

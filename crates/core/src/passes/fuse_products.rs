@@ -14,9 +14,9 @@ pub fn fuse_products(graph: &mut Graph) {
     let consumers = graph.consumers();
     let mut is_output = vec![false; graph.values.len()];
     graph.outputs.iter().for_each(|(_, id)| is_output[id.index()] = true);
-    let mut nodes: Vec<_> = core::mem::take(&mut graph.nodes).into_iter().map(Some).collect();
-    let mut is_fused = vec![false; nodes.len()];
-    for first in 0..nodes.len() {
+    let mut nodes: ByNode<_> = core::mem::take(&mut graph.nodes).into_iter().map(Some).collect();
+    let mut is_fused = ByNode::from(vec![false; nodes.len()]);
+    for first in nodes.keys() {
         let Some(node) = nodes[first].as_ref().filter(|_| !is_fused[first]) else { continue };
         let Some(mut product) = FusedProduct::like(graph, node) else { continue };
         let mut node = node.clone();

@@ -19,15 +19,14 @@ struct Placer<'a> {
     /// Values that open views join form a family. This leads towards its head.
     family: Vec<usize>,
     /// For each head: the ops that overwrite a member, each with the operand's number.
-    writers: Vec<Vec<(usize, usize)>>,
+    writers: Vec<Vec<(NodeId, usize)>>,
 }
 
 pub fn place_in_place(graph: &mut Graph) {
-    let priority = |index: usize| {
+    let priority = |index: NodeId| {
         graph.nodes[index].op.as_view().map_or(WRITER_PRIORITY, |view| view.priority())
     };
-    let mut proposals: Vec<_> =
-        (0..graph.nodes.len()).filter(|&index| priority(index) > 0).collect();
+    let mut proposals: Vec<_> = graph.nodes.keys().filter(|&index| priority(index) > 0).collect();
     proposals.sort_by_key(|&index| core::cmp::Reverse((priority(index), index)));
     let mut placer = Placer {
         graph,
@@ -61,7 +60,7 @@ impl Placer<'_> {
     }
 
     /// The operand that the node may work on in place, and why each earlier proposal was refused.
-    fn propose(&mut self, index: usize) -> (Option<usize>, Vec<String>) {
+    fn propose(&mut self, index: NodeId) -> (Option<usize>, Vec<String>) {
         let (node, mut refusals) = (&self.graph.nodes[index], Vec::new());
         let edges = node.inputs.len()
             + node.outputs.iter().map(|&id| self.aliases.reader_count(id)).sum::<usize>();
@@ -85,7 +84,7 @@ impl Placer<'_> {
         (None, refusals)
     }
 
-    fn open_view(&mut self, index: usize) -> Result<(), String> {
+    fn open_view(&mut self, index: NodeId) -> Result<(), String> {
         let node = &self.graph.nodes[index];
         let mut heads: Vec<_> =
             node.inputs.iter().chain(&node.outputs).map(|&id| self.head(id)).collect();
@@ -109,7 +108,7 @@ impl Placer<'_> {
     }
 
     /// Orders each write after its readers, or changes nothing and says which write is unsafe.
-    fn admit(&mut self, writers: &[(usize, usize)]) -> Result<(), (usize, String)> {
+    fn admit(&mut self, writers: &[(NodeId, usize)]) -> Result<(), (NodeId, String)> {
         let outcome = writers.iter().try_for_each(|&(writer, operand)| {
             self.guard(writer, operand).map_err(|cause| (writer, cause))
         });
@@ -121,10 +120,10 @@ impl Placer<'_> {
         outcome
     }
 
-    fn guard(&mut self, writer: usize, operand: usize) -> Result<(), String> {
+    fn guard(&mut self, writer: NodeId, operand: usize) -> Result<(), String> {
         let graph = self.graph;
         let op =
-            |index: usize| format!("{} `{}`", graph.nodes[index].op_type, graph.nodes[index].name);
+            |index: NodeId| format!("{} `{}`", graph.nodes[index].op_type, graph.nodes[index].name);
         let readers = self.aliases.readers(writer, operand).map_err(|hazard| match hazard {
             Hazard::Repeats => {
                 "some elements occur more than once, so they would be written twice".into()

@@ -10,9 +10,9 @@ pub fn find_layers(graph: &mut Graph) {
     let consumers = graph.consumers();
     let mut is_activation = vec![false; graph.values.len()];
     // How many activations each node is the last to read.
-    let mut dying = vec![0; graph.nodes.len()];
+    let mut dying = ByNode::from(vec![0; graph.nodes.len()]);
     let (mut live, mut has_weights, mut cut, mut starts) = (0, false, None, Vec::new());
-    for (index, node) in graph.nodes.iter().enumerate() {
+    for (index, node) in graph.nodes.iter_enumerated() {
         if has_weights && live <= 1 {
             cut = Some(index);
         }
@@ -31,7 +31,7 @@ pub fn find_layers(graph: &mut Graph) {
         }
         live -= dying[index];
     }
-    for (index, node) in graph.nodes.iter_mut().enumerate() {
+    for (index, node) in graph.nodes.iter_mut_enumerated() {
         node.layer = Some(starts.partition_point(|&start| start <= index));
     }
 }

@@ -22,7 +22,7 @@ pub use fold_norms::fold_norms;
 pub use fp8::{convert_to_fp8, fp8_scale};
 pub use fuse::fuse;
 pub use fuse_products::fuse_products;
-pub use half::{HalfSettings, KeptInFloat, TWIN_SUFFIX, convert_to_half};
+pub use half::{HalfSettings, KeptInFloat, convert_to_half};
 pub use in_place::place_in_place;
 pub use layers::find_layers;
 pub use schedule::shard_by_shard;

@@ -54,10 +54,10 @@ fn keeper(
 }
 
 /// Adds each node after the one of its number.
-fn insert(graph: &mut Graph, mut added: Vec<(usize, Node)>) {
+fn insert(graph: &mut Graph, mut added: Vec<(NodeId, Node)>) {
     added.sort_by_key(|&(after, _)| after);
     let mut added = added.into_iter().peekable();
-    for (index, node) in core::mem::take(&mut graph.nodes).into_iter().enumerate() {
+    for (index, node) in core::mem::take(&mut graph.nodes).into_iter_enumerated() {
         graph.nodes.push(node);
         graph.nodes.extend(core::iter::from_fn(|| Some(added.next_if(|own| own.0 == index)?.1)));
     }
@@ -73,7 +73,7 @@ pub fn accumulate(graph: &mut Graph, outputs: &[usize]) {
         let mut leaves = vec![(graph.outputs[output].1, None)];
         for across in [Across::Replicas, Across::Parts] {
             for (id, reader) in core::mem::take(&mut leaves) {
-                let combines = |&node: &usize| {
+                let combines = |&node: &NodeId| {
                     graph.nodes[node].op_as::<Collective>().is_some_and(|own| own.across == across)
                 };
                 let Some(node) = producers[id.index()].filter(combines) else {
@@ -86,7 +86,7 @@ pub fn accumulate(graph: &mut Graph, outputs: &[usize]) {
             }
         }
         for (number, (id, reader)) in leaves.into_iter().enumerate() {
-            let Some(last) = graph.nodes.len().checked_sub(1) else { continue };
+            let Some(last) = graph.nodes.last_key() else { continue };
             // A gradient that no node makes is a seed, which is there from the start.
             let after = producers[id.index()].unwrap_or(last);
             let parent = Node { rank: homes[id.index()], ..graph.nodes[after].clone() };
@@ -111,9 +111,9 @@ pub fn recompute(graph: &mut Graph, by_default: bool) {
     let last = last_stage(graph);
     let is_varying = varying(graph);
     let mut needed = hashbrown::HashSet::<(ValueId, u32)>::new();
-    let mut first_gradient = HashMap::<u32, usize>::new();
+    let mut first_gradient = HashMap::<u32, NodeId>::new();
     let mut again = Vec::new();
-    for (index, node) in graph.nodes.iter().enumerate().rev().filter(|(_, node)| stage(node) < last)
+    for (index, node) in graph.nodes.iter_enumerated().rev().filter(|(_, node)| stage(node) < last)
     {
         let is_dealt =
             node.op_as::<Collective>().is_some_and(|own| matches!(own.kind, Kind::Deal(_)));
@@ -171,10 +171,10 @@ pub fn stash(graph: &mut Graph) {
     let producers = graph.producers();
     let seeds = graph.inputs[graph.inputs.len() - graph.seeds..].to_vec();
     let follows_seed = graph.following(seeds, |_| true);
-    let mut first_of_stage = HashMap::<u32, usize>::new();
+    let mut first_of_stage = HashMap::<u32, NodeId>::new();
     let mut stashed = HashMap::<(ValueId, u32, Rank), ValueId>::new();
     let mut added = Vec::new();
-    for index in 0..graph.nodes.len() {
+    for index in graph.nodes.keys() {
         let reader = graph.nodes[index].clone();
         let stage = stage(&reader);
         let first = *first_of_stage.entry(stage).or_insert(index);
@@ -199,7 +199,7 @@ pub fn stash(graph: &mut Graph) {
                         ..keeper(graph, "Stash", Stash { places }, id, name, &reader)
                     };
                     let kept = node.outputs[0];
-                    added.push((producer.unwrap_or(0).max(first), node));
+                    added.push((producer.unwrap_or(first).max(first), node));
                     kept
                 });
         }

@@ -4,8 +4,8 @@ use crate::graph::Graph;
 use crate::prelude::*;
 
 /// Puts the nodes in the order of their numbers in `order`.
-pub fn reorder(graph: &mut Graph, order: &[usize]) {
-    let mut nodes: Vec<_> = core::mem::take(&mut graph.nodes).into_iter().map(Some).collect();
+pub fn reorder(graph: &mut Graph, order: &[NodeId]) {
+    let mut nodes: ByNode<_> = core::mem::take(&mut graph.nodes).into_iter().map(Some).collect();
     graph.nodes = order.iter().filter_map(|&index| nodes[index].take()).collect();
 }
 
@@ -13,9 +13,9 @@ pub fn reorder(graph: &mut Graph, order: &[usize]) {
 /// shard runs when it is first needed.
 pub fn shard_by_shard(graph: &mut Graph) {
     let (nodes, producers) = (&graph.nodes, graph.producers());
-    let mut roots: Vec<_> = (0..nodes.len()).collect();
-    roots.sort_by_key(|&index| nodes[index].shard.unwrap_or(usize::MAX));
-    let (mut order, mut seen) = (Vec::new(), vec![false; nodes.len()]);
+    let mut roots: Vec<_> = nodes.keys().collect();
+    roots.sort_by_key(|&index| (nodes[index].shard.is_none(), nodes[index].shard));
+    let (mut order, mut seen) = (Vec::new(), ByNode::from(vec![false; nodes.len()]));
     let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, false)).collect();
     while let Some((index, inputs_done)) = pending.pop() {
         if inputs_done {
@@ -36,18 +36,18 @@ pub fn shard_by_shard(graph: &mut Graph) {
 
 pub enum Conflict {
     /// This node, which would have to come first, depends on the other.
-    Cycle(usize),
-    TooFar(usize),
+    Cycle(NodeId),
+    TooFar(NodeId),
 }
 
 /// A valid order that is mended as constraints are added, by Pearce and Kelly's method.
 pub struct Schedule {
-    place: Vec<usize>,
-    later: Vec<Vec<usize>>,
-    earlier: Vec<Vec<usize>>,
+    place: ByNode<usize>,
+    later: ByNode<Vec<NodeId>>,
+    earlier: ByNode<Vec<NodeId>>,
     /// What to undo: constraints, and the places that nodes had.
-    added: Vec<(usize, usize)>,
-    moved: Vec<(usize, usize)>,
+    added: Vec<(NodeId, NodeId)>,
+    moved: Vec<(NodeId, usize)>,
 }
 
 impl Schedule {
@@ -55,16 +55,16 @@ impl Schedule {
     const MOST_MOVED: usize = 1024;
 
     pub fn new(graph: &Graph) -> Self {
-        let (count, producers) = (graph.nodes.len(), graph.producers());
-        let (later, earlier) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        let count = graph.nodes.len();
+        let producers = graph.producers();
         let mut schedule = Self {
             place: (0..count).collect(),
-            later,
-            earlier,
+            later: vec![Vec::new(); count].into(),
+            earlier: vec![Vec::new(); count].into(),
             added: Vec::new(),
             moved: Vec::new(),
         };
-        for (index, node) in graph.nodes.iter().enumerate() {
+        for (index, node) in graph.nodes.iter_enumerated() {
             node.inputs
                 .iter()
                 .filter_map(|id| producers[id.index()])
@@ -74,7 +74,7 @@ impl Schedule {
         schedule
     }
 
-    fn link(&mut self, first: usize, second: usize) {
+    fn link(&mut self, first: NodeId, second: NodeId) {
         self.later[first].push(second);
         self.earlier[second].push(first);
         self.added.push((first, second));
@@ -83,11 +83,11 @@ impl Schedule {
     /// The nodes reachable from `start` without leaving a range of places, in their order.
     fn reachable(
         &self,
-        start: usize,
-        edges: &[Vec<usize>],
+        start: NodeId,
+        edges: &ByNode<Vec<NodeId>>,
         places: &Range<usize>,
-    ) -> Option<Vec<usize>> {
-        let (mut found, mut pending) = (hashbrown::HashSet::<usize>::from([start]), vec![start]);
+    ) -> Option<Vec<NodeId>> {
+        let (mut found, mut pending) = (hashbrown::HashSet::<NodeId>::from([start]), vec![start]);
         while let Some(node) = pending.pop() {
             pending.extend(
                 edges[node]
@@ -103,7 +103,7 @@ impl Schedule {
         Some(found)
     }
 
-    pub fn require(&mut self, first: usize, second: usize) -> Result<(), Conflict> {
+    pub fn require(&mut self, first: NodeId, second: NodeId) -> Result<(), Conflict> {
         if self.place[first] > self.place[second] {
             let between = self.place[second]..self.place[first] + 1;
             let delayed =
@@ -140,8 +140,8 @@ impl Schedule {
         }
     }
 
-    pub fn order(&self) -> Vec<usize> {
-        let mut order: Vec<_> = (0..self.place.len()).collect();
+    pub fn order(&self) -> Vec<NodeId> {
+        let mut order: Vec<_> = self.place.keys().collect();
         order.sort_unstable_by_key(|&node| self.place[node]);
         order
     }

@@ -23,9 +23,9 @@ struct Spreader<'a> {
     /// The axis along which each is made.
     cuts: Vec<Option<usize>>,
     follows_batch: Vec<bool>,
-    producers: Vec<Option<usize>>,
+    producers: Vec<Option<NodeId>>,
     homes: Vec<Rank>,
-    old: &'a [Node],
+    old: &'a ByNode<Node>,
     /// Each rank's share of a value, cut along an axis or whole.
     forms: HashMap<(ValueId, Option<usize>), Vec<ValueId>>,
     /// They go first, so that their gradients come last.
@@ -83,7 +83,7 @@ pub fn spread(graph: &mut Graph, across: Across, ranks: usize, batched: &[ValueI
     old.iter().for_each(|node| spreader.add(node));
     spreader.join_outputs();
     let deals = spreader.deals;
-    graph.nodes.splice(..0, deals);
+    graph.nodes.raw.splice(..0, deals);
     // That a rank's copy is not needed is worth no note.
     let notes = graph.notes.len();
     super::tidy::remove_dead_ops(graph);
@@ -295,7 +295,7 @@ impl Spreader<'_> {
     }
 
     /// A cast or a transpose of weights is made again from their parts, so that no rank holds them whole.
-    fn cut_sooner(&mut self, producer: usize, axis: usize) -> bool {
+    fn cut_sooner(&mut self, producer: NodeId, axis: usize) -> bool {
         let node = &self.old[producer];
         let (&[source], &[result]) = (&node.inputs[..], &node.outputs[..]) else { return false };
         let shape = self.graph.ty(source).shape;

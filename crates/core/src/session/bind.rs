@@ -4,6 +4,7 @@ use super::options::matches;
 use super::{Inputs, Options, streaming};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
+use crate::graph::seeded_output;
 use crate::graph::{Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import};
 use crate::numeric::{Array, Buffer, DType, Generator, Number, Overflow, TensorType, Weight};
 use crate::prelude::*;
@@ -26,8 +27,7 @@ fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
 pub fn no_such_input(name: &str, model: &Model, given: &Inputs) -> Diagnostic {
     let names = model.graph.inputs.iter().map(|input| &input.name);
     let unfilled = names.clone().filter(|name| !given.contains_key(*name)).map(String::as_str);
-    let seeds =
-        model.graph.outputs.iter().any(|output| name.strip_prefix("grad:") == Some(&output.name));
+    let seeds = model.graph.outputs.iter().any(|output| seeded_output(name) == Some(&output.name));
     let hint = match nearest(name, unfilled)
         .or_else(|| nearest(name, names.clone().map(String::as_str)))
     {
@@ -141,7 +141,7 @@ impl<'a> Bound<'a> {
                     .graph
                     .outputs
                     .iter()
-                    .any(|output| name.strip_prefix("grad:") == Some(&output.name))
+                    .any(|output| seeded_output(name) == Some(&output.name))
         };
         for name in inputs.keys().filter(|name| !names.contains(name.as_str()) && !is_seed(name)) {
             diagnostics.push(no_such_input(name, model, inputs));

@@ -14,11 +14,11 @@ impl Compiled {
         options: &Options,
         state: &Resident,
     ) -> Result<()> {
-        let is_cast = |&node: &usize| match self.graph.nodes[node].inputs[..] {
+        let is_cast = |&node: &NodeId| match self.graph.nodes[node].inputs[..] {
             [_, scale] => self.graph[scale].is_calibrated,
             _ => false,
         };
-        let casts: Vec<_> = (0..self.graph.nodes.len()).filter(is_cast).collect();
+        let casts: Vec<_> = self.graph.nodes.keys().filter(is_cast).collect();
         let has_state = self.graph.nodes.iter().any(|node| node.op.keeps_state());
         if casts.is_empty() || (!has_state && self.calibrated_on.as_deref() == Some(values)) {
             return Ok(());

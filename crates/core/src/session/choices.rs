@@ -116,25 +116,6 @@ fn check_one(choice: &NodeChoice, nodes: &[&Node]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a norm's strategy that its planner, which has `taken` another way, was never asked about.
-pub fn check_heeded(asked: &Choices, taken: &Choices, graph: &Graph) -> Result<()> {
-    let spread = NormStrategy::Spread.name();
-    for node in graph.nodes.iter().filter(|node| node.op.planner() == Some(Planner::Norm)) {
-        let strategy = |table: &Choices| table.get(node.choice_name())?.strategy.clone();
-        if let Some(name) =
-            strategy(asked).filter(|name| name != spread && strategy(taken).is_none())
-        {
-            let fault = error!(
-                "it cannot work by {name}: that takes some rows of float or float16, with one scale for all, and gives no statistics"
-            );
-            return Err(
-                node.blame(fault.with_hint(format!("the nearest that would do is {spread}")))
-            );
-        }
-    }
-    Ok(())
-}
-
 /// What a node's planner is to be told: by the table, or else its attributes, or else the options.
 /// Its tiles are told apart.
 pub fn for_planner(options: &Options, graph: &Graph, node: &Node) -> NodeChoice {
@@ -219,8 +200,8 @@ pub fn taken(
         parts.entry(node.choice_name()).or_default().push(place);
     }
     for decision in decisions {
-        if let Some((node, taken)) = graph.nodes.get(decision.owner).zip(decision.taken.clone()) {
-            parts.entry(node.choice_name()).or_default().push(taken);
+        if let Some((node, taken)) = decision.owner.zip(decision.taken.clone()) {
+            parts.entry(graph.nodes[node].choice_name()).or_default().push(taken);
         }
     }
     let merged = |(name, all): (&str, Vec<NodeChoice>)| {

@@ -1,5 +1,5 @@
 use super::choices;
-use super::lower::{Lowered, host_values, lower};
+use super::lower::{Guest, Lowered, host_values, lower};
 use super::options::{Choices, Options};
 use super::placement::{Place, is_dealt, place};
 use crate::graph::{Graph, Node, ValueId};
@@ -9,26 +9,18 @@ use crate::passes::pipeline::{last_stage, pipeline_stage};
 use crate::prelude::*;
 use crate::tiles::{Memo, Pipeline, Plan, Prepared, Resident, Role, Run, Tally, Target, View};
 
-/// A node that runs in another's steps, on tiles of its own.
-pub(super) struct Guest {
-    pub node: usize,
-    pub host: usize,
-    tiles: Range<u32>,
-}
-
 /// A rewritten graph, with its subgraphs in line, and its plan for one target.
-/// A step's or variable's owner is a node's number.
 #[non_exhaustive]
 pub struct Compiled {
     pub graph: Graph,
     pub plan: Arc<Plan>,
     /// The steps of each node, with those of its subgraphs.
-    pub steps: Vec<Range<usize>>,
+    pub steps: ByNode<Range<StepId>>,
     pub(super) warnings: Vec<Diagnostic>,
     /// The warning that it does not fit.
     pub overflow: Option<Diagnostic>,
     views: Vec<Option<View>>,
-    ready: Vec<usize>,
+    ready: Vec<StepId>,
     pub(super) guests: Vec<Guest>,
     choices: Choices,
     /// The products that were planned again, more tightly, to make it fit.
@@ -55,25 +47,20 @@ impl Compiled {
         }
         choices::check(&options.choices, &graph)?;
         let places = place(&graph, options)?;
-        let Lowered { builder, views, ready, nodes, crossings, beside } =
+        let Lowered { builder, views, ready, nodes, crossings, guests } =
             lower(&graph, options, &places, rankings)?;
-        let (mut steps, in_place): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
+        let (mut steps, in_place): (ByNode<_>, Vec<_>) = nodes.into_iter().unzip();
         graph.nodes.iter_mut().zip(in_place).for_each(|(node, in_place)| node.in_place = in_place);
         let outputs =
             graph.outputs.iter().filter_map(|(_, id)| views[id.index()].clone()).collect();
         let mut plan = Plan::new(builder, outputs);
         plan.pipeline = pipeline(&graph, &steps, &crossings);
-        let guest = |node: usize| {
-            Some(Guest { node, host: places[node].leader?, tiles: places[node].tiles.clone() })
-        };
-        let guests: Vec<_> = beside.into_iter().filter_map(guest).collect();
         for &Guest { node, host, .. } in &guests {
             steps[node] = steps[if steps[node].is_empty() { host } else { node }].clone();
         }
 
         let tiles: Vec<_> = places.iter().map(|place| place.tiles.clone()).collect();
         let choices = choices::taken(&graph, &tiles, &plan.decisions, options);
-        choices::check_heeded(&options.choices, &choices, &graph)?;
         let starts = places.iter().map(|Place { stage, .. }| stage.start);
         let stages = starts.collect::<hashbrown::HashSet<_>>().len();
         let mut warnings = Vec::from_iter((!target.exists()).then(|| no_such_chip(target)));
@@ -141,16 +128,16 @@ impl Compiled {
     }
 
     /// The step before which a value is complete.
-    pub fn ready(&self, id: ValueId) -> usize {
+    pub fn ready(&self, id: ValueId) -> StepId {
         self.ready[id.index()]
     }
 
-    pub fn node_of_step(&self, step: usize) -> Option<&Node> {
+    pub fn node_of_step(&self, step: StepId) -> Option<&Node> {
         self.graph.nodes.get(self.plan.steps.get(step)?.owner)
     }
 
     /// The node for which a tile works in a step.
-    fn node_at(&self, step: usize, tile: u32) -> Option<&Node> {
+    fn node_at(&self, step: StepId, tile: u32) -> Option<&Node> {
         let is_there =
             |own: &&Guest| own.tiles.contains(&tile) && self.steps[own.host].contains(&step);
         let guest = self.guests.iter().find(is_there).map(|own| &self.graph.nodes[own.node]);
@@ -201,7 +188,7 @@ impl Compiled {
 
     /// What a run's vertices warned of, each placed at its op.
     pub fn warnings_of(&self, tally: &Tally) -> Vec<Diagnostic> {
-        let placed = |(step, warning): &(usize, Diagnostic)| {
+        let placed = |(step, warning): &(StepId, Diagnostic)| {
             Some(self.node_of_step(*step)?.blame(warning.clone()))
         };
         let mishaps = tally.log.mishaps.iter().filter_map(|(step, tile, mishap)| {
@@ -225,17 +212,23 @@ fn with_dealt(graph: &Graph, values: &[Array]) -> Result<Vec<Array>> {
 }
 
 /// `steps` has each node's, and `crossings` those that come from another stage.
-fn pipeline(graph: &Graph, steps: &[Range<usize>], crossings: &[usize]) -> Option<Pipeline> {
+fn pipeline(
+    graph: &Graph,
+    steps: &ByNode<Range<StepId>>,
+    crossings: &[StepId],
+) -> Option<Pipeline> {
     let micro_batches = Some(graph.parallelism.micro_batches as u64).filter(|&count| count > 1)?;
     let last = last_stage(graph);
-    let mut roles = Vec::new();
+    let mut roles = ByStep::new();
     for (node, steps) in graph.nodes.iter().zip(steps).filter(|(node, _)| node.parent.is_none()) {
         let stage = pipeline_stage(node, last);
-        roles.extend(steps.clone().map(|step| match crossings.binary_search(&step) {
-            _ if node.is_closing => Role::Closing,
-            Ok(_) => Role::Crossing(stage),
-            Err(_) => Role::Stage(stage),
-        }));
+        roles.extend(StepId::each(steps.clone()).map(
+            |step| match crossings.binary_search(&step) {
+                _ if node.is_closing => Role::Closing,
+                Ok(_) => Role::Crossing(stage),
+                Err(_) => Role::Stage(stage),
+            },
+        ));
     }
     Some(Pipeline { micro_batches, roles })
 }

@@ -5,7 +5,7 @@ use super::options::{Choices, Options};
 use crate::diagnostic::{byte_size, joined};
 use crate::graph::Graph;
 use crate::prelude::*;
-use crate::tiles::Memo;
+use crate::tiles::{Decision, Memo};
 
 const MOST_NAMED: usize = 4;
 const MOST_TRIES: usize = 4;
@@ -46,20 +46,21 @@ impl Compiled {
     fn tighten(&self, asked: &Choices, choices: &mut Choices) -> bool {
         let tile = self.plan.target.chip().bytes_per_tile;
         let step = tile / SHARE_STEPS;
-        let excess = |node: usize| {
+        let excess = |node: NodeId| {
             let needed = self.plan.memory.needed_by_step[self.steps[node].clone()].iter().max();
             needed.map_or(0, |needed| needed.saturating_sub(tile))
         };
         let mut is_changed = false;
         for decision in &self.plan.decisions {
-            let Some((split, taken)) = decision.choices.first().zip(decision.taken.as_ref()) else {
+            let Decision { owner: Some(owner), taken: Some(taken), .. } = decision else {
                 continue;
             };
-            let name = self.graph.nodes[decision.owner].choice_name();
+            let Some(split) = decision.choices.first() else { continue };
+            let name = self.graph.nodes[*owner].choice_name();
             let is_fixed = asked
                 .get(name)
                 .is_some_and(|own| own.split.is_some() || own.available_memory.is_some());
-            let excess = excess(decision.owner);
+            let excess = excess(*owner);
             if excess == 0 || is_fixed {
                 continue;
             }

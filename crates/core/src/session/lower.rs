@@ -16,32 +16,38 @@ const MOST_JOINS: usize = 32;
 
 /// The first op that was planned with some attributes, types and layouts.
 struct Outlined {
-    node: usize,
+    node: NodeId,
     fragment: Fragment,
     in_place: Option<usize>,
+}
+
+/// A node that runs in another's steps, on tiles of its own.
+pub struct Guest {
+    pub node: NodeId,
+    pub host: NodeId,
+    pub tiles: Range<u32>,
 }
 
 pub struct Lowered {
     pub builder: Builder,
     pub views: Vec<Option<View>>,
-    /// For each value: how many steps had been added when it was complete.
-    pub ready: Vec<usize>,
+    /// For each value: the step before which it is complete.
+    pub ready: Vec<StepId>,
     /// For each node: its steps, and whether it did work in place.
-    pub nodes: Vec<(Range<usize>, Option<usize>)>,
+    pub nodes: ByNode<(Range<StepId>, Option<usize>)>,
     /// The steps that bring an operand from another stage.
-    pub crossings: Vec<usize>,
-    /// The nodes that run in the steps of their [`Place::leader`].
-    pub beside: Vec<usize>,
+    pub crossings: Vec<StepId>,
+    pub guests: Vec<Guest>,
 }
 
 pub(super) struct Lowerer<'a> {
     pub graph: &'a Graph,
     pub options: &'a Options,
-    pub places: &'a [Place],
+    pub places: &'a ByNode<Place>,
     pub builder: Builder,
     /// Those of the stage, replica and part that is being lowered.
     pub stage_tiles: Range<u32>,
-    pub consumers: Vec<Vec<(usize, usize)>>,
+    pub consumers: Vec<Vec<(NodeId, usize)>>,
     /// The number of each value that the host gives.
     pub inputs: HashMap<ValueId, usize>,
     /// For an input or a weight, that of its first copy.
@@ -50,22 +56,20 @@ pub(super) struct Lowerer<'a> {
     pub sources: HashMap<(ValueId, Range<u32>), View>,
     /// Their bytes on each tile.
     pub resident: Vec<u64>,
-    /// One IPU has ample room for the whole program.
-    pub is_roomy: bool,
     /// For a view op: the layout that its consumers would like for each of its inputs.
-    pub wishes: HashMap<usize, Vec<Option<View>>>,
+    pub wishes: HashMap<NodeId, Vec<Option<View>>>,
     /// For each value that is computed: the tiles that its node had.
     pub homes: Vec<Option<Range<u32>>>,
     /// The copies of values on other tiles than those.
     visitors: HashMap<(ValueId, Range<u32>), View>,
-    crossings: Vec<usize>,
-    ready: Vec<usize>,
-    nodes: Vec<(Range<usize>, Option<usize>)>,
+    crossings: Vec<StepId>,
+    ready: Vec<StepId>,
+    nodes: ByNode<(Range<StepId>, Option<usize>)>,
     outlined: HashMap<(Likeness, Option<usize>, LayoutKey, NodeChoice), Outlined>,
     /// For each value: how many joins in a row made it.
     joins: Vec<usize>,
     joined_steps: Joins,
-    beside: Vec<usize>,
+    guests: Vec<Guest>,
 }
 
 /// The values that the host gives: a graph's inputs, and then the parts of them that it deals out.
@@ -77,11 +81,10 @@ pub fn host_values(graph: &Graph) -> impl Iterator<Item = ValueId> + '_ {
 pub fn lower(
     graph: &Graph,
     options: &Options,
-    places: &[Place],
+    places: &ByNode<Place>,
     rankings: &Memo,
 ) -> Result<Lowered> {
     let target = options.target;
-    let enough_ipus = enough_ipus(graph, &target);
     let mut lowerer = Lowerer {
         graph,
         options,
@@ -93,22 +96,21 @@ pub fn lower(
         views: vec![None; graph.values.len()],
         sources: HashMap::new(),
         resident: vec![0; target.tiles() as usize],
-        is_roomy: enough_ipus == 1,
         wishes: HashMap::new(),
         homes: vec![None; graph.values.len()],
         visitors: HashMap::new(),
         crossings: Vec::new(),
-        ready: vec![0; graph.values.len()],
-        nodes: vec![(0..0, None); graph.nodes.len()],
+        ready: vec![StepId::FIRST; graph.values.len()],
+        nodes: ByNode::from(vec![(Range::default(), None); graph.nodes.len()]),
         outlined: HashMap::new(),
         joins: vec![0; graph.values.len()],
         joined_steps: Joins::default(),
-        beside: Vec::new(),
+        guests: Vec::new(),
     };
-    lowerer.builder.enough_ipus = enough_ipus;
+    lowerer.builder.enough_ipus = enough_ipus(graph, &target);
     lowerer.builder.rankings = rankings.clone();
-    lowerer.lower_nodes(0..graph.nodes.len())?;
-    lowerer.builder.owner = usize::MAX;
+    lowerer.lower_nodes(NodeId::FIRST..graph.nodes.next_key())?;
+    lowerer.builder.owner = None;
     let is_unread = |id: &&ValueId| lowerer.consumers[id.index()].is_empty();
     let unread: Vec<_> = graph.inputs.iter().filter(is_unread).copied().collect();
     for id in unread.into_iter().chain(graph.outputs.iter().map(|&(_, id)| id)) {
@@ -116,16 +118,17 @@ pub fn lower(
             lowerer.view(id);
         }
     }
-    let Lowerer { builder, views, ready, nodes, crossings, beside, .. } = lowerer;
+    let Lowerer { builder, views, ready, nodes, crossings, guests, .. } = lowerer;
     let views = views.iter().map(|view| Some(builder.resolve(view.as_ref()?))).collect();
-    Ok(Lowered { builder, views, ready, nodes, crossings, beside })
+    Ok(Lowered { builder, views, ready, nodes, crossings, guests })
 }
 
 impl Lowerer<'_> {
-    pub fn lower_nodes(&mut self, mut nodes: Range<usize>) -> Result<()> {
-        while let Some(index) = nodes.next() {
-            let (node, first_step) = (&self.graph.nodes[index], self.builder.step_count());
-            self.builder.owner = index;
+    pub fn lower_nodes(&mut self, nodes: Range<NodeId>) -> Result<()> {
+        let mut index = nodes.start;
+        while index < nodes.end {
+            let (node, first_step) = (&self.graph.nodes[index], self.builder.next_step());
+            self.builder.owner = Some(index);
             self.builder.tiles = self.places[index].tiles.clone();
             self.stage_tiles = self.places[index].stage_tiles.clone();
             if let Some(reason) = &self.places[index].reason {
@@ -141,35 +144,35 @@ impl Lowerer<'_> {
                     .map_err(|fault| node.blame(fault))?,
                 None => self.lower_node(index).map_err(|fault| node.blame(fault))?,
             };
-            if let Some(leader) = self.places[index].leader {
-                self.run_beside(index, leader, first_step);
+            if let Some(host) = self.places[index].host {
+                self.run_beside(index, host, first_step);
             }
-            self.nodes[index] = (first_step..self.builder.step_count(), in_place);
-            nodes.start = node.blocks.last().map_or(nodes.start, |block| block.nodes.end);
+            self.nodes[index] = (first_step..self.builder.next_step(), in_place);
+            index = node.blocks.last().map_or(index + 1, |block| block.nodes.end);
         }
         Ok(())
     }
 
-    /// Moves a node's steps, which are the last, into its leader's.
-    fn run_beside(&mut self, index: usize, leader: usize, first_step: usize) {
-        let earlier = self.nodes[leader].0.clone();
-        if leader != index && self.builder.run_beside(earlier, first_step, &mut self.joined_steps) {
-            let name = &self.graph.nodes[leader].name;
+    /// Moves a node's steps, which are the last, into its host's.
+    fn run_beside(&mut self, index: NodeId, host: NodeId, first_step: StepId) {
+        let earlier = self.nodes[host].0.clone();
+        if host != index && self.builder.run_beside(earlier, first_step, &mut self.joined_steps) {
+            let name = &self.graph.nodes[host].name;
             let reason = format!(
                 "It reads the same tensor as `{name}`, on other tiles, so it runs in that op's steps. Its cycles are counted there."
             );
             self.builder.decide("side by side", reason);
-            self.beside.push(index);
+            self.guests.push(Guest { node: index, host, tiles: self.places[index].tiles.clone() });
         }
         // Their readers take the results from where they lie.
         for id in &self.graph.nodes[index].outputs {
             self.homes[id.index()] = Some(self.stage_tiles.clone());
-            self.ready[id.index()] = self.builder.step_count();
+            self.ready[id.index()] = self.builder.next_step();
         }
     }
 
     /// Each rank's operand and result are on that rank's tiles.
-    fn lower_collective(&mut self, index: usize, collective: &Collective) -> Result<()> {
+    fn lower_collective(&mut self, index: NodeId, collective: &Collective) -> Result<()> {
         let graph = self.graph;
         let node = &graph.nodes[index];
         let (options, place) = (self.options, &self.places[index]);
@@ -194,8 +197,8 @@ impl Lowerer<'_> {
     }
 
     /// Products that run side by side take their operands from anywhere in their stage.
-    fn operand(&mut self, id: ValueId, reader: usize) -> View {
-        if self.places[reader].leader.is_none() {
+    fn operand(&mut self, id: ValueId, reader: NodeId) -> View {
+        if self.places[reader].host.is_none() {
             return self.on_current_tiles(id, reader);
         }
         if self.homes[id.index()].is_none() {
@@ -208,7 +211,7 @@ impl Lowerer<'_> {
     }
 
     /// Ops follow their operands, so a value must really move.
-    fn on_current_tiles(&mut self, id: ValueId, reader: usize) -> View {
+    fn on_current_tiles(&mut self, id: ValueId, reader: NodeId) -> View {
         let was_placed = self.sources.contains_key(&(id, self.stage_tiles.clone()));
         let view = self.view(id);
         let tiles = self.builder.tiles.clone();
@@ -236,7 +239,7 @@ impl Lowerer<'_> {
             ),
         };
         let copy = layout::moved(&mut self.builder, name, &view);
-        self.crossings.extend((crosses && !view.is_empty()).then_some(self.builder.step_count()));
+        self.crossings.extend((crosses && !view.is_empty()).then_some(self.builder.next_step()));
         self.builder.copy(
             step,
             &view,
@@ -250,7 +253,7 @@ impl Lowerer<'_> {
     pub fn define(&mut self, id: ValueId, view: View) {
         self.homes[id.index()] = Some(self.builder.tiles.clone());
         self.views[id.index()] = Some(view);
-        self.ready[id.index()] = self.builder.step_count();
+        self.ready[id.index()] = self.builder.next_step();
     }
 
     /// Counts a view op's joins. The count starts again once it is too high.
@@ -265,7 +268,7 @@ impl Lowerer<'_> {
     /// overwrites. `used` are the views that it reads.
     fn outline(
         &mut self,
-        index: usize,
+        index: NodeId,
         mut in_place: Option<usize>,
         inputs: &[View],
         used: &[View],
@@ -306,7 +309,7 @@ impl Lowerer<'_> {
         Ok((views, in_place))
     }
 
-    fn lower_node(&mut self, index: usize) -> Result<Option<usize>> {
+    fn lower_node(&mut self, index: NodeId) -> Result<Option<usize>> {
         let (graph, node) = (self.graph, &self.graph.nodes[index]);
         let (types, name) = (graph.types(node), graph.name_of_result(node));
         let mut inputs: Vec<_> = node.inputs.iter().map(|&id| self.operand(id, index)).collect();

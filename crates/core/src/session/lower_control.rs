@@ -8,7 +8,7 @@ use crate::tiles::View;
 use hashbrown::HashSet;
 
 impl Lowerer<'_> {
-    pub(super) fn lower_control(&mut self, index: usize, control: &Control) -> Result<()> {
+    pub(super) fn lower_control(&mut self, index: NodeId, control: &Control) -> Result<()> {
         let node = &self.graph.nodes[index];
         let results = match control.kind {
             ControlKind::While { trips } => {
@@ -20,13 +20,13 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    fn lower_block(&mut self, owner: usize, block: &Block, slots: &[View]) -> Result<Vec<View>> {
+    fn lower_block(&mut self, owner: NodeId, block: &Block, slots: &[View]) -> Result<Vec<View>> {
         block
             .parameters
             .iter()
             .for_each(|&(id, operand)| self.define(id, slots[operand - 1].clone()));
         self.lower_nodes(block.nodes.clone())?;
-        self.builder.owner = owner;
+        self.builder.owner = Some(owner);
         Ok(block.results.iter().map(|&id| self.view(id)).collect())
     }
 
@@ -38,7 +38,7 @@ impl Lowerer<'_> {
 
     fn lower_while(
         &mut self,
-        index: usize,
+        index: NodeId,
         node: &Node,
         carried: Range<usize>,
         trips: Option<u64>,
@@ -51,7 +51,7 @@ impl Lowerer<'_> {
             let first = self.view(node.inputs[operand]);
             let slot = self.home(parameter, &first);
             self.builder.copy_quietly(
-                &format!("start {}", self.short_name(parameter)),
+                &format!("start {}", self.graph[parameter].local_name()),
                 &first,
                 &slot,
             );
@@ -77,11 +77,6 @@ impl Lowerer<'_> {
         Ok(slots[1..carried.len() - 1].to_vec())
     }
 
-    fn short_name(&self, id: ValueId) -> &str {
-        let name = &self.graph[id].name;
-        name.rsplit_once("/body/").map_or(name, |(_, own)| own)
-    }
-
     /// Gives every slot its next value, as if all at once.
     fn replace_all(&mut self, parameters: &[(ValueId, usize)], slots: &[View], next: Vec<View>) {
         let next = next.iter().map(|view| self.builder.resolve(view));
@@ -105,14 +100,14 @@ impl Lowerer<'_> {
         }
         for ((next, slot), &(parameter, _)) in moves {
             self.builder.copy_quietly(
-                &format!("update {}", self.short_name(parameter)),
+                &format!("update {}", self.graph[parameter].local_name()),
                 &next,
                 slot,
             );
         }
     }
 
-    fn lower_if(&mut self, index: usize, node: &Node) -> Result<Vec<View>> {
+    fn lower_if(&mut self, index: NodeId, node: &Node) -> Result<Vec<View>> {
         let predicate = self.view(node.inputs[0]);
         let then = self.builder.begin_if(&predicate);
         let given = self.lower_block(index, &node.blocks[0], &[])?;
@@ -121,7 +116,7 @@ impl Lowerer<'_> {
         let keep = |lowerer: &mut Self, given: Vec<View>| {
             for ((given, result), &id) in given.iter().zip(&results).zip(&node.outputs) {
                 lowerer.builder.copy_quietly(
-                    &format!("keep {}", lowerer.short_name(id)),
+                    &format!("keep {}", lowerer.graph[id].local_name()),
                     given,
                     result,
                 );

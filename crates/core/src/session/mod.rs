@@ -20,7 +20,6 @@ mod trials;
 mod tune;
 
 pub use crate::graph::Reference;
-pub use crate::passes::TWIN_SUFFIX;
 pub use bind::input_values;
 pub use compiled::Compiled;
 pub use options::{Choices, Inputs, Options};
@@ -168,11 +167,11 @@ impl Session {
         self.run_watched(inputs, &mut |_| {})
     }
 
-    /// [`Self::run`], which tells `watch` the number of each step that it comes to.
+    /// [`Self::run`], which tells `watch` each step that it comes to.
     pub fn run_watched(
         &mut self,
         inputs: &Inputs,
-        watch: &mut dyn FnMut(usize),
+        watch: &mut dyn FnMut(StepId),
     ) -> Result<Vec<(String, Array)>, Refusal> {
         let mut given = self.bind(inputs)?;
         self.compiled.prepare(&mut self.resident)?;
@@ -206,7 +205,7 @@ impl Session {
         &mut self,
         values: Vec<Array>,
         index: usize,
-        watch: &mut dyn FnMut(usize),
+        watch: &mut dyn FnMut(StepId),
     ) -> Result<Vec<Array>> {
         let mut run = self.compiled.resume(&values, &self.options, &self.resident)?;
         let seed = self.options.seed.wrapping_add((index as u64) << 32);

@@ -5,7 +5,7 @@
 use super::balance::{Layer, balanced};
 use super::choices;
 use super::options::Options;
-use super::siblings::leaders;
+use super::siblings::hosts;
 use crate::diagnostic::{byte_size, counted};
 use crate::graph::{Graph, Node, Rank};
 use crate::ops::collective::{Collective, Kind};
@@ -26,7 +26,7 @@ pub struct Place {
     /// Why a stage starts with it, if one does.
     pub reason: Option<String>,
     /// The first of the nodes that run side by side, if it is one of them.
-    pub leader: Option<usize>,
+    pub host: Option<NodeId>,
 }
 
 /// The tiles that a rank has of a stage. A rank that spans others has all from the first of theirs to the last.
@@ -54,12 +54,12 @@ pub fn hinted_ipus(graph: &Graph) -> Option<u32> {
 }
 
 /// A place for each node of a flattened graph. A subgraph's nodes have their loop's or branch's.
-pub fn place(graph: &Graph, options: &Options) -> Result<Vec<Place>> {
+pub fn place(graph: &Graph, options: &Options) -> Result<ByNode<Place>> {
     let target = &options.target;
     let ipus = options.stages()?;
     let obeys = hinted_ipus(graph).is_some_and(|asked| asked <= ipus);
     let stages = if obeys { Vec::new() } else { stages(graph, target, ipus) };
-    let mut places = Vec::<Place>::with_capacity(graph.nodes.len());
+    let mut places = ByNode::<Place>::with_capacity(graph.nodes.len());
     let mut stage = 0..if obeys { 1 } else { ipus };
     let mut entered = 0;
     for node in &graph.nodes {
@@ -84,17 +84,14 @@ pub fn place(graph: &Graph, options: &Options) -> Result<Vec<Place>> {
                 .map_err(|fault| node.blame(fault))?,
             None => stage_tiles.clone(),
         };
-        places.push(Place { tiles, stage_tiles, stage: stage.clone(), reason, leader: None });
+        places.push(Place { tiles, stage_tiles, stage: stage.clone(), reason, host: None });
     }
     let is_at_home = |Place { tiles, stage_tiles, .. }: &&Place| {
         stage_tiles.start <= tiles.start && tiles.end <= stage_tiles.end
     };
-    let tiles: Vec<_> =
+    let tiles: ByNode<_> =
         places.iter().map(|own| Some(Some(own).filter(is_at_home)?.tiles.clone())).collect();
-    places
-        .iter_mut()
-        .zip(leaders(graph, &tiles, target))
-        .for_each(|(own, leader)| own.leader = leader);
+    places.iter_mut().zip(hosts(graph, &tiles, target)).for_each(|(own, host)| own.host = host);
     Ok(places)
 }
 

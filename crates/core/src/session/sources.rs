@@ -97,7 +97,8 @@ impl Lowerer<'_> {
             return mapping;
         };
         // Where memory is plentiful, moving a bias gains nothing, and no two layers would lie alike.
-        let slack = if self.is_roomy && is_slight(&mapping, element_size) {
+        let is_roomy = self.builder.enough_ipus == 1;
+        let slack = if is_roomy && is_slight(&mapping, element_size) {
             ROOMY_SLACK_BYTES
         } else {
             SLACK_BYTES
@@ -126,7 +127,7 @@ impl Lowerer<'_> {
     fn wish(&mut self, id: ValueId, look_ahead: usize) -> Option<View> {
         // First as written, which in-placing does not change.
         let graph = self.graph;
-        let rank = |&&(node, _): &&(usize, usize)| {
+        let rank = |&&(node, _): &&(NodeId, usize)| {
             let is_elsewhere = self.places[node].stage_tiles != self.stage_tiles;
             (is_elsewhere, !graph.nodes[node].blocks.is_empty(), graph.nodes[node].outputs.first())
         };

@@ -54,7 +54,7 @@ fn balance(graph: &mut Graph, options: &Options, ipus: u32) -> Result<()> {
     let stages = balanced(&layers, ipus as usize, room).or_else(by_bytes).unwrap_or_default();
     let all_cycles = layers.iter().map(|layer| layer.cost).sum::<u64>().max(1);
     let mut last = None;
-    for index in 0..graph.nodes.len() {
+    for index in graph.nodes.keys() {
         let layer = graph.nodes[index].layer.unwrap_or(0);
         let stage = stages.partition_point(|stage| stage.end <= layer);
         let hints = &mut graph.nodes[index].hints;

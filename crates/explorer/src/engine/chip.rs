@@ -8,12 +8,18 @@ use crate::answer::ChipView;
 use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::graph::ValueId;
+use tilescope_core::tiles::NodeId;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{Plan, Timeline, VariableId};
 
 const MOST_TRANSFERS: usize = 500;
 
 /// For each tile: the most that it holds in any one of some steps, of some variables and in buffers.
-fn peak_by_tile(plan: &Plan, is_counted: impl Fn(VariableId) -> bool, steps: &[usize]) -> Vec<u64> {
+fn peak_by_tile(
+    plan: &Plan,
+    is_counted: impl Fn(VariableId) -> bool,
+    steps: &[StepId],
+) -> Vec<u64> {
     let lives = plan.memory.lives.iter().filter(|(id, _)| is_counted(*id));
     let mut lives: Vec<_> = lives.map(|(id, life)| (id, life, false)).collect();
     let mut held = vec![0; plan.target.tiles() as usize];
@@ -51,18 +57,20 @@ fn holders(scene: &Scene, reached: &Lit, id: ValueId) -> BTreeSet<u32> {
 pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
     let graph = &scene.compiled.graph;
     let plan = &*scene.compiled.plan;
-    let step = focus.step.filter(|&step| step < plan.steps.len());
-    let is_selected = |&node: &usize| {
+    let step = focus.step.filter(|&step| step < plan.steps.len()).map(StepId::from);
+    let is_selected = |&node: &NodeId| {
         focus.op.as_ref().is_some_and(|op| owner(&graph.nodes[node], &scene.document.model).is(op))
     };
-    let nodes: Vec<_> = (0..graph.nodes.len()).filter(is_selected).collect();
+    let nodes: Vec<_> = graph.nodes.keys().filter(is_selected).collect();
     let (scope, steps, memory): (_, Vec<_>, _) = match (step, &focus.op) {
         (Some(step), _) => {
             (format!("step {}", step + 1), vec![step], peak_by_tile(plan, |_| true, &[step]))
         }
         (None, Some(op)) if !nodes.is_empty() => {
-            let steps: BTreeSet<_> =
-                nodes.iter().flat_map(|&node| scene.compiled.steps[node].clone()).collect();
+            let steps: BTreeSet<_> = nodes
+                .iter()
+                .flat_map(|&node| StepId::each(scene.compiled.steps[node].clone()))
+                .collect();
             let steps = Vec::from_iter(steps);
             let results = nodes
                 .iter()
@@ -74,14 +82,14 @@ pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
                 views.flat_map(|view| view.blocks()).map(|block| block.variable).collect();
             // A view has no steps, so it is looked at in the step that completes what it shows.
             let ready = graph.nodes[nodes[0]].outputs.iter().map(|&id| scene.compiled.ready(id));
-            let moment = [ready.max().unwrap_or(0).saturating_sub(1)];
+            let moment = [ready.max().and_then(StepId::previous).unwrap_or_default()];
             let moments = if steps.is_empty() { &moment[..] } else { &steps };
             let memory = peak_by_tile(plan, |id| used.contains(&id), moments);
             (format!("op {op}"), steps, memory)
         }
         _ => (
             "whole program".into(),
-            (0..plan.steps.len()).collect(),
+            plan.steps.keys().collect(),
             (0..plan.target.tiles()).map(|tile| plan.memory.needed(tile)).collect(),
         ),
     };

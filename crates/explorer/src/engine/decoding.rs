@@ -54,7 +54,7 @@ fn cache_by_tile(decoder: &Decoder, entries: usize) -> Vec<u64> {
 fn steady_chip(decoder: &Decoder) -> ChipView {
     let plan = &decoder.token_pass().compiled().plan;
     let tally = plan.assumed_tally();
-    let costs = Timeline::new(plan, &tally).by_tile(0..plan.steps.len());
+    let costs = Timeline::new(plan, &tally).by_tile(plan.steps.keys());
     ChipView {
         tiles_per_ipu: plan.target.tiles_per_ipu(),
         bytes_per_tile: plan.target.chip().bytes_per_tile,

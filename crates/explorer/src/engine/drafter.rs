@@ -7,6 +7,7 @@ use crate::answer::{BoxKind, NodeBox, Picture};
 use std::collections::BTreeSet;
 use tilescope_core::graph::model::Model;
 use tilescope_core::graph::{Block, ControlKind, Graph, Node, ValueId};
+use tilescope_core::tiles::NodeId;
 
 /// In a graph of more nodes than this, loops and branches start closed.
 const MOST_OPENED: usize = 80;
@@ -39,33 +40,32 @@ impl Drafter<'_> {
     fn title(&self, id: ValueId) -> String {
         match self.graph[id].scalar() {
             Some(number) => number.brief(self.graph.ty(id).dtype),
-            None => self
-                .name(id)
-                .rsplit("/body/")
-                .next()
-                .unwrap_or_default()
-                .rsplit("/cond/")
-                .next()
-                .unwrap_or_default()
-                .into(),
+            None => self.graph[id].local_name().into(),
         }
     }
 
     pub fn whole(&self) -> Picture {
         let outputs: Vec<_> = self.graph.outputs.iter().map(|&(_, id)| id).collect();
-        self.level(None, 0..self.graph.nodes.len(), &self.graph.inputs, &outputs, "")
+        self.level(
+            None,
+            NodeId::FIRST..self.graph.nodes.next_key(),
+            &self.graph.inputs,
+            &outputs,
+            "",
+        )
     }
 
     fn level(
         &self,
-        parent: Option<usize>,
-        nodes: std::ops::Range<usize>,
+        parent: Option<NodeId>,
+        nodes: std::ops::Range<NodeId>,
         inputs: &[ValueId],
         outputs: &[ValueId],
         subgraph: &str,
     ) -> Picture {
         let graph = self.graph;
-        let nodes: Vec<_> = nodes.filter(|&index| graph.nodes[index].parent == parent).collect();
+        let nodes: Vec<_> =
+            NodeId::each(nodes).filter(|&index| graph.nodes[index].parent == parent).collect();
         let mut known: BTreeSet<_> =
             nodes.iter().flat_map(|&index| &graph.nodes[index].outputs).collect();
         let read = nodes.iter().flat_map(|&index| self.shown_inputs(&graph.nodes[index]));
@@ -97,7 +97,7 @@ impl Drafter<'_> {
             .collect()
     }
 
-    pub fn node(&self, index: usize, subgraph: &str) -> Draft {
+    pub fn node(&self, index: NodeId, subgraph: &str) -> Draft {
         let graph = self.graph;
         let node = &self.graph.nodes[index];
         let reads: Vec<_> =
@@ -145,7 +145,7 @@ impl Drafter<'_> {
         body.parameters.iter().map(|&(id, operand)| (operand, id, body.results[operand - 1]))
     }
 
-    fn panel(&self, index: usize, block: &Block, is_second: bool) -> Picture {
+    fn panel(&self, index: NodeId, block: &Block, is_second: bool) -> Picture {
         let is_idle = |id: ValueId| {
             is_second && Self::updates(block).any(|update| (update.1, update.2) == (id, id))
         };

@@ -62,8 +62,8 @@ impl Origins {
             let first = if is_given { Cell::FROM_HOST } else { Cell::UNWRITTEN };
             writes.insert(block.variable, Writes { first, blocks: Vec::new() });
         }
-        let steps = plan.steps.iter().enumerate().take(if is_reached { end } else { 0 });
-        for (index, step) in steps.skip(own_steps.map_or(0, |steps| steps.start)) {
+        let steps = plan.steps.iter_enumerated().take(if is_reached { end.index() } else { 0 });
+        for (index, step) in steps.skip(own_steps.map_or(0, |steps| steps.start.index())) {
             let views = step.action.views();
             let mut blocks = views.iter().flat_map(|view| view.blocks());
             if !blocks.any(|block| writes.contains_key(&block.variable)) {

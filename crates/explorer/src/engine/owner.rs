@@ -2,6 +2,7 @@
 
 use crate::answer::Owner;
 use tilescope_core::graph::Node;
+use tilescope_core::graph::gradient_name;
 use tilescope_core::graph::model::Model;
 
 pub fn owner(node: &Node, model: &Model) -> Owner {
@@ -18,5 +19,5 @@ pub fn owner(node: &Node, model: &Model) -> Owner {
 /// What goes before its name to say which layer it is in. Gradients make layers of their own.
 pub fn scope(node: &Node, model: &Model) -> String {
     let scope = node.origin.map_or("", |origin| model.graph.nodes[origin].scope());
-    if node.is_gradient && !scope.is_empty() { format!("grad:{scope}") } else { scope.into() }
+    if node.is_gradient && !scope.is_empty() { gradient_name(scope) } else { scope.into() }
 }

@@ -10,6 +10,7 @@ use crate::answer::{BoxKind, NodeBox, Picture};
 use std::collections::{BTreeMap, BTreeSet};
 use tilescope_core::graph::Graph;
 use tilescope_core::graph::model::Model;
+use tilescope_core::tiles::NodeId;
 
 /// The model as it is written, with a port wherever an op could take an input.
 pub fn of_model(document: &Document, toggled: &BTreeSet<String>) -> Picture {
@@ -25,10 +26,10 @@ pub fn of_model(document: &Document, toggled: &BTreeSet<String>) -> Picture {
     if outline.is_script {
         return drafter.whole();
     }
-    let is_control = |(index, node): (usize, &tilescope_core::graph::Node)| {
+    let is_control = |(index, node): (NodeId, &tilescope_core::graph::Node)| {
         Some((node.origin?, index)).filter(|_| node.parent.is_none() && !node.blocks.is_empty())
     };
-    let controls: BTreeMap<_, _> = shapes.nodes.iter().enumerate().filter_map(is_control).collect();
+    let controls: BTreeMap<_, _> = shapes.nodes.iter_enumerated().filter_map(is_control).collect();
     let facts: BTreeMap<_, _> =
         shapes.values.iter().rev().map(|value| (&value.name, &value.fact)).collect();
     let constants: BTreeSet<_> = shapes

@@ -13,8 +13,10 @@ use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
 use tilescope_core::limits;
 use tilescope_core::numeric::{Array, DType, to_half};
-use tilescope_core::session::{self, Compiled, TWIN_SUFFIX};
+use tilescope_core::session::{self, Compiled};
+use tilescope_core::tiles::NodeId;
 use tilescope_core::tiles::Run;
+use tilescope_core::tiles::StepId;
 
 const SLICE_OF_WORK: u64 = 16 << 20;
 const RUNS: usize = 3;
@@ -25,7 +27,7 @@ struct Pass {
     compiled: Compiled,
     run: Run,
     /// Results still to come, the next last: the step before which each is complete, and its node.
-    awaited: Vec<(usize, usize, ValueId)>,
+    awaited: Vec<(StepId, NodeId, ValueId)>,
 }
 
 #[derive(Default)]
@@ -41,8 +43,8 @@ pub struct Comparison {
     output: Option<(String, f64)>,
     /// In the third run: the values that are not float's own, since float16 cannot hold those.
     untrue: BTreeSet<ValueId>,
-    /// How many nodes that has been followed through.
-    followed: usize,
+    /// The first node that this has not been followed through.
+    followed: NodeId,
 }
 
 /// The root-mean-square error as a share of the values' own, and how many are no longer finite.
@@ -77,7 +79,8 @@ impl Comparison {
             }),
             Ok(()) if self.runs_done < RUNS => {
                 let share = self.pass.as_ref().map(|pass| {
-                    pass.run.next_step() as f32 / (pass.compiled.plan.steps.len() + 1) as f32
+                    pass.run.next_step().index() as f32
+                        / (pass.compiled.plan.steps.len() + 1) as f32
                 });
                 Err((self.runs_done as f32 + share.unwrap_or(0.0)) / RUNS as f32)
             }
@@ -132,8 +135,7 @@ impl Comparison {
         }
         let computing = graph
             .nodes
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .filter(|(_, node)| node.parent.is_none() && node.op.as_view().is_none());
         let results =
             computing.flat_map(|(index, node)| node.outputs.iter().map(move |&id| (index, id)));
@@ -175,7 +177,7 @@ impl Comparison {
         &mut self,
         document: &Document,
         Pass { compiled, run, .. }: &mut Pass,
-        node: usize,
+        node: NodeId,
         id: ValueId,
     ) -> Option<()> {
         let view = compiled.view(id)?;
@@ -185,8 +187,7 @@ impl Comparison {
             self.floats.insert(name.clone(), values);
             return None;
         }
-        let (tensor, float) =
-            self.floats.get_key_value(name.strip_suffix(TWIN_SUFFIX).unwrap_or(name))?;
+        let (tensor, float) = self.floats.get_key_value(compiled.graph[id].float_name())?;
         let (error, lost) = (float.shape() == values.shape()).then(|| error(&values, float))?;
         let op = &compiled.graph.nodes[node];
         let is_half = values.dtype() == DType::F16;

@@ -8,7 +8,9 @@ use tilescope::{Diagnostic, Settings};
 use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
 use tilescope_core::numeric::Array;
-use tilescope_core::session::{Compiled, TWIN_SUFFIX};
+use tilescope_core::session::Compiled;
+use tilescope_core::tiles::NodeId;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{Action, Loop, Run, Tally, View};
 
 /// If all a graph's tensors take more than this, only those that are looked at are kept.
@@ -18,7 +20,7 @@ const SLICE_OF_WORK: u64 = 4 << 20;
 
 /// A tensor as it stands when some step is next. With no value, it is what the step before wrote.
 /// Within a loop, it is of the chosen trip, or else of the last.
-pub type Moment = (usize, Option<ValueId>);
+pub type Moment = (StepId, Option<ValueId>);
 
 /// The view that a step writes, or the first of them.
 fn written_by(action: &Action) -> Option<&View> {
@@ -33,7 +35,7 @@ fn written_by(action: &Action) -> Option<&View> {
 
 pub fn view_at(compiled: &Compiled, (steps, value): Moment) -> Option<&View> {
     value.map_or_else(
-        || written_by(&compiled.plan.steps.get(steps.checked_sub(1)?)?.action),
+        || written_by(&compiled.plan.steps.get(steps.previous()?)?.action),
         |id| compiled.view(id),
     )
 }
@@ -45,7 +47,7 @@ struct Pass {
     /// Those of them that may still come, or come again.
     awaited: BTreeSet<Moment>,
     /// The step at which the run was last looked at.
-    seen: Option<usize>,
+    seen: Option<StepId>,
 }
 
 pub struct Scene {
@@ -53,7 +55,7 @@ pub struct Scene {
     pub compiled: Compiled,
     pub keeps_all: bool,
     /// For each value: the node that makes it.
-    pub producers: Vec<Option<usize>>,
+    pub producers: Vec<Option<NodeId>>,
     pub loops: Vec<Loop>,
     /// From the first whole run, or assumed until that is over.
     pub tally: Tally,
@@ -147,14 +149,14 @@ impl Scene {
 
     /// The moment at which a value is complete, or the given step if that is sooner. A result of the
     /// loop whose trip is chosen is taken at the end of that trip.
-    pub fn moment(&self, id: ValueId, step: Option<usize>) -> Moment {
+    pub fn moment(&self, id: ValueId, step: Option<StepId>) -> Moment {
         let steps = &self.compiled.plan.steps;
         let ready = self.compiled.ready(id);
         let is_result =
             |trip: &Trip| self.producers[id.index()] == Some(steps[trip.of.again].owner);
         let complete = self.log.chosen.filter(is_result).map_or(ready, |trip| trip.of.again);
         // A step of control writes nothing, and the step after it in the list may not be the next.
-        let after = |step: usize| {
+        let after = |step: StepId| {
             step + usize::from(!matches!(
                 steps.get(step).map(|step| &step.action),
                 Some(Action::Flow(_))
@@ -164,7 +166,7 @@ impl Scene {
     }
 
     /// The name of what a step writes, if that is no part of a value.
-    pub fn working_variable(&self, step: usize, id: ValueId) -> Option<&str> {
+    pub fn working_variable(&self, step: StepId, id: ValueId) -> Option<&str> {
         let written = view_at(&self.compiled, (step + 1, None))?.blocks().first()?.variable;
         let is_apart =
             self.compiled.view(id)?.blocks().iter().all(|block| block.variable != written);
@@ -183,10 +185,11 @@ impl Scene {
     /// The value of this name, or what sharding or float16 made of it, if it has any elements to show.
     pub fn find(&self, name: &str) -> Option<(String, ValueId)> {
         let graph = &self.compiled.graph;
-        let names = ["", "@0", TWIN_SUFFIX].map(|suffix| format!("{name}{suffix}"));
-        names
-            .into_iter()
-            .find_map(|name| graph.find(&name).filter(|&id| self.can_show(id)).map(|id| (name, id)))
+        if let Some(id) = graph.find(name).filter(|&id| self.can_show(id)) {
+            return Some((name.into(), id));
+        }
+        let form = graph.ids().find(|&id| graph[id].stem() == name && self.can_show(id))?;
+        Some((graph[form].name.clone(), form))
     }
 
     /// Works towards having some moments, and towards one whole run, which may find a fault.
@@ -230,7 +233,7 @@ impl Scene {
             }
         };
         let share = if self.loops.is_empty() {
-            pass.run.next_step() as f32 / self.compiled.plan.steps.len().max(1) as f32
+            pass.run.next_step().index() as f32 / self.compiled.plan.steps.len().max(1) as f32
         } else {
             0.0
         };
@@ -247,7 +250,7 @@ impl Scene {
     }
 
     /// Captures what is awaited at the step that the run has just come to, from the step `done`.
-    fn arrive(&mut self, pass: &mut Pass, done: Option<usize>) {
+    fn arrive(&mut self, pass: &mut Pass, done: Option<StepId>) {
         let step = pass.run.next_step();
         let chosen = self.log.chosen;
         self.log.follow(&pass.run, done.filter(|_| !self.has_finished));

@@ -68,12 +68,18 @@ fn slots(timeline: &Timeline) -> Vec<SlotRow> {
 fn loop_row(scene: &Scene, found: &Loop) -> LoopRow {
     let graph = &scene.compiled.graph;
     let plan = &scene.compiled.plan;
-    let node = &graph.nodes[plan.steps[found.test].owner];
+    let owner = plan.steps[found.test].owner;
+    let node = &graph.nodes[owner];
     let outputs =
         graph.outputs.iter().filter(|(_, id)| node.outputs.contains(id)).map(|(name, _)| name);
+    let end = node.blocks.last().map_or(owner, |body| body.nodes.end);
+    let made = graph.nodes[owner..end].iter().skip(1).flat_map(|inner| &inner.outputs);
+    let blocks = graph.nodes[owner..end].iter().flat_map(|own| &own.blocks);
+    let carried = blocks.flat_map(|block| &block.parameters).map(|(id, _)| id);
     LoopRow {
+        within: made.chain(carried).map(|&id| graph[id].name.clone()).collect(),
         name: node.name.clone(),
-        steps: found.begin..found.again + 1,
+        steps: found.begin.index()..found.again.index() + 1,
         depth: scene.loops.iter().filter(|outer| outer.holds(found.begin)).count(),
         trips: scene.tally.trips(found),
         is_assumed: scene.tally.is_assumed,
@@ -86,30 +92,28 @@ pub fn summarise(scene: &Scene) -> Summary {
     let Compiled { graph, plan, .. } = &scene.compiled;
     let model = &scene.document.model;
     let timeline = Timeline::new(plan, &scene.tally);
-    let steps =
-        plan.steps.iter().zip(&plan.costs).zip(&plan.memory.fullest_by_step).enumerate().map(
-            |(index, ((step, cost), &fullest_bytes))| {
-                let node = &graph.nodes[step.owner];
-                StepRow {
-                    name: step.action.name().into(),
-                    owner: owner(node, model),
-                    tensor: graph.name_of_result(node).into(),
-                    start: timeline.spans[index].start,
-                    runs: timeline.spans[index].runs,
-                    sync: cost.cycles.sync,
-                    exchange: cost.cycles.exchange,
-                    compute: timeline.once(index).compute,
-                    upstream_compute: cost.upstream_cycles,
-                    exchanged_bytes: cost.exchanged_bytes,
-                    vertices: if let Action::Execute(set) = &step.action {
-                        set.vertices().len()
-                    } else {
-                        0
-                    },
-                    fullest_bytes,
-                }
+    let steps = plan.steps.iter_enumerated().map(|(index, step)| {
+        let cost = &plan.costs[index];
+        let node = &graph.nodes[step.owner];
+        StepRow {
+            name: step.action.name().into(),
+            owner: owner(node, model),
+            tensor: graph.name_of_result(node).into(),
+            start: timeline.spans[index].start,
+            runs: timeline.spans[index].runs,
+            sync: cost.cycles.sync,
+            exchange: cost.cycles.exchange,
+            compute: timeline.once(index).compute,
+            upstream_compute: cost.upstream_cycles,
+            exchanged_bytes: cost.exchanged_bytes,
+            vertices: if let Action::Execute(set) = &step.action {
+                set.vertices().len()
+            } else {
+                0
             },
-        );
+            fullest_bytes: plan.memory.fullest_by_step[index],
+        }
+    });
     // A script or an exported model has many small ops, and that they fold away is not worth a line each.
     let is_large = model.script.is_some() || model.graph.nodes.len() > MOST_WITH_FOLDING_TOLD;
     let is_telling = |note: &&Note| {
@@ -138,7 +142,7 @@ pub fn summarise(scene: &Scene) -> Summary {
         )
     });
     let choices = plan.decisions.iter().filter_map(|choice| {
-        let node = graph.nodes.get(choice.owner)?;
+        let node = &graph.nodes[choice.owner?];
         Some((
             node.origin,
             Reason {

@@ -12,6 +12,7 @@ use tilescope::images::{Axes, Preparation};
 use tilescope_core::graph::{Region, ValueId};
 use tilescope_core::numeric::TensorType;
 use tilescope_core::session::Reference;
+use tilescope_core::tiles::StepId;
 
 /// The most cells, down and across, in the main window and in a neighbour's.
 const WINDOW: (usize, usize) = (384, 768);
@@ -42,13 +43,14 @@ pub struct Subject {
 impl Subject {
     pub fn new(scene: &Scene, focus: &Focus) -> Option<Self> {
         let (name, id) = shown_tensor(scene, focus)?;
-        let step = focus.step.filter(|_| focus.sight.follows_step);
+        let chosen_step = focus.step.map(StepId::from);
+        let step = chosen_step.filter(|_| focus.sight.follows_step);
         let working = step.and_then(|step| {
             Some((scene.working_variable(step, id)?.to_string(), (step + 1, None)))
         });
-        let (name, shown) = working.unwrap_or((name, scene.moment(id, focus.step)));
+        let (name, shown) = working.unwrap_or((name, scene.moment(id, chosen_step)));
         let [sources, results] = neighbours(scene, id)
-            .map(|ids| ids.into_iter().map(|id| scene.moment(id, focus.step)).collect());
+            .map(|ids| ids.into_iter().map(|id| scene.moment(id, chosen_step)).collect());
         Some(Self { name, id, shown, sources, results })
     }
 
@@ -165,7 +167,14 @@ impl TensorPane {
             results: thumbnails(&subject.results),
             linked: lit.keys().map(|&id| scene.compiled.graph[id].name.clone()).collect(),
             remark: remark(scene, focus, subject, lacking),
-            skipped: scene.log.skipped.clone().filter(|_| focus.trip.is_some()).unwrap_or_default(),
+            skipped: scene
+                .log
+                .skipped
+                .iter()
+                .flatten()
+                .filter(|_| focus.trip.is_some())
+                .map(|step| step.index())
+                .collect(),
         })
     }
 

@@ -4,6 +4,7 @@ use crate::answer::{TileView, VertexRow};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::joined;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{Action, Contents, Cost, Member, Plan, Tally, VariableId, WORKERS};
 
 const MOST_VERTICES: usize = 40;
@@ -13,7 +14,7 @@ const MOST_TRANSFERS: usize = 40;
 const MOST_TRACED_STEPS: usize = 12;
 
 /// An op's variables may share a name, so those say which step makes each.
-fn named_contents(plan: &Plan, step: usize, tile: u32) -> Vec<(String, u64)> {
+fn named_contents(plan: &Plan, step: StepId, tile: u32) -> Vec<(String, u64)> {
     let contents = plan.contents(step, tile);
     let name = |id: VariableId| &plan.variables[id.index()].name;
     let origin = |id: VariableId| {
@@ -40,8 +41,8 @@ fn named_contents(plan: &Plan, step: usize, tile: u32) -> Vec<(String, u64)> {
 }
 
 /// Summed over one run of each of its busiest steps, and the largest first. With those steps in words.
-fn transfers(plan: &Plan, tile: u32, steps: &[usize]) -> (Vec<(u32, u32, u64)>, String) {
-    let traffic = |step: usize| plan.load(step, tile).sent + plan.load(step, tile).received;
+fn transfers(plan: &Plan, tile: u32, steps: &[StepId]) -> (Vec<(u32, u32, u64)>, String) {
+    let traffic = |step: StepId| plan.load(step, tile).sent + plan.load(step, tile).received;
     let mut busy: Vec<_> = steps.iter().copied().filter(|&step| traffic(step) > 0).collect();
     busy.sort_by_cached_key(|&step| Reverse(traffic(step)));
     let scope = match busy[..] {
@@ -70,8 +71,8 @@ pub fn tile_view(
     plan: &Plan,
     tally: &Tally,
     tile: u32,
-    step: Option<usize>,
-    steps: &[usize],
+    step: Option<StepId>,
+    steps: &[StepId],
 ) -> TileView {
     let at = step.unwrap_or(plan.memory.peak_step[tile as usize]);
     let (transfers, transfers_scope) = transfers(plan, tile, steps);
@@ -88,7 +89,7 @@ pub fn tile_view(
         let own = set.vertices().iter().zip(shares).filter(|(vertex, _)| vertex.tile == tile);
         vertices.extend(own.take(MOST_VERTICES).map(|(vertex, shares)| {
             VertexRow {
-                step,
+                step: step.index(),
                 codelet: vertex.codelet.name(),
                 cycles: match vertex.cost(plan.target.chip()) {
                     _ if vertex.codelet.is_traced() => tally

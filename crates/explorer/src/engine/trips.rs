@@ -1,6 +1,8 @@
 //! What each trip of a run costs, and which steps the chosen one takes.
 
 use std::collections::BTreeMap;
+use tilescope_core::tiles::ByStep;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{Loop, Run};
 
 /// Later trips can be stepped to, but their cycles are not kept.
@@ -17,12 +19,12 @@ pub struct Trip {
 pub struct TripLog {
     pub chosen: Option<Trip>,
     /// The steps of its loop that the chosen trip does not take, once that is known.
-    pub skipped: Option<Vec<usize>>,
-    /// By the number of each loop's last step: the cycles of its trips.
-    pub cycles: BTreeMap<usize, Vec<u64>>,
-    /// By the number of the step with which a loop's trips start: its last step, and when the latest started.
-    starts: BTreeMap<usize, (usize, u64)>,
-    runs_before: Vec<u64>,
+    pub skipped: Option<Vec<StepId>>,
+    /// By each loop's last step: the cycles of its trips.
+    pub cycles: BTreeMap<StepId, Vec<u64>>,
+    /// By the step with which a loop's trips start: its last step, and when the latest started.
+    starts: BTreeMap<StepId, (StepId, u64)>,
+    runs_before: ByStep<u64>,
 }
 
 impl TripLog {
@@ -52,7 +54,7 @@ impl TripLog {
     }
 
     /// Notes that a run has come to a new step. Cycles are logged if `done` gives the step before.
-    pub fn follow(&mut self, run: &Run, done: Option<usize>) {
+    pub fn follow(&mut self, run: &Run, done: Option<StepId>) {
         let step = run.next_step();
         let runs = &run.tally().runs;
         if let Some((done, (again, start))) = done.zip(self.starts.get_mut(&step)) {
@@ -72,7 +74,7 @@ impl TripLog {
             self.runs_before.clone_from(runs);
         } else if step == of.again {
             self.skipped = Some(
-                (of.begin + 1..of.again)
+                StepId::each(of.begin + 1..of.again)
                     .filter(|&step| runs[step] == self.runs_before[step])
                     .collect(),
             );

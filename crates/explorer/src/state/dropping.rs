@@ -11,6 +11,7 @@ use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image, is_tokenize
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::Fact;
 use tilescope_core::graph::model::Declaration;
+use tilescope_core::graph::seeded_output;
 use tilescope_core::numeric::{DType, TensorType};
 use tilescope_formats::declared_inputs;
 
@@ -88,7 +89,7 @@ fn input_for(file: &str, shape: Option<&[usize]>, inputs: &[Declaration]) -> Opt
 }
 
 fn is_input(name: &str, inputs: &[Declaration]) -> bool {
-    name.starts_with("grad:") || inputs.iter().any(|input| input.name == name)
+    seeded_output(name).is_some() || inputs.iter().any(|input| input.name == name)
 }
 
 /// Takes a file that is no model into a project, and says what of it is not used.

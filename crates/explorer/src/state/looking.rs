@@ -1,7 +1,7 @@
 //! The one selection, and the tensor that is shown.
 
 use super::{Picked, State};
-use crate::answer::{NodeForm, Owner, Problem, is_within};
+use crate::answer::{NodeForm, Owner, Problem};
 use crate::ask::{Drawer, Sight};
 use tilescope_formats::onnx_text::edit::Edit;
 
@@ -100,7 +100,7 @@ impl State {
         let Some(row) = self.plan.loops.get(self.focus.watched).cloned() else { return };
         self.focus.trip = trip.filter(|&trip| trip < row.trips);
         let shown = &self.tensor.sheet.name;
-        let is_of_loop = row.results.contains(shown) || is_within(shown, &row.name);
+        let is_of_loop = row.results.contains(shown) || row.within.contains(shown);
         let turns_to_loop = self.focus.trip.is_some() && self.focus.step.is_none() && !is_of_loop;
         if let Some(first) = row.results.first().filter(|_| turns_to_loop) {
             self.show_tensor(first);

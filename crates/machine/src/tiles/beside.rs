@@ -1,12 +1,14 @@
 //! Runs independent work in the same steps, so that it shares their syncs and exchanges.
 
+use super::Code;
+use super::StepId;
 use super::{Action, Builder, ComputeSet, LayoutKey, Step, VariableId, View};
 use crate::prelude::*;
 use hashbrown::{HashMap, HashSet};
 
 /// The code of each pair of steps that has been joined, so that a like pair shares it.
 #[derive(Default)]
-pub struct Joins(HashMap<([usize; 2], LayoutKey), usize>);
+pub struct Joins(HashMap<([Code; 2], LayoutKey), Code>);
 
 fn variables<'a>(views: impl IntoIterator<Item = &'a View>) -> HashSet<VariableId> {
     views.into_iter().flat_map(View::blocks).map(|block| block.variable).collect()
@@ -31,10 +33,12 @@ impl Builder {
     /// Moves the steps from `later` on into the `earlier` ones, the first into the first that is no copy, for as long
     /// as both are compute sets. Says whether any moved: none does if one side needs the other.
     #[doc(hidden)]
-    pub fn run_beside(&mut self, earlier: Range<usize>, later: usize, joins: &mut Joins) -> bool {
-        let is_copy = |&step: &usize| matches!(self.steps[step].action, Action::Copy { .. });
-        let earlier = earlier.start + earlier.clone().take_while(is_copy).count()..earlier.end;
-        let (passed, moving) = self.steps[earlier.start..].split_at(later - earlier.start);
+    pub fn run_beside(&mut self, earlier: Range<StepId>, later: StepId, joins: &mut Joins) -> bool {
+        let is_copy = |&step: &StepId| matches!(self.steps[step].action, Action::Copy { .. });
+        let earlier =
+            earlier.start + StepId::each(earlier.clone()).take_while(is_copy).count()..earlier.end;
+        let passed = &self.steps[earlier.start..later].raw;
+        let moving = &self.steps[later..].raw;
         let only_computes =
             |step: &Step| matches!(step.action, Action::Execute(_) | Action::Copy { .. });
         if !(passed.iter().all(only_computes)
@@ -44,7 +48,7 @@ impl Builder {
             return false;
         }
         let mut moved = 0;
-        for (into, from) in earlier.zip(later..self.steps.len()) {
+        for (into, from) in StepId::each(earlier).zip(StepId::each(later..self.next_step())) {
             let (Action::Execute(first), Action::Execute(second)) =
                 (&self.steps[into].action, &self.steps[from].action)
             else {
@@ -55,12 +59,12 @@ impl Builder {
             }
             let mut both = first.clone();
             both.join(second);
-            let codes = [into, from].map(|step| self.steps[step].original);
+            let codes = [into, from].map(|step| self.steps[step].code);
             let operands = [first.operands(), second.operands()].concat();
-            let code = *joins.0.entry((codes, self.layout_key(&operands))).or_insert(self.codes);
-            self.codes += 1;
+            let key = (codes, self.layout_key(&operands));
+            let code = *joins.0.entry(key).or_insert_with(|| self.new_code());
             self.steps[into].action = Action::Execute(both);
-            self.steps[into].original = code;
+            self.steps[into].code = code;
             moved += 1;
         }
         self.steps.drain(later..later + moved);

@@ -1,4 +1,8 @@
-use super::parallel::{self, LEAST_TILE_STEPS};
+use super::ByStep;
+use super::Code;
+use super::NodeId;
+use super::StepId;
+use super::parallel;
 use super::pattern::Pattern;
 use super::{Action, ComputeSet, Mapping, Step, StepCost, Target, VariableId, View};
 use super::{Contents, Decision, Memo, NodeChoice, Variable};
@@ -13,10 +17,9 @@ use core::any::Any;
 pub struct Builder {
     pub(super) target: Target,
     pub(super) variables: Vec<Variable>,
-    /// Until the plan is made, each one's `original` is the number of its code.
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: ByStep<Step>,
     /// How many different codes there have been.
-    pub(super) codes: usize,
+    codes: usize,
     pub(super) decisions: Vec<Decision>,
     /// Variables that have no storage, and where their elements really are.
     aliases: BTreeMap<VariableId, Pattern>,
@@ -24,9 +27,9 @@ pub struct Builder {
     chosen: Memo,
     #[doc(hidden)]
     pub rankings: Memo,
-    /// Labels whatever is added from now on. The compiler uses the number of the op.
+    /// Labels whatever is added from now on.
     #[doc(hidden)]
-    pub owner: usize,
+    pub owner: Option<NodeId>,
     /// What has been chosen for the op that is being planned.
     #[doc(hidden)]
     pub choice: NodeChoice,
@@ -46,7 +49,7 @@ impl Builder {
         Self {
             target,
             variables: Vec::new(),
-            steps: Vec::new(),
+            steps: ByStep::new(),
             codes: 0,
             decisions: Vec::new(),
             aliases: BTreeMap::new(),
@@ -54,7 +57,7 @@ impl Builder {
             rankings: Memo::default(),
             choice: NodeChoice::default(),
             first_operand: None,
-            owner: 0,
+            owner: None,
             enough_ipus: target.ipus(),
             tiles: 0..target.tiles(),
         }
@@ -69,8 +72,8 @@ impl Builder {
     }
 
     #[doc(hidden)]
-    pub fn step_count(&self) -> usize {
-        self.steps.len()
+    pub fn next_step(&self) -> StepId {
+        self.steps.next_key()
     }
 
     /// The usable tiles, IPU by IPU.
@@ -179,8 +182,18 @@ impl Builder {
         } else {
             action.with_views(|view| self.resolve(view))
         };
-        self.steps.push(Step { action, owner: self.owner, original: self.codes });
+        let code = self.new_code();
+        self.add_step(action, code);
+    }
+
+    pub(super) fn new_code(&mut self) -> Code {
         self.codes += 1;
+        Code(self.codes)
+    }
+
+    /// A program that is built with no graph belongs to node 0.
+    pub(super) fn add_step(&mut self, action: Action, code: Code) {
+        self.steps.push(Step { action, owner: self.owner.unwrap_or_default(), code });
     }
 
     pub fn execute(&mut self, set: ComputeSet) {
@@ -251,8 +264,9 @@ impl Builder {
         ways: &[T],
         mut planner: impl FnMut(&mut Self, &T) -> Result<()>,
     ) -> Result<Vec<u64>> {
-        let [variables, steps, decisions] =
-            [self.variables.len(), self.steps.len(), self.decisions.len()];
+        let variables = self.variables.len();
+        let decisions = self.decisions.len();
+        let steps = self.next_step();
         let plan = |way| {
             let outcome = planner(self, way);
             let added = self.steps.split_off(steps);
@@ -261,9 +275,9 @@ impl Builder {
         let programs: Result<Vec<_>> = ways.iter().map(plan).collect();
         let (all, target) = (&self.variables, &self.target);
         let cycles = |step: &Step| StepCost::derive(&step.action, all, target).cycles.total();
-        let is_heavy = ways.len() * self.tiles.len() >= LEAST_TILE_STEPS;
-        let totals = programs
-            .map(|own| parallel::map(&own, is_heavy, |steps| steps.iter().map(cycles).sum()));
+        let tiles = self.tiles.len();
+        let totals =
+            programs.map(|own| parallel::map(&own, tiles, |steps| steps.iter().map(cycles).sum()));
         self.variables.truncate(variables);
         self.decisions.truncate(decisions);
         totals

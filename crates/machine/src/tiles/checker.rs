@@ -12,6 +12,8 @@
 //! After a branch, an element is written only if both sides wrote it. A loop may make no trip, and
 //! its body must also be sound on what an earlier trip left.
 
+use super::ByStep;
+use super::StepId;
 use super::{Action, ComputeSet, Contents, Flow, Plan, VariableId, View};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -60,8 +62,9 @@ struct Checker<'a> {
 pub fn check(plan: &Plan) -> Result<()> {
     check_mappings(plan)?;
     check_lives(plan)?;
-    let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
-    for (id, life) in plan.memory.lives.iter().filter(|(_, life)| life.end < plan.steps.len()) {
+    let mut dying = ByStep::from(vec![Vec::new(); plan.steps.len().max(1)]);
+    for (id, life) in plan.memory.lives.iter().filter(|(_, life)| life.end < plan.steps.next_key())
+    {
         dying[life.end - 1].push(id.index());
     }
     let states = plan.variables.iter().map(|variable| match variable.contents {
@@ -71,7 +74,8 @@ pub fn check(plan: &Plan) -> Result<()> {
     let mut checker =
         Checker { plan, states: states.map(Arc::new).collect(), writers: BTreeMap::new() };
     // The states at each open `Begin`, test, `If` or `Else`, and whether that test is sure to pass once.
-    let (mut saved, mut index) = (Vec::<(States, bool)>::new(), 0);
+    let mut saved = Vec::<(States, bool)>::new();
+    let mut index = StepId::FIRST;
     while let Some(step) = plan.steps.get(index) {
         let name = step.action.name();
         let outcome = checker.step(&step.action).and_then(|()| check_traffic(plan, index));
@@ -102,7 +106,7 @@ pub fn check(plan: &Plan) -> Result<()> {
         for &variable in &dying[index] {
             checker.states[variable] = vec![State::Freed; plan.variables[variable].len].into();
         }
-        index += 1;
+        index = index + 1;
     }
     let mut outputs = plan.outputs.iter();
     outputs
@@ -129,11 +133,11 @@ fn check_mappings(plan: &Plan) -> Result<()> {
 fn check_lives(plan: &Plan) -> Result<()> {
     let mut lives = vec![Vec::new(); plan.variables.len()];
     plan.memory.lives.iter().for_each(|(id, life)| lives[id.index()].push(life));
-    let touched =
-        plan.steps.iter().enumerate().flat_map(|(index, step)| {
-            step.action.views().into_iter().map(move |view| (index, view))
-        });
-    let last = plan.steps.len().saturating_sub(1);
+    let touched = plan
+        .steps
+        .iter_enumerated()
+        .flat_map(|(index, step)| step.action.views().into_iter().map(move |view| (index, view)));
+    let last = plan.steps.last_key().unwrap_or_default();
     for (step, view) in touched.chain(plan.outputs.iter().map(|view| (last, view))) {
         for variable in view.blocks().iter().map(|block| block.variable.index()) {
             let name = &plan.variables[variable].name;
@@ -145,7 +149,7 @@ fn check_lives(plan: &Plan) -> Result<()> {
 }
 
 /// A tile receives each foreign element of an operand once, and sends home each that it writes.
-fn check_traffic(plan: &Plan, step: usize) -> Result<()> {
+fn check_traffic(plan: &Plan, step: StepId) -> Result<()> {
     let action = &plan.steps[step].action;
     let mut homes = vec![Vec::new(); plan.variables.len()];
     for block in action.views().into_iter().flat_map(View::blocks) {

@@ -1,5 +1,6 @@
 //! What can be chosen for an op, as plain data that planners and users both write.
 
+use super::NodeId;
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -119,7 +120,7 @@ impl Default for ProductSplit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Decision {
-    pub owner: usize,
+    pub owner: Option<NodeId>,
     /// A word or two, such as "strategy" or "copy".
     pub topic: &'static str,
     pub reason: String,

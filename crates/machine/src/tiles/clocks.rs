@@ -1,5 +1,6 @@
 //! Each IPU's own time. A step starts once all the IPUs that take part in it are free.
 
+use super::ByStep;
 use super::{Action, Cycles, Flow, Plan};
 use crate::prelude::*;
 use alloc::collections::BTreeSet;
@@ -30,8 +31,8 @@ pub(super) fn longest(chains: impl Iterator<Item = Cycles>) -> Cycles {
 }
 
 /// For each step: the IPUs that it holds up. All those of a loop or a branch keep in step throughout it.
-pub(super) fn held_ipus(plan: &Plan) -> Vec<Arc<[u32]>> {
-    let mut held = Vec::<Arc<[u32]>>::with_capacity(plan.steps.len());
+pub(super) fn held_ipus(plan: &Plan) -> ByStep<Arc<[u32]>> {
+    let mut held = ByStep::<Arc<[u32]>>::with_capacity(plan.steps.len());
     let mut together = BTreeSet::new();
     let mut depth = 0;
     for (index, (step, cost)) in plan.steps.iter().zip(&plan.costs).enumerate() {

@@ -1,5 +1,7 @@
 //! Executes a plan, step by step, returning to its caller between pieces of work.
 
+use super::ByStep;
+use super::StepId;
 use super::dispatch::Dispatch;
 use super::pattern::Block;
 use super::prepared::{Moves, packed};
@@ -18,15 +20,15 @@ const LEAST_FREED_IN_LOOP: usize = 1 << 16;
 /// One execution of a plan.
 pub struct Run {
     plan: Arc<Plan>,
-    moves: Arc<[Moves]>,
+    moves: Arc<ByStep<Moves>>,
     overflow: Overflow,
     seed: Option<u64>,
     store: Store,
     /// The variables whose lives end with each step.
-    dying: Vec<Vec<VariableId>>,
-    step: usize,
+    dying: ByStep<Vec<VariableId>>,
+    step: StepId,
     /// The steps that were last taken or skipped, whose dying variables are still to be freed.
-    passed: Range<usize>,
+    passed: Range<StepId>,
     trips: Trips,
     clock: u64,
     next_vertex: usize,
@@ -43,10 +45,10 @@ impl Run {
                 buffers[id as usize] = packed(&inputs[*input], view, VariableId(id));
             }
         }
-        let mut dying = vec![Vec::new(); plan.steps.len().max(1)];
+        let mut dying = ByStep::from(vec![Vec::new(); plan.steps.len().max(1)]);
         let mut is_brief = vec![false; buffers.len()];
         for (id, life) in &plan.memory.lives {
-            is_brief[id.index()] = life.len() <= 2 && life.end < plan.steps.len();
+            is_brief[id.index()] = life.end - life.start <= 2 && life.end < plan.steps.next_key();
             if !matches!(plan.variables[id.index()].contents, Contents::State) {
                 dying[life.end - 1].push(*id);
             }
@@ -60,8 +62,8 @@ impl Run {
             seed: None,
             store,
             dying,
-            step: 0,
-            passed: 0..0,
+            step: StepId::FIRST,
+            passed: Range::default(),
             trips,
             clock: 0,
             next_vertex: 0,
@@ -116,12 +118,12 @@ impl Run {
     }
 
     /// The number of the step that is under way, or next.
-    pub fn next_step(&self) -> usize {
+    pub fn next_step(&self) -> StepId {
         self.step
     }
 
     pub fn is_done(&self) -> bool {
-        self.step == self.plan.steps.len()
+        self.step == self.plan.steps.next_key()
     }
 
     /// Works until a step ends or `budget` is spent, and deducts what it did: about one for each
@@ -138,7 +140,7 @@ impl Run {
         };
         if self.next_vertex == 0 {
             // Freed only now, so that the last step's results could still be read in between.
-            core::mem::take(&mut self.passed).for_each(|last| self.free_after(last));
+            StepId::each(core::mem::take(&mut self.passed)).for_each(|last| self.free_after(last));
         }
         let mut next = self.step + 1;
         match &step.action {
@@ -153,7 +155,7 @@ impl Run {
                     self.store.stage(set, &moves.routes, &mut self.staged)?;
                 }
                 let Tally { runs, log, .. } = &mut self.trips.tally;
-                let serial = runs[self.step] << 20 | self.step as u64;
+                let serial = runs[self.step] << 20 | self.step.index() as u64;
                 let mut dispatch = Dispatch {
                     set,
                     step: self.step,
@@ -181,8 +183,9 @@ impl Run {
                 if let (Flow::While { .. } | Flow::Repeat { .. }, false) =
                     (flow, self.trips.is_in_loop())
                 {
-                    self.passed =
-                        Loop::tested_at(&plan.steps, self.step).map_or(0, |left| left.begin)..next;
+                    self.passed = Loop::tested_at(&plan.steps, self.step)
+                        .map_or(StepId::FIRST, |left| left.begin)
+                        ..next;
                 }
             }
         }
@@ -216,11 +219,11 @@ impl Run {
             }
             outputs.push(self.store.read(&self.plan, view));
         }
-        self.free_after(self.dying.len() - 1);
+        self.free_after(self.dying.next_key() - 1);
         Ok(outputs)
     }
 
-    fn free_after(&mut self, step: usize) {
+    fn free_after(&mut self, step: StepId) {
         let least = if self.trips.is_in_loop() { LEAST_FREED_IN_LOOP } else { 1 };
         for &id in &self.dying[step] {
             if self.store.buffers[id.index()].len() < least {

@@ -1,5 +1,6 @@
 //! What a run's vertices did that no plan can foresee: overflow, and the cycles, printing and warnings of users' own.
 
+use super::StepId;
 use super::Trace;
 use crate::diagnostic::Diagnostic;
 use crate::numeric::mishap::Mishap;
@@ -12,7 +13,7 @@ const MOST_PRINTED: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Printed {
-    pub step: usize,
+    pub step: StepId,
     pub tile: u32,
     pub worker: usize,
     pub text: String,
@@ -33,21 +34,21 @@ pub struct TracedStep {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Log {
-    pub steps: BTreeMap<usize, TracedStep>,
+    pub steps: BTreeMap<StepId, TracedStep>,
     /// Each with its step. One place warns once for a step, however many tiles reach it.
-    pub warnings: Vec<(usize, Diagnostic)>,
+    pub warnings: Vec<(StepId, Diagnostic)>,
     pub lines: BTreeMap<(Arc<str>, u32), u64>,
     pub printed: Vec<Printed>,
     /// The first of each kind, with its step and tile.
-    pub mishaps: Vec<(usize, u32, Mishap)>,
+    pub mishaps: Vec<(StepId, u32, Mishap)>,
     /// The step that failed, one of its operands, and a position in that.
-    pub faulty_element: Option<(usize, usize, usize)>,
-    warned: BTreeSet<(usize, Option<usize>)>,
+    pub faulty_element: Option<(StepId, usize, usize)>,
+    warned: BTreeSet<(StepId, Option<usize>)>,
     printed_bytes: usize,
 }
 
 impl Log {
-    pub(super) fn add(&mut self, step: usize, vertex: &super::Vertex, trace: Trace) {
+    pub(super) fn add(&mut self, step: StepId, vertex: &super::Vertex, trace: Trace) {
         let (own, tile) = (self.steps.entry(step).or_default(), vertex.tile);
         own.tile_cycles.insert(tile, trace.cycles);
         own.writers.insert(tile, trace.writers);
@@ -84,13 +85,13 @@ impl Log {
         });
     }
 
-    pub(super) fn note_mishap(&mut self, step: usize, tile: u32, mishap: Mishap) {
+    pub(super) fn note_mishap(&mut self, step: StepId, tile: u32, mishap: Mishap) {
         if self.mishaps.iter().all(|(.., earlier)| earlier.kind != mishap.kind) {
             self.mishaps.push((step, tile, mishap));
         }
     }
 
-    pub(super) fn finish_step(&mut self, step: usize) {
+    pub(super) fn finish_step(&mut self, step: StepId) {
         if let Some(own) = self.steps.get_mut(&step) {
             own.compute_cycles += own.tile_cycles.values().max().unwrap_or(&0);
         }

@@ -1,21 +1,23 @@
 //! Adds loops and branches to a program, and finds its loops again.
 
+use super::ByStep;
+use super::StepId;
 use super::{Action, Builder, Flow, Predicate, Step, View};
 
 /// The numbers of a loop's three steps of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Loop {
-    pub begin: usize,
-    pub test: usize,
-    pub again: usize,
+    pub begin: StepId,
+    pub test: StepId,
+    pub again: StepId,
     /// Its trips, if the plan fixes them.
     pub count: Option<u64>,
 }
 
 impl Loop {
     /// The loop whose test is this step, if it is one.
-    pub(super) fn tested_at(steps: &[Step], test: usize) -> Option<Self> {
+    pub(super) fn tested_at(steps: &ByStep<Step>, test: StepId) -> Option<Self> {
         let (again, count) = match steps[test].action {
             Action::Flow(Flow::While { end, .. }) => (test + end, None),
             Action::Flow(Flow::Repeat { end, count }) => (test + end, Some(count)),
@@ -26,23 +28,23 @@ impl Loop {
     }
 
     /// Whether a run that is about to take this step is within the loop.
-    pub fn holds(&self, step: usize) -> bool {
+    pub fn holds(&self, step: StepId) -> bool {
         self.begin < step && step <= self.again
     }
 }
 
 /// A loop or branch that is still being added to.
 #[must_use]
-pub struct Open(usize);
+pub struct Open(StepId);
 
 impl Builder {
     fn add_flow(&mut self, flow: Flow) -> Open {
         self.push(Action::Flow(flow));
-        Open(self.steps.len() - 1)
+        Open(self.next_step() - 1)
     }
 
     fn close(&mut self, Open(step): Open) {
-        let distance = self.steps.len() - 1 - step;
+        let distance = self.next_step() - 1 - step;
         if let Action::Flow(
             Flow::While { end, .. }
             | Flow::Repeat { end, .. }
@@ -76,7 +78,7 @@ impl Builder {
 
     #[doc(hidden)]
     pub fn end_loop(&mut self, Open(begin): Open, test: Open) {
-        let _ = self.add_flow(Flow::Again { begin: self.steps.len() - begin });
+        let _ = self.add_flow(Flow::Again { begin: self.next_step() - begin });
         self.close(test);
     }
 

@@ -4,6 +4,9 @@
 //! start, outputs to the end, and constants and state throughout. Marking a whole variable undefined ends a
 //! life; touching it again starts another. One that a loop takes from outside lives until the loop ends.
 
+use super::ByStep;
+use super::StepId;
+use super::originals;
 use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -23,17 +26,17 @@ const MESSAGE_CODE_BYTES: u64 = 4;
 #[non_exhaustive]
 pub struct Memory {
     /// Each life of a variable, as a range of steps. A plan with no steps counts as having one.
-    pub lives: Vec<(VariableId, Range<usize>)>,
+    pub lives: Vec<(VariableId, Range<StepId>)>,
     /// The most data bytes that each tile holds at once, exchange buffers included. Exact.
     pub peak_bytes: Vec<u64>,
     /// The first step at which each tile reaches its peak.
-    pub peak_step: Vec<usize>,
+    pub peak_step: Vec<StepId>,
     /// Each tile's code, stacks and vertex state. An estimate.
     pub overhead_bytes: Vec<u64>,
     /// The data bytes on the fullest tile at each step.
-    pub fullest_by_step: Vec<u64>,
+    pub fullest_by_step: ByStep<u64>,
     /// The same with the overhead, on the IPUs that take part in each step.
-    pub needed_by_step: Vec<u64>,
+    pub needed_by_step: ByStep<u64>,
     /// The most that is live at once, over all tiles, in variables that steps compute.
     pub peak_temporary_bytes: u64,
     /// The most that is live at once in all variables, which is what the host must hold.
@@ -53,19 +56,19 @@ impl Memory {
     pub(super) fn derive(
         target: &Target,
         variables: &[Variable],
-        steps: &[Step],
-        costs: &[Arc<StepCost>],
+        steps: &ByStep<Step>,
+        costs: &ByStep<Arc<StepCost>>,
         outputs: &[View],
     ) -> Self {
         let tiles = target.tiles() as usize;
         let mut memory = Self {
             lives: lives(variables, steps, outputs),
             peak_bytes: vec![0; tiles],
-            peak_step: vec![0; tiles],
+            peak_step: vec![StepId::FIRST; tiles],
             overhead_bytes: overhead(tiles, &[(steps, costs)]),
             ..Self::default()
         };
-        let mut changes = vec![Vec::new(); steps.len().max(1) + 1];
+        let mut changes = ByStep::from(vec![Vec::new(); steps.len().max(1) + 1]);
         for (id, life) in &memory.lives {
             changes[life.start].push((&variables[id.index()], 1));
             changes[life.end].push((&variables[id.index()], -1));
@@ -73,7 +76,7 @@ impl Memory {
         let (mut live, mut temporary, mut host) = (vec![0_i64; tiles], 0, 0);
         // For each IPU: the live bytes of its fullest tile, without any buffers.
         let mut resting = vec![0; target.ipus() as usize];
-        for (step, changes) in changes[..steps.len().max(1)].iter().enumerate() {
+        for (step, changes) in changes.iter_enumerated().take(steps.len().max(1)) {
             let working = costs.get(step).map_or(&[][..], |cost| &cost.ipus);
             let mut touched = BTreeSet::from_iter(working.iter().copied());
             for &(variable, sign) in changes {
@@ -118,25 +121,26 @@ impl Memory {
 
 fn lives(
     variables: &[Variable],
-    steps: &[Step],
+    steps: &ByStep<Step>,
     outputs: &[View],
-) -> Vec<(VariableId, Range<usize>)> {
-    let end = steps.len().max(1);
+) -> Vec<(VariableId, Range<StepId>)> {
+    let first = StepId::FIRST;
+    let end = first + steps.len().max(1);
     let mut ended = Vec::new();
-    let mut open: Vec<Option<Range<usize>>> = (variables.iter())
+    let mut open: Vec<Option<Range<StepId>>> = (variables.iter())
         .map(|variable| match variable.contents {
             Contents::Program => None,
-            Contents::Input(..) => Some(0..1),
-            Contents::Constant(..) | Contents::State => Some(0..end),
+            Contents::Input(..) => Some(first..first + 1),
+            Contents::Constant(..) | Contents::State => Some(first..end),
         })
         .collect();
-    let touch = |open: &mut [Option<Range<usize>>], view: &View, step: usize| {
+    let touch = |open: &mut [Option<Range<StepId>>], view: &View, step: StepId| {
         for block in view.blocks() {
             let life = open[block.variable.index()].get_or_insert(step..step);
             life.end = life.end.max(step + 1);
         }
     };
-    for (index, step) in steps.iter().enumerate() {
+    for (index, step) in steps.iter_enumerated() {
         step.action.views().into_iter().for_each(|view| touch(&mut open, view, index));
         if let Action::Flow(Flow::Again { begin }) = step.action {
             let begin = index - begin;
@@ -164,7 +168,10 @@ fn lives(
 
 /// A codelet's code counts once on each tile that runs it, and so does that of an outlined step.
 /// Each use of such a step points its vertices at other variables, so it has vertex state of its own.
-pub(super) fn overhead(tiles: usize, programs: &[(&[Step], &[Arc<StepCost>])]) -> Vec<u64> {
+pub(super) fn overhead(
+    tiles: usize,
+    programs: &[(&ByStep<Step>, &ByStep<Arc<StepCost>>)],
+) -> Vec<u64> {
     let mut bytes = vec![STACK_BYTES; tiles];
     let mut tiles_by_codelet = BTreeMap::new();
     for (steps, costs) in programs {
@@ -176,17 +183,13 @@ pub(super) fn overhead(tiles: usize, programs: &[(&[Step], &[Arc<StepCost>])]) -
 fn add_code(
     bytes: &mut [u64],
     tiles_by_codelet: &mut BTreeMap<String, Vec<bool>>,
-    steps: &[Step],
-    costs: &[Arc<StepCost>],
+    steps: &ByStep<Step>,
+    costs: &ByStep<Arc<StepCost>>,
 ) {
     let tiles = bytes.len();
-    let mut uses = vec![1; steps.len()];
-    // Backwards, so that a step's uses are all counted when it is reached.
-    for (index, (step, cost)) in steps.iter().zip(costs).enumerate().rev() {
-        if step.original != index {
-            uses[step.original] += uses[index];
-            continue;
-        }
+    let mut uses = ByStep::from(vec![0; steps.len()]);
+    originals(steps).into_iter().for_each(|original| uses[original] += 1);
+    for ((step, cost), uses) in steps.iter().zip(costs).zip(uses).filter(|(_, uses)| *uses > 0) {
         for load in &cost.loads {
             let exchange = if load.sent + load.received > 0 { EXCHANGE_CODE_BYTES } else { 0 };
             let messages = MESSAGE_CODE_BYTES * u64::from(load.messages);
@@ -200,7 +203,7 @@ fn add_code(
                 .or_insert_with(|| vec![false; tiles]);
             for vertex in same {
                 let is_new = !core::mem::replace(&mut loaded[vertex.tile as usize], true);
-                let state = uses[index] * (VERTEX_BYTES + EDGE_BYTES * vertex.edge_count() as u64);
+                let state = uses * (VERTEX_BYTES + EDGE_BYTES * vertex.edge_count() as u64);
                 bytes[vertex.tile as usize] += state + if is_new { CODELET_BYTES } else { 0 };
             }
         }

@@ -64,13 +64,13 @@ impl Builder {
         inputs: &[View],
         planner: impl FnOnce(&mut Self) -> Result<Vec<View>>,
     ) -> Result<Fragment> {
-        let before = (self.variables.len(), self.steps.len(), self.decisions.len());
+        let before = (self.variables.len(), self.next_step(), self.decisions.len());
         let outputs = planner(self)?;
         Ok(Fragment {
             inputs: variables_of(inputs).1,
             outputs,
             variables: before.0..self.variables.len(),
-            steps: self.steps[before.1..].to_vec(),
+            steps: self.steps[before.1..].raw.to_vec(),
             decisions: before.2..self.decisions.len(),
         })
     }
@@ -108,7 +108,7 @@ impl Builder {
         }
         for step in &fragment.steps {
             let action = step.action.with_views(|view| view.with_variables(rename));
-            self.steps.push(Step { action, owner, original: step.original });
+            self.add_step(action, step.code);
         }
         for index in fragment.decisions.clone() {
             self.decisions.push(Decision { owner, ..self.decisions[index].clone() });

@@ -3,15 +3,15 @@
 use crate::prelude::*;
 
 /// Below this many tiles' worth of steps, waking the threads takes longer than costing the steps does.
-pub const LEAST_TILE_STEPS: usize = 4000;
+const LEAST_TILE_STEPS: usize = 4000;
 
-/// The results are in the items' order.
+/// Each item is about a step on so many tiles. The results are in the items' order.
 pub fn map<T: Sync, R: Send>(
     items: &[T],
-    is_heavy: bool,
+    tiles: usize,
     work: impl Fn(&T) -> R + Send + Sync,
 ) -> Vec<R> {
-    match is_heavy {
+    match items.len() * tiles >= LEAST_TILE_STEPS {
         #[cfg(feature = "threads")]
         true => {
             use rayon::prelude::*;

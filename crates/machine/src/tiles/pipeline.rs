@@ -1,12 +1,11 @@
 //! What each step is to a pipeline.
 
-use crate::prelude::*;
+use super::ByStep;
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     pub micro_batches: u64,
-    /// For each step.
-    pub roles: Vec<Role>,
+    pub roles: ByStep<Role>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

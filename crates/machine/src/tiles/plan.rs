@@ -1,5 +1,8 @@
+use super::ByStep;
+use super::StepId;
 use super::exchange::{self, Transfer};
-use super::parallel::{self, LEAST_TILE_STEPS};
+use super::originals;
+use super::parallel;
 use super::{
     Action, Builder, Decision, Memory, Pipeline, Step, StepCost, Target, Variable, VariableId, View,
 };
@@ -10,9 +13,8 @@ use crate::prelude::*;
 pub struct Plan {
     pub target: Target,
     pub variables: Vec<Variable>,
-    pub steps: Vec<Step>,
-    /// One for each step.
-    pub costs: Vec<Arc<StepCost>>,
+    pub steps: ByStep<Step>,
+    pub costs: ByStep<Arc<StepCost>>,
     /// What the host reads after the last step.
     pub outputs: Vec<View>,
     pub memory: Memory,
@@ -23,20 +25,14 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(builder: Builder, outputs: Vec<View>) -> Self {
-        let Builder { target, variables, mut steps, codes, decisions, .. } = builder;
-        let mut first_uses = vec![None; codes];
-        for (index, step) in steps.iter_mut().enumerate() {
-            step.original = *first_uses[step.original].get_or_insert(index);
-        }
-        let originals: Vec<_> =
-            (0..steps.len()).filter(|&step| steps[step].original == step).collect();
-        let is_heavy = originals.len() * target.tiles() as usize >= LEAST_TILE_STEPS;
+        let Builder { target, variables, steps, decisions, .. } = builder;
+        let originals = originals(&steps);
+        let firsts: Vec<_> = steps.keys().filter(|&step| originals[step] == step).collect();
         let derive =
-            |&step: &usize| Arc::new(StepCost::derive(&steps[step].action, &variables, &target));
-        let own = parallel::map(&originals, is_heavy, derive);
-        let cost =
-            |step: &Step| own[originals.partition_point(|&first| first < step.original)].clone();
-        let costs: Vec<_> = steps.iter().map(cost).collect();
+            |&step: &StepId| Arc::new(StepCost::derive(&steps[step].action, &variables, &target));
+        let own = parallel::map(&firsts, target.tiles() as usize, derive);
+        let cost = |original| own[firsts.partition_point(|first| first < original)].clone();
+        let costs = originals.iter().map(cost).collect();
         let memory = Memory::derive(&target, &variables, &steps, &costs, &outputs);
         Self { target, variables, steps, costs, outputs, memory, decisions, pipeline: None }
     }
@@ -46,12 +42,12 @@ impl Plan {
     }
 
     /// A step's traffic, pair by pair.
-    pub fn transfers(&self, step: usize) -> Vec<Transfer> {
+    pub fn transfers(&self, step: StepId) -> Vec<Transfer> {
         exchange::transfers(&self.steps[step].action, &self.variables)
     }
 
     /// The names of the first few variables that a copy reads. None, for any other step.
-    pub fn moved_by(&self, step: usize) -> Vec<&str> {
+    pub fn moved_by(&self, step: StepId) -> Vec<&str> {
         const MOST_NAMED: usize = 4;
         let Action::Copy { source, .. } = &self.steps[step].action else { return Vec::new() };
         let mut names = Vec::new();
@@ -63,14 +59,14 @@ impl Plan {
     }
 
     /// One tile's part in a step.
-    pub fn load(&self, step: usize, tile: u32) -> super::TileLoad {
+    pub fn load(&self, step: StepId, tile: u32) -> super::TileLoad {
         let loads = self.costs.get(step).map_or(&[][..], |cost| &cost.loads);
         let found = loads.binary_search_by_key(&tile, |load| load.tile);
         found.map(|index| loads[index]).unwrap_or_default()
     }
 
     /// The variables that are live on a tile during a step, with their bytes there, largest first.
-    pub fn contents(&self, step: usize, tile: u32) -> Vec<(VariableId, u64)> {
+    pub fn contents(&self, step: StepId, tile: u32) -> Vec<(VariableId, u64)> {
         let live = self.memory.lives.iter().filter(|(_, life)| life.contains(&step));
         let mut contents: Vec<_> = live
             .map(|&(id, _)| {

@@ -1,5 +1,6 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
+use super::ByStep;
 use super::pattern::{Block, Pattern};
 use super::{Access, Action, ComputeSet, Contents, Plan, Resident, StepCost};
 use super::{Variable, VariableId, View};
@@ -32,8 +33,7 @@ pub(super) struct Moves {
 pub struct Prepared {
     /// For each variable, in its memory order. Only those of constants and of fresh state are not empty.
     pub(super) buffers: Vec<Arc<Buffer>>,
-    /// For each step.
-    pub(super) moves: Arc<[Moves]>,
+    pub(super) moves: Arc<ByStep<Moves>>,
 }
 
 impl Prepared {
@@ -83,7 +83,7 @@ impl Prepared {
 
             _ => Moves::default(),
         });
-        Ok(Self { buffers, moves: moves.collect() })
+        Ok(Self { buffers, moves: Arc::new(moves.collect()) })
     }
 }
 

@@ -1,3 +1,6 @@
+use super::ByStep;
+use super::NodeId;
+use super::StepId;
 use super::mapping::merge_ranges;
 use super::{Access, Chip, Codelet, Cost, Flow, View};
 use crate::prelude::*;
@@ -223,12 +226,21 @@ impl Action {
     }
 }
 
+/// Steps that do the same on different variables have one code, and so one cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Code(pub(super) usize);
+
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Step {
     pub action: Action,
     /// Whose step it is; see [`super::Builder::owner`].
-    pub owner: usize,
-    /// The first step that does the same on other variables, and whose code it shares; or itself.
-    pub original: usize,
+    pub owner: NodeId,
+    pub code: Code,
+}
+
+/// For each step: the first that has its code, which may be itself.
+pub fn originals(steps: &ByStep<Step>) -> ByStep<StepId> {
+    let mut firsts = hashbrown::HashMap::new();
+    steps.iter_enumerated().map(|(id, step)| *firsts.entry(step.code).or_insert(id)).collect()
 }

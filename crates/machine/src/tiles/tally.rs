@@ -1,13 +1,14 @@
 //! How often each step runs: as a run found, or as a plan alone must assume.
 
+use super::ByStep;
+use super::StepId;
 use super::{Action, Flow, Log, Loop, Plan};
 use crate::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Tally {
-    /// For each step.
-    pub runs: Vec<u64>,
+    pub runs: ByStep<u64>,
     pub is_assumed: bool,
     pub log: Log,
 }
@@ -21,12 +22,12 @@ impl Tally {
 
 impl Plan {
     pub fn loops(&self) -> Vec<Loop> {
-        (0..self.steps.len()).filter_map(|step| Loop::tested_at(&self.steps, step)).collect()
+        self.steps.keys().filter_map(|step| Loop::tested_at(&self.steps, step)).collect()
     }
 
     /// The steps of users' vertices.
-    pub fn traced_steps(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.steps.len()).filter(
+    pub fn traced_steps(&self) -> impl Iterator<Item = StepId> + '_ {
+        self.steps.keys().filter(
             |&step| matches!(&self.steps[step].action, Action::Execute(set) if set.is_traced()),
         )
     }
@@ -51,8 +52,8 @@ impl Plan {
             .any(|test| !matches!(self.steps[test].action, Action::Flow(Flow::Repeat { .. })))
     }
 
-    fn tests(&self) -> impl Iterator<Item = usize> + '_ {
-        (0..self.steps.len()).filter(|&step| {
+    fn tests(&self) -> impl Iterator<Item = StepId> + '_ {
+        self.steps.keys().filter(|&step| {
             matches!(
                 self.steps[step].action,
                 Action::Flow(Flow::While { .. } | Flow::Repeat { .. } | Flow::If { .. })
@@ -99,7 +100,7 @@ impl Plan {
         )
     }
 
-    fn assumed_passes(&self, test: usize, entries: u64) -> u64 {
+    fn assumed_passes(&self, test: StepId, entries: u64) -> u64 {
         match self.steps[test].action {
             Action::Flow(Flow::Repeat { count, .. }) => entries.saturating_mul(count),
             Action::Flow(Flow::If { end, .. }) => {
@@ -111,15 +112,15 @@ impl Plan {
         }
     }
 
-    fn branches(&self, test: usize, end: usize) -> [Range<usize>; 2] {
+    fn branches(&self, test: StepId, end: usize) -> [Range<StepId>; 2] {
         let middle = test + end;
         let Action::Flow(Flow::Else { end }) = self.steps[middle].action else {
-            return [0..0, 0..0];
+            return [test..test, test..test];
         };
         [test + 1..middle, middle + 1..middle + end]
     }
 
-    fn worst_cycles(&self, steps: Range<usize>) -> u64 {
+    fn worst_cycles(&self, steps: Range<StepId>) -> u64 {
         let (mut sum, mut step) = (0_u64, steps.start);
         while step < steps.end {
             let (inner, last) = match self.steps[step].action {
@@ -142,10 +143,12 @@ impl Plan {
     }
 
     /// `passes` says how often a test lets the run through, given how often its loop or branch is met.
-    fn runs(&self, passes: &mut dyn FnMut(usize, u64) -> u64) -> Vec<u64> {
+    fn runs(&self, passes: &mut dyn FnMut(StepId, u64) -> u64) -> ByStep<u64> {
+        let mut runs = ByStep::from(vec![0_u64; self.steps.len()]);
         // For each open loop or branch: its entries, and how often its other side is taken.
-        let (mut runs, mut open, mut now) = (vec![0_u64; self.steps.len()], Vec::new(), 1);
-        for step in 0..self.steps.len() {
+        let mut open = Vec::new();
+        let mut now = 1;
+        for step in self.steps.keys() {
             runs[step] = now;
             let Action::Flow(flow) = &self.steps[step].action else { continue };
             match flow {

@@ -1,5 +1,8 @@
 //! When each step runs, and on which IPUs. Every sum of time or traffic is made here.
 
+use super::ByStep;
+use super::NodeId;
+use super::StepId;
 use super::clocks::{Clocks, held_ipus};
 use super::pipeline::{Pipeline, Role};
 use super::rounds::{Round, Rounds};
@@ -71,8 +74,7 @@ pub struct Timeline<'a> {
     plan: &'a Plan,
     tally: &'a Tally,
     rounds: Option<Rounds>,
-    /// One for each step.
-    pub spans: Vec<Span<'a>>,
+    pub spans: ByStep<Span<'a>>,
     /// Of the longest chain of steps. Steps on different IPUs may overlap.
     pub cycles: Cycles,
     /// Until the first micro-batch is done.
@@ -84,8 +86,8 @@ impl<'a> Timeline<'a> {
     pub fn new(plan: &'a Plan, tally: &'a Tally) -> Self {
         let mut clocks = Clocks::new(plan);
         let mut rounds = plan.pipeline.as_ref().map(|own| Rounds::new(own, clocks.clone()));
-        let mut spans = Vec::with_capacity(plan.steps.len());
-        for (step, held) in held_ipus(plan).iter().enumerate() {
+        let mut spans = ByStep::with_capacity(plan.steps.len());
+        for (step, held) in held_ipus(plan).iter_enumerated() {
             let cost = &plan.costs[step];
             let mut runs = tally.runs[step];
             let mut cycles = cost.cycles.times(runs);
@@ -194,7 +196,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// A step's cycles for one run. Counted cycles are averaged.
-    pub fn once(&self, step: usize) -> Cycles {
+    pub fn once(&self, step: StepId) -> Cycles {
         let Span { runs, cycles, .. } = self.spans[step];
         let planned = self.plan.costs[step].cycles;
         let counted =
@@ -222,7 +224,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// By the owners of steps and variables.
-    pub fn by_op(&self) -> BTreeMap<usize, OpCost> {
+    pub fn by_op(&self) -> BTreeMap<NodeId, OpCost> {
         let plan = self.plan;
         let mut ops = BTreeMap::<_, OpCost>::new();
         for ((step, span), &fullest) in
@@ -235,7 +237,8 @@ impl<'a> Timeline<'a> {
         }
         let lived: BTreeSet<_> = plan.memory.lives.iter().map(|&(id, _)| id).collect();
         for variable in lived.into_iter().map(|id| &plan.variables[id.index()]) {
-            let op = ops.entry(variable.owner).or_default();
+            let Some(owner) = variable.owner else { continue };
+            let op = ops.entry(owner).or_default();
             match variable.contents {
                 Contents::Program => op.computed_bytes += variable.bytes(),
                 _ => op.weight_bytes += variable.bytes(),
@@ -245,12 +248,12 @@ impl<'a> Timeline<'a> {
     }
 
     /// Over all the runs of some steps.
-    pub fn by_tile(&self, steps: impl IntoIterator<Item = usize>) -> Vec<TileCost> {
+    pub fn by_tile(&self, steps: impl IntoIterator<Item = StepId>) -> Vec<TileCost> {
         self.by_tile_for(steps.into_iter().map(|step| (step, self.spans[step].runs)))
     }
 
     /// Each step comes with how often it counts. Counted cycles are those of the last time that it ran.
-    pub fn by_tile_for(&self, steps: impl IntoIterator<Item = (usize, u64)>) -> Vec<TileCost> {
+    pub fn by_tile_for(&self, steps: impl IntoIterator<Item = (StepId, u64)>) -> Vec<TileCost> {
         let mut tiles = vec![TileCost::default(); self.plan.target.tiles() as usize];
         for (step, runs) in steps {
             let counted = self.tally.log.steps.get(&step);

@@ -15,7 +15,7 @@ impl Memory {
         for (peak, other) in memory.peak_bytes.iter_mut().zip(other_peaks) {
             *peak = other.max(*peak);
         }
-        let programs = [main, other].map(|plan| (&plan.steps[..], &plan.costs[..]));
+        let programs = [main, other].map(|plan| (&plan.steps, &plan.costs));
         memory.overhead_bytes = overhead(memory.peak_bytes.len(), &programs);
         memory.peak_temporary_bytes =
             memory.peak_temporary_bytes.max(other.memory.peak_temporary_bytes);

@@ -1,5 +1,6 @@
 //! Where a run is in its loops, and when it has gone on for too long.
 
+use super::StepId;
 use super::{Flow, Tally};
 use crate::prelude::*;
 
@@ -21,7 +22,7 @@ pub(super) struct Trips {
 
 impl Trips {
     pub fn new(steps: usize) -> Self {
-        Self { tally: Tally { runs: vec![0; steps], ..Tally::default() }, ..Self::default() }
+        Self { tally: Tally { runs: vec![0; steps].into(), ..Tally::default() }, ..Self::default() }
     }
 
     pub fn is_in_loop(&self) -> bool {
@@ -33,7 +34,7 @@ impl Trips {
     }
 
     /// The step that follows a step of control. `holds` is its predicate's value, if it has one.
-    pub fn follow(&mut self, flow: &Flow, step: usize, holds: bool) -> Result<usize> {
+    pub fn follow(&mut self, flow: &Flow, step: StepId, holds: bool) -> Result<StepId> {
         let made = self.open.last().copied().unwrap_or(0);
         let (goes_on, end) = match *flow {
             Flow::Begin => {

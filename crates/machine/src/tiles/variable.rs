@@ -1,5 +1,6 @@
 //! Storage on tiles.
 
+use super::NodeId;
 use super::{Mapping, VariableId, View};
 use crate::numeric::{DType, Weight};
 use crate::prelude::*;
@@ -25,7 +26,8 @@ pub struct Variable {
     pub len: usize,
     pub mapping: Mapping,
     pub contents: Contents,
-    pub owner: usize,
+    /// The node that it was made for. An input that nothing reads has none.
+    pub owner: Option<NodeId>,
 }
 
 impl Variable {

@@ -3,6 +3,7 @@
 use crate::checker::{echo, setting};
 use tilescope_machine::library::layout;
 use tilescope_machine::numeric::{Array, DType, TensorType};
+use tilescope_machine::tiles::StepId;
 use tilescope_machine::tiles::{Builder, Plan, Prepared, Run, Target, Transfer};
 
 #[test]
@@ -54,9 +55,12 @@ fn connections_to_other_tiles_are_exchanged_and_take_room() {
     let (mut builder, x, y) = setting();
     echo(&mut builder, &x, &y, &[(0..4, 0..4), (4..8, 4..8)]);
     let plan = Plan::new(builder, vec![y]);
-    assert_eq!(plan.transfers(0), [Transfer { from: 0, to: 1, bytes: 16 }]);
+    assert_eq!(plan.transfers(StepId::FIRST), [Transfer { from: 0, to: 1, bytes: 16 }]);
     assert_eq!(plan.memory.peak_bytes, [32 + 16, 16 + 16]);
-    assert_eq!((plan.costs[0].cycles.sync, plan.costs[0].cycles.exchange), (154, 59 + 16 / 4));
+    assert_eq!(
+        (plan.costs[StepId::FIRST].cycles.sync, plan.costs[StepId::FIRST].cycles.exchange),
+        (154, 59 + 16 / 4)
+    );
 }
 
 #[test]
@@ -72,7 +76,11 @@ fn a_multicast_is_sent_once_and_syncs_across_ipus() {
     builder.copy("spread", &x.broadcast(&[4, 100]), &copies, "");
     let plan = Plan::new(builder, vec![copies]);
     assert_eq!(
-        (plan.costs[0].exchanged_bytes, plan.load(0, 0).sent, plan.costs[0].cycles.sync),
+        (
+            plan.costs[StepId::FIRST].exchanged_bytes,
+            plan.load(StepId::FIRST, 0).sent,
+            plan.costs[StepId::FIRST].cycles.sync
+        ),
         (1200, 400, (578.0 * 1.33) as u64)
     );
 }

@@ -92,13 +92,12 @@ fn what_a_loop_takes_from_outside_lives_to_its_end() {
             .lives
             .iter()
             .find(|(id, _)| plan.variables[id.index()].name == name)
+            .map(|(_, life)| life.start.index()..life.end.index())
             .unwrap()
-            .1
-            .clone()
     };
     assert_eq!((life("outer"), life("inner"), plan.steps.len()), (0..11, 4..10, 11));
     let constants = tilescope_machine::tiles::Prepared::new(&plan).unwrap();
     let mut run = tilescope_machine::tiles::Run::new(plan, &constants, &[], Default::default());
     assert_eq!(run.finish().unwrap()[0].reals(), [4.0, 5.0, 6.0, 7.0, 8.0, 1.0, 1.0, 1.0]);
-    assert_eq!(run.tally().runs, [1, 1, 1, 4, 3, 3, 0, 0, 3, 3, 3]);
+    assert_eq!(run.tally().runs.raw, [1, 1, 1, 4, 3, 3, 0, 0, 3, 3, 3]);
 }

@@ -122,7 +122,7 @@ fn a_tall_reduction_takes_a_middle_stage_and_stays_in_its_tile_range() {
     builder.tiles = 100..500;
     let (x, values) = filled(&mut builder, DType::F32, &[40_000]);
     let sum = reduce(&mut builder, "sum", &x, &[0], Operation::SumOfSquares, 0.5, DType::F32);
-    assert_eq!(builder.step_count(), 3);
+    assert_eq!(builder.next_step().index(), 3);
     assert!(
         builder
             .variables()
@@ -142,7 +142,7 @@ fn a_table_too_long_for_a_tile_is_cut_and_combined() {
         Array::from_numbers(TensorType::new(DType::I32, [3]), [-1_i64, 7, 50_000]),
     );
     let picked = gather::gather(&mut builder, "picked", &table, &indices).unwrap();
-    assert_eq!(builder.step_count(), 2);
+    assert_eq!(builder.next_step().index(), 2);
     assert_eq!(
         crate::run(builder, picked),
         [199_998, 199_999, 14, 15, 100_000, 100_001].map(|at| values.get(at).real())

@@ -96,5 +96,5 @@ fn run(
     }
     let Goal::Values(_) = goal else { return Ok(Vec::new()) };
     progress.begin("running", Some(session.compiled().plan.steps.len()));
-    session.run_watched(inputs, &mut |step| progress.reach(step))
+    session.run_watched(inputs, &mut |step| progress.reach(step.index()))
 }

@@ -13,6 +13,7 @@ pub use feed::{Feed, read_arrays};
 pub use names::{extension, is_cpp, is_header, is_image, is_table, is_tokenizer};
 pub use readers::Readers;
 pub use stored::{LINK_MARK, Stored, VERSION, is_shipped, require_version};
+use tilescope_core::graph::seeded_output;
 pub use usage::{Interface, Use};
 
 use crate::{Diagnostic, Inputs, Options, Settings, error};
@@ -66,7 +67,7 @@ pub fn symbols(model: &Model) -> BTreeSet<String> {
 
 /// An input's, or for a gradient's seed, its output's.
 fn declaration<'a>(model: &'a Model, name: &str, options: &Options) -> Option<&'a Declaration> {
-    let seeded = name.strip_prefix("grad:").filter(|_| options.gradients);
+    let seeded = seeded_output(name).filter(|_| options.gradients);
     let input = model.graph.inputs.iter().find(|input| input.name == name);
     input.or_else(|| model.graph.outputs.iter().find(|output| Some(output.name.as_str()) == seeded))
 }

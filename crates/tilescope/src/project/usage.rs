@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::graph::model::Declaration;
+use tilescope_core::graph::seeded_output;
 use tilescope_formats::onnx_text::edit::named_files;
 use tilescope_formats::{declared_inputs, onnx_text, torchscript};
 
@@ -45,7 +46,7 @@ impl Interface {
     pub fn takes(&self, name: &str) -> bool {
         let is_output =
             |name: &str| self.outputs.as_ref().is_none_or(|all| all.iter().any(|own| own == name));
-        self.input(name).is_some() || name.strip_prefix("grad:").is_some_and(is_output)
+        self.input(name).is_some() || seeded_output(name).is_some_and(is_output)
     }
 
     fn has_symbol(&self, name: &str) -> bool {

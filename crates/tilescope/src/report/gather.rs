@@ -8,6 +8,8 @@ use crate::{Lines, error};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::{Control, ControlKind, Dim, Graph, Node};
 use tilescope_core::session::{Compiled, Session};
+use tilescope_core::tiles::NodeId;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{self, Action, Contents, Plan, Tally, Timeline};
 
 const VERSION: u32 = 1;
@@ -95,14 +97,14 @@ impl Report {
             );
         }
         let names = |ids: &[_]| ids.iter().map(|&id| graph[id].name.clone()).collect();
-        let subgraph = |index: usize, parent: usize| {
+        let subgraph = |index: NodeId, parent: NodeId| {
             graph.nodes[parent]
                 .blocks
                 .iter()
                 .find(|block| block.nodes.contains(&index))
                 .map(|block| block.name.clone())
         };
-        let op = |(index, node): (usize, &Node)| Op {
+        let op = |(index, node): (NodeId, &Node)| Op {
             graph: node.parent.and_then(|parent| subgraph(index, parent)),
             control: node.op.as_control().map(|control| Wiring::new(control, node.inputs.len())),
             name: node.name.clone(),
@@ -118,7 +120,7 @@ impl Report {
         });
         let choices = plan.decisions.iter().filter_map(|choice| {
             Some(Decision {
-                op: graph.nodes.get(choice.owner)?.name.clone(),
+                op: graph.nodes[choice.owner?].name.clone(),
                 topic: choice.topic,
                 reason: choice.reason.clone(),
                 choices: choice.choices.iter().map(Choice::from).collect(),
@@ -133,7 +135,7 @@ impl Report {
                 bytes_per_tile: chip.bytes_per_tile,
                 clock_hertz: chip.clock_hertz,
             }),
-            ops: graph.nodes.iter().enumerate().map(op).collect(),
+            ops: graph.nodes.iter_enumerated().map(op).collect(),
 
             memory: Some(Memory {
                 fits: plan.fits(),
@@ -141,7 +143,7 @@ impl Report {
                 peak_bytes_per_tile: plan.memory.peak_bytes.clone(),
                 estimated_overhead_bytes_per_tile: plan.memory.overhead_bytes.clone(),
                 peak_temporary_bytes: plan.memory.peak_temporary_bytes,
-                peak_step: plan.memory.peak_step[plan.memory.fullest_tile() as usize],
+                peak_step: plan.memory.peak_step[plan.memory.fullest_tile() as usize].index(),
                 live: live_at_peak(plan),
             }),
             decisions: notes.chain(choices).collect(),
@@ -157,8 +159,10 @@ impl Report {
         let cycles @ tiles::Cycles { compute, sync, exchange } = timeline.cycles;
         self.cycles = Some(Cycles { total: cycles.total(), compute, exchange, sync, assumed });
         self.rates = Some(Rates::new(compiled, &timeline));
-        let step = |index| Step::new(compiled, tally, &timeline, index, detail.vertices);
-        self.steps = (0..plan.steps.len()).map(step).collect();
+        let step = |(index, original)| {
+            Step::new(compiled, tally, &timeline, [index, original], detail.vertices)
+        };
+        self.steps = tiles::originals(&plan.steps).into_iter_enumerated().map(step).collect();
         let transfer =
             |tiles::HostTransfer { kind, bytes, seconds, .. }| HostStep { kind, bytes, seconds };
         self.host_steps = timeline.host_transfers().into_iter().map(transfer).collect();
@@ -174,7 +178,7 @@ impl Report {
         let printed = tally.log.printed.iter().cloned();
         self.printed = printed
             .map(|tiles::Printed { step, tile, worker, text, .. }| Printed {
-                step,
+                step: step.index(),
                 tile,
                 worker,
                 text,
@@ -185,8 +189,8 @@ impl Report {
             trips: tally.trips(found),
             trips_assumed: assumed && found.count.is_none(),
             cycles_per_trip: plan.trip_cycles(found),
-            first_step: found.begin,
-            last_step: found.again,
+            first_step: found.begin.index(),
+            last_step: found.again.index(),
         };
         self.loops = plan.loops().iter().map(row).collect();
     }
@@ -274,7 +278,7 @@ impl Step {
         compiled: &Compiled,
         tally: &Tally,
         timeline: &Timeline,
-        index: usize,
+        [index, original]: [StepId; 2],
         with_vertices: bool,
     ) -> Self {
         let step = &compiled.plan.steps[index];
@@ -299,7 +303,7 @@ impl Step {
             ipus: span.ipus.into(),
             runs: span.runs,
             upstream_compute_cycles: cost.upstream_cycles,
-            same_as: Some(step.original).filter(|&original| original != index),
+            same_as: (original != index).then_some(original.index()),
             vertices,
         }
     }

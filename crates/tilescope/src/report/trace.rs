@@ -3,6 +3,7 @@
 
 use serde_json::json;
 use tilescope_core::session::Compiled;
+use tilescope_core::tiles::StepId;
 use tilescope_core::tiles::{Span, Tally, Timeline};
 
 const TRACKS: [&str; 4] = ["ops", "sync", "exchange", "compute"];
@@ -29,10 +30,10 @@ pub fn trace(compiled: &Compiled, tally: &Tally) -> std::io::Result<Vec<u8>> {
     let timeline = Timeline::new(plan, tally);
     let micro_batches = plan.pipeline.as_ref().map_or(1, |own| own.micro_batches);
     // A step of several IPUs is drawn on the first.
-    let place = |step: usize| {
+    let place = |step: StepId| {
         (plan.steps[step].owner, timeline.spans[step].ipus.first().copied().unwrap_or(0))
     };
-    let numbers = Vec::from_iter(0..plan.steps.len());
+    let numbers = Vec::from_iter(plan.steps.keys());
     for steps in numbers.chunk_by(|&a, &b| place(a) == place(b)) {
         let ipu = place(steps[0]).1;
         let begun = timeline.spans[steps[0]].start;
@@ -46,7 +47,7 @@ pub fn trace(compiled: &Compiled, tally: &Tally) -> std::io::Result<Vec<u8>> {
                 (1..).zip([cycles.sync, cycles.exchange, cycles.compute].map(|all| all / repeats));
             end = end.max(start);
             for (track, part) in phases.filter(|&(_, part)| part > 0) {
-                let details = json!({"step": step, "runs": runs / repeats, "ipus": ipus, "estimated_cycles": part});
+                let details = json!({"step": step.index(), "runs": runs / repeats, "ipus": ipus, "estimated_cycles": part});
                 let start = end;
                 end = start.saturating_add(part);
                 events.push(slice(

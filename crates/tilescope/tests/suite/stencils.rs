@@ -115,7 +115,7 @@ fn only_the_halo_travels_and_only_between_neighbours() {
         assert_eq!(Vec::from_iter(to(0).map(|transfer| transfer.from)), senders);
         assert_eq!(to(5).map(|transfer| transfer.bytes).sum::<u64>(), 4 * (10 * 10 - 8 * 8));
 
-        let node = &compiled.graph.nodes[0];
+        let node = &compiled.graph.nodes.raw[0];
         let corner = Region(vec![0..1, 4..6]);
         let read = node.op.backward(&compiled.graph.types(node), 0, 0, &corner);
         assert_eq!(read[0], Region(vec![0..2, 3..7]));

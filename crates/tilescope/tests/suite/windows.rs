@@ -199,8 +199,8 @@ fn a_region_depends_on_its_receptive_field() {
             format!("g (float[2, 1, 12, 12] x, float[1, 1, 3, 3] w) => (y) {{ y = {node} }}");
         let session = plan(&text, on_tiles(4), &Inputs::new()).unwrap();
         let graph = &session.compiled().graph;
-        let op = &graph.nodes[0].op;
-        let types = graph.types(&graph.nodes[0]);
+        let op = &graph.nodes.raw[0].op;
+        let types = graph.types(&graph.nodes.raw[0]);
         let [picked, field] = [picked, field].map(|own| Region([[1..2, 0..1], own].concat()));
         assert_eq!(Region::hull(&op.backward(&types, 0, 0, &picked)).unwrap(), field, "{node}");
         let affected = Region::hull(&op.forward(&types, 0, 0, &field)).unwrap();

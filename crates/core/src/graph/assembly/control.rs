@@ -54,7 +54,7 @@ impl Assembly<'_> {
         );
         let (parent, depth, is_in_loop) = (Some(self.current), outer.depth + 1, outer.is_in_loop);
         self.scopes.push(Scope {
-            prefix: format!("{name}/"),
+            prefix: format!("{name}/").into(),
             parent,
             depth,
             is_in_loop,

@@ -16,7 +16,7 @@ const MOST_PENDING: usize = 8;
 
 impl Assembly<'_> {
     /// Adds the node and gives its number, unless its outputs can be known now.
-    pub(super) fn push(&mut self, node: Node, built: Built) -> Option<usize> {
+    pub(super) fn push(&mut self, node: Node, built: Built) -> Option<NodeId> {
         let overflow = self.settings.overflow;
         let graph = self.graph();
         for (&id, fact) in node.outputs.iter().zip(built.outputs) {
@@ -36,8 +36,7 @@ impl Assembly<'_> {
             graph[first].symbolic = symbolic;
         }
         let Some(folded) = folded else {
-            graph.nodes.push(node);
-            return Some(graph.nodes.len() - 1);
+            return Some(graph.nodes.push_and_get_key(node));
         };
         node.outputs.iter().zip(folded).for_each(|(&id, values)| graph[id].constant = Some(values));
         graph.note(

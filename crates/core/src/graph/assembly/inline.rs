@@ -30,7 +30,7 @@ impl Assembly<'_> {
         let whole = format!("{op_type} `{}`", self.scoped(&self.place.name));
         self.place.source.get_or_insert(whole.into());
         let results: Vec<_> = definition.outputs.iter().map(|&(_, id)| id).collect();
-        let outcome = self.add_parts(definition, &definition.nodes, &results, &mut handles);
+        let outcome = self.add_parts(definition, &definition.nodes.raw, &results, &mut handles);
         self.place.source = source;
         outcome
     }

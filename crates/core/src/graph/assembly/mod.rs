@@ -35,7 +35,7 @@ pub struct ScopeId(usize);
 #[derive(Default)]
 struct Scope {
     /// With a slash at its end, or empty.
-    prefix: String,
+    prefix: Arc<str>,
     parent: Option<usize>,
     depth: usize,
     is_in_loop: bool,
@@ -62,7 +62,7 @@ pub struct Place {
 /// What a value is made from.
 enum Making {
     /// With the node's number, unless its shapes are unknown.
-    Op(Arc<[Handle]>, Option<usize>),
+    Op(Arc<[Handle]>, Option<NodeId>),
     Input,
 }
 
@@ -168,6 +168,13 @@ impl<'a> Assembly<'a> {
 
     pub(super) fn declare(&mut self, name: String, fact: Fact) -> Handle {
         let id = self.graph().add_value(name, fact);
+        self.adopt(id)
+    }
+
+    /// Notes the scope of a new value.
+    fn adopt(&mut self, id: ValueId) -> Handle {
+        let Scope { prefix, graph, .. } = &mut self.scopes[self.current];
+        graph[id].subgraph = prefix.clone();
         self.here(id)
     }
 
@@ -181,7 +188,7 @@ impl<'a> Assembly<'a> {
 
     pub(super) fn named_constant(&mut self, name: String, values: impl Into<Weight>) -> Handle {
         let id = self.graph().add_constant(name, values);
-        self.here(id)
+        self.adopt(id)
     }
 
     pub fn constant(&mut self, values: Array) -> Handle {

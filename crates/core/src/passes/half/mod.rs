@@ -11,7 +11,6 @@ mod risks;
 mod twins;
 
 pub use kept::KeptInFloat;
-pub use twins::TWIN_SUFFIX;
 
 use crate::graph::{Arithmetic, Control, Graph, Node, Subgraph, ValueId};
 use crate::numeric::DType;

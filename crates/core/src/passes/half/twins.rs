@@ -8,16 +8,13 @@ use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use hashbrown::{HashMap, HashSet};
 
-/// Of a tensor that exists in both types, the float16 one has this after its name.
-pub const TWIN_SUFFIX: &str = "/half";
-
 #[derive(Default)]
 pub struct Twins {
     /// The floats that have become float16.
     halved: HashSet<ValueId>,
     cast: HashMap<ValueId, ValueId>,
     /// Constants and captured floats are not cast here. For each: the nodes and operands that want it in float16.
-    deferred: BTreeMap<ValueId, Vec<(usize, usize)>>,
+    deferred: BTreeMap<ValueId, Vec<(NodeId, usize)>>,
     read_as_float: HashSet<ValueId>,
 }
 
@@ -49,7 +46,7 @@ impl Twins {
             }
         }
         for (id, operand) in waiting {
-            self.deferred.entry(id).or_default().push((graph.nodes.len(), operand));
+            self.deferred.entry(id).or_default().push((graph.nodes.next_key(), operand));
         }
         graph.nodes.push(node);
     }
@@ -70,7 +67,7 @@ impl Twins {
         *self.cast.entry(id).or_insert_with(|| {
             let twin = graph.add_form(id, "", graph[id].fact.clone());
             graph[twin].fact.dtype = Some(if wants_half { DType::F16 } else { DType::F32 });
-            graph[if wants_half { twin } else { id }].extend_name(TWIN_SUFFIX);
+            graph[if wants_half { twin } else { id }].name_as_half();
             let name = format!("{}/cast", graph[twin].name);
             let cast = Node::new(
                 name,
@@ -104,7 +101,7 @@ impl Twins {
             let mut own = id;
             if self.read_as_float.contains(&id) {
                 own = graph.add_value("", Default::default());
-                value.extend_name(TWIN_SUFFIX);
+                value.name_as_half();
                 captured.extend(value.is_captured.then_some((id, own)));
             }
             graph[own] = value;

@@ -60,7 +60,7 @@ fn grouped<K: core::hash::Hash + Eq, T>(lists: impl Iterator<Item = (K, Vec<T>)>
 }
 
 /// Shares the tiles that some products all have between them, by the sizes of their results.
-fn shares(graph: &Graph, run: &[usize], table: &Choices) -> Option<Vec<(String, u32, [u32; 2])>> {
+fn shares(graph: &Graph, run: &[NodeId], table: &Choices) -> Option<Vec<(String, u32, [u32; 2])>> {
     let nodes = || run.iter().map(|&node| &graph.nodes[node]);
     let place = |choice: &NodeChoice| choice.ipu.zip(choice.tiles);
     let mut places = nodes().map(|node| place(table.get(node.choice_name())?));
@@ -81,8 +81,8 @@ fn shares(graph: &Graph, run: &[usize], table: &Choices) -> Option<Vec<(String, 
 /// The likeliest to gain comes last.
 pub fn arrangements(compiled: &Compiled) -> Vec<Arrangement> {
     let (graph, table) = (&compiled.graph, &compiled.choices());
-    let likeness = |node: usize| Likeness::of(graph, &graph.nodes[node]);
-    let norms = graph.nodes.iter().enumerate().filter_map(|(index, node)| {
+    let likeness = |node: NodeId| Likeness::of(graph, &graph.nodes[node]);
+    let norms = graph.nodes.iter_enumerated().filter_map(|(index, node)| {
         let name = node.choice_name();
         (node.op.planner() == Some(Planner::Norm)).then_some(())?;
         let taken = table.get(name)?.strategy.as_ref()?;

@@ -18,22 +18,26 @@ pub struct Improvement {
 pub struct Outcome {
     pub compiled: Compiled,
     pub cycles: u64,
-    pub by_node: Vec<u64>,
+    pub by_node: ByNode<u64>,
 }
 
 impl Outcome {
     pub fn of(compiled: Compiled) -> Self {
         let tally = compiled.plan.assumed_tally();
         let timeline = Timeline::new(&compiled.plan, &tally);
-        let mut by_node = vec![0; compiled.graph.nodes.len()];
+        let mut by_node = ByNode::from(vec![0; compiled.graph.nodes.len()]);
         for (node, cost) in timeline.by_op() {
-            by_node.get_mut(node).into_iter().for_each(|cycles| *cycles = cost.cycles);
+            by_node[node] = cost.cycles;
         }
         Self { cycles: timeline.cycles.total(), by_node, compiled }
     }
 
-    pub fn strategy(&self, node: usize) -> Option<&Decision> {
-        self.compiled.plan.decisions.iter().find(|own| own.owner == node && !own.choices.is_empty())
+    pub fn strategy(&self, node: NodeId) -> Option<&Decision> {
+        self.compiled
+            .plan
+            .decisions
+            .iter()
+            .find(|own| own.owner == Some(node) && !own.choices.is_empty())
     }
 
     /// It must fit, or need no more than one that does not.

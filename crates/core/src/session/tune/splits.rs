@@ -16,10 +16,10 @@ use rand_pcg::Pcg32;
 
 /// Products that are alike, and have like neighbours.
 struct Group {
-    first: usize,
+    first: NodeId,
     names: BTreeSet<String>,
     /// Their nodes, and those that follow them as far as the next products.
-    zone: BTreeSet<usize>,
+    zone: BTreeSet<NodeId>,
     /// The groups of those next products.
     next: Vec<usize>,
     candidates: Arc<[ProductSplit]>,
@@ -40,7 +40,7 @@ pub struct Splits {
 }
 
 /// The nodes that a product's layout reaches, itself included.
-fn zone_of(graph: &Graph, consumers: &[Vec<(usize, usize)>], product: usize) -> BTreeSet<usize> {
+fn zone_of(graph: &Graph, consumers: &[Vec<(NodeId, usize)>], product: NodeId) -> BTreeSet<NodeId> {
     /// A residual stream would otherwise tie all layers together.
     const MOST_NODES: usize = 24;
     let mut zone = BTreeSet::from([product]);
@@ -61,20 +61,21 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
     // Products that share their steps are only as fast as the slowest, so they change together.
     let hosts: HashMap<_, _> =
         start.compiled.guests.iter().map(|own| (own.node, own.host)).collect();
-    let leader = |node: usize| hosts.get(&node).copied().unwrap_or(node);
-    let kind = |node: usize| Likeness::of(graph, &graph.nodes[node]);
+    let host = |node: NodeId| hosts.get(&node).copied().unwrap_or(node);
+    let kind = |node: NodeId| Likeness::of(graph, &graph.nodes[node]);
     let mut numbers = HashMap::<Vec<Likeness>, usize>::new();
     let mut group_of = BTreeMap::<&str, usize>::new();
     let mut groups = Vec::<Group>::new();
     for decision in start.compiled.plan.decisions.iter().filter(|own| own.candidates.len() > 1) {
-        let node = &graph.nodes[decision.owner];
+        let Some(owner) = decision.owner else { continue };
+        let node = &graph.nodes[owner];
         let name = node.choice_name();
         if table.get(name).is_none_or(|choice| choice.split.is_none()) {
             continue;
         }
-        let zone = zone_of(graph, &consumers, decision.owner);
-        let around = zone_of(graph, &consumers, leader(decision.owner)).into_iter().take(4);
-        let key = around.chain([decision.owner]).map(kind).collect();
+        let zone = zone_of(graph, &consumers, owner);
+        let around = zone_of(graph, &consumers, host(owner)).into_iter().take(4);
+        let key = around.chain([owner]).map(kind).collect();
         let number =
             *group_of.entry(name).or_insert_with(|| *numbers.entry(key).or_insert(groups.len()));
         if number == groups.len() {
@@ -82,7 +83,7 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
             let candidates = decision.candidates.clone();
             let first_label = decision.choices[0].label.clone();
             groups.push(Group {
-                first: decision.owner,
+                first: owner,
                 names,
                 zone,
                 next,
@@ -93,7 +94,7 @@ fn groups(start: &Outcome, table: &Choices) -> Vec<Group> {
             });
         }
         groups[number].names.insert(name.into());
-        groups[number].zone.extend(zone.into_iter().chain([leader(decision.owner)]));
+        groups[number].zone.extend(zone.into_iter().chain([host(owner)]));
     }
     for (number, group) in groups.iter_mut().enumerate() {
         let reached =
@@ -162,7 +163,7 @@ impl Splits {
         changes
     }
 
-    fn zone(&self, changes: &Move) -> BTreeSet<usize> {
+    fn zone(&self, changes: &Move) -> BTreeSet<NodeId> {
         changes.iter().flat_map(|&(group, _)| &self.groups[group].zone).copied().collect()
     }
 
@@ -178,7 +179,7 @@ impl Splits {
     }
 
     fn gain(&self, changes: &Move, best: &Outcome, outcome: &Outcome) -> i64 {
-        let gain = |node: usize| best.by_node[node] as i64 - outcome.by_node[node] as i64;
+        let gain = |node: NodeId| best.by_node[node] as i64 - outcome.by_node[node] as i64;
         self.zone(changes).into_iter().map(gain).sum()
     }
 

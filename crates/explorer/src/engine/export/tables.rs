@@ -56,7 +56,7 @@ pub fn ops(compiled: &Compiled, model: &Model, tally: &Tally) -> Result<Vec<u8>>
 pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
     let plan = &compiled.plan;
     let timeline = Timeline::new(plan, tally);
-    let cells = plan.steps.iter().enumerate().map(|(index, step)| {
+    let cells = plan.steps.iter_enumerated().map(|(index, step)| {
         let cycles = timeline.once(index);
         let op = compiled.node_of_step(index).map_or("", |node| &node.name);
         let exchanged = plan.costs[index].exchanged_bytes;
@@ -64,7 +64,7 @@ pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
         (
             [op, step.action.name()],
             [
-                index as u64,
+                index.index() as u64,
                 tally.runs[index],
                 cycles.sync,
                 cycles.exchange,
@@ -83,7 +83,7 @@ pub fn steps(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
 pub fn tiles(compiled: &Compiled, tally: &Tally) -> Result<Vec<u8>> {
     let plan = &compiled.plan;
     let memory = &compiled.plan.memory;
-    let costs = Timeline::new(plan, tally).by_tile(0..plan.steps.len());
+    let costs = Timeline::new(plan, tally).by_tile(plan.steps.keys());
     let rows = costs.into_iter().enumerate().map(|(tile, cost)| {
         [
             tile as u64,

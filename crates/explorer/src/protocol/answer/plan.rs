@@ -80,6 +80,8 @@ pub struct SlotRow {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CostRow {
     pub owner: Owner,
+    /// The same whether or not it works in place.
+    pub op_type: String,
     pub tensor: String,
     /// The group that it is folded into.
     pub layer: Option<String>,
@@ -138,15 +140,10 @@ pub struct LoopRow {
     pub is_assumed: bool,
     /// The estimated cycles of each trip, or of the first ones if there are many.
     pub cycles: Vec<u64>,
+    /// The names of the tensors in its subgraphs.
+    pub within: Vec<String>,
     /// Every name of its results.
     pub results: Vec<String>,
-}
-
-/// Whether a name is of something in an op's subgraphs.
-pub fn is_within(name: &str, op: &str) -> bool {
-    name.strip_prefix(op).is_some_and(|rest| {
-        ["/cond/", "/body/", "/then/", "/else/"].iter().any(|part| rest.starts_with(part))
-    })
 }
 
 /// An op after rewrites, and the model's node that it stems from. Either name selects it.

@@ -335,17 +335,9 @@ fn try_body(call: &mut Call, open: &mut OpenLoop, carried: &mut Carried) -> Outc
         let contents = call.heap.get(storage).clone();
         let mut parameters = Vec::new();
         for first in handles_of(&contents).into_iter().flatten() {
-            let own = call
-                .graph
-                .value(first)
-                .name
-                .rsplit("/body/")
-                .next()
-                .unwrap_or_default()
-                .split('/')
-                .next()
-                .unwrap_or_default()
-                .to_string();
+            // A step on the way to a variable is named after that variable, and then a slash.
+            let own = call.graph.value(first).local_name();
+            let own = own.split_once('/').map_or(own, |(variable, _)| variable).to_string();
             parameters.push(call.graph.carry(open, &own, first));
             names.push(format!("{own}/written"));
         }

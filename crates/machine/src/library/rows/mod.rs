@@ -16,7 +16,7 @@ use pieces::Pieces;
 /// How a layer norm or an RMS norm is laid on tiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NormStrategy {
-    /// Each row is cut over several tiles. PopLibs has no such way, so it is taken only if chosen.
+    /// Each row is cut over several tiles. It is taken only if chosen, as no published figure backs its cycles.
     Pieces,
     Rows,
     /// The rows stay where they lie.

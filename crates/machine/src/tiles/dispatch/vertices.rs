@@ -4,6 +4,7 @@ use crate::diagnostic::Diagnostic;
 use crate::numeric::mishap::{Mishap, all_finite};
 use crate::numeric::{DType, Dither, Overflow};
 use crate::prelude::*;
+use crate::tiles::StepId;
 use crate::tiles::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
 use alloc::boxed::Box;
 
@@ -12,7 +13,7 @@ const VERTEX_WORK: u64 = 256;
 
 pub struct Dispatch<'a> {
     pub set: &'a ComputeSet,
-    pub step: usize,
+    pub step: StepId,
     pub serial: u64,
     pub overflow: Overflow,
     /// That of stochastic rounding, if it is on.
