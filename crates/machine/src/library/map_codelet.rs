@@ -10,7 +10,7 @@ use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
-use crate::tiles::Walk;
+use crate::tiles::{Batching, Walk};
 use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
 use alloc::boxed::Box;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -326,13 +326,12 @@ pub(super) fn compute_floats(
         Function::Min => vectors(a, b, simd::min),
         Function::IsNaN => vectors(a, b, |a, _| truth(a.is_nan())),
         Function::Equal => vectors(a, b, |a, b| truth(a.simd_eq(b))),
+        Function::Same => vectors(a, b, |a, b| truth(a.simd_eq(b) | (a.is_nan() & b.is_nan()))),
         Function::Less => vectors(a, b, |a, b| truth(a.simd_lt(b))),
         Function::LessOrEqual => vectors(a, b, |a, b| truth(a.simd_le(b))),
         Function::Greater => vectors(a, b, |a, b| truth(a.simd_gt(b))),
         Function::GreaterOrEqual => vectors(a, b, |a, b| truth(a.simd_ge(b))),
-        Function::Where => {
-            a.iter_mut().zip(b).zip(c).for_each(|((a, &b), &c)| *a = if *a == 0.0 { c } else { b });
-        }
+        Function::Where => choose(a, b, c),
         _ => {
             for (a, &b) in a.iter_mut().zip(b) {
                 let result = function.real([(*a).into(), b.into(), 0.0]);
@@ -342,6 +341,12 @@ pub(super) fn compute_floats(
                 *a = (result as f32).clamp(-limit, limit);
             }
         }
+    }
+}
+
+fn choose<L: Lane + PartialEq>(conditions: &mut [L], then: &[L], otherwise: &[L]) {
+    for ((own, &then), &otherwise) in conditions.iter_mut().zip(then).zip(otherwise) {
+        *own = if *own == L::default() { otherwise } else { then };
     }
 }
 
@@ -364,6 +369,7 @@ fn integer_kernel(function: Function) -> Option<IntegerKernel> {
         Function::LessOrEqual => |a, b, _| pairs(a, b, |a, b| (a <= b).into()),
         Function::Equal => |a, b, _| pairs(a, b, |a, b| (a == b).into()),
         Function::Less => |a, b, _| pairs(a, b, |a, b| (a < b).into()),
+        Function::Where => choose,
         Function::Greater => |a, b, _| pairs(a, b, |a, b| (a > b).into()),
         _ => return None,
     })
@@ -405,6 +411,10 @@ impl Codelet for Map {
 
     fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
         even_shares(len, self.result.vector_width())
+    }
+
+    fn batching(&self) -> Batching {
+        Batching::Joined
     }
 
     fn walk(&self) -> Walk {

@@ -273,14 +273,19 @@ impl Builder {
             outcome.map(|()| added)
         };
         let programs: Result<Vec<_>> = ways.iter().map(plan).collect();
-        let (all, target) = (&self.variables, &self.target);
-        let cycles = |step: &Step| StepCost::derive(&step.action, all, target).cycles.total();
-        let tiles = self.tiles.len();
-        let totals =
-            programs.map(|own| parallel::map(&own, tiles, |steps| steps.iter().map(cycles).sum()));
+        let totals = programs.map(|programs| self.total_cycles(&programs));
         self.variables.truncate(variables);
         self.decisions.truncate(decisions);
         totals
+    }
+
+    fn total_cycles(&self, programs: &[ByStep<Step>]) -> Vec<u64> {
+        let Self { variables, target, .. } = self;
+        let cycles =
+            |step: &&Step| StepCost::derive(&step.action, variables, target).cycles.total();
+        let steps: Vec<_> = programs.iter().flatten().collect();
+        let mut cycles = parallel::map(&steps, self.tiles.len(), cycles).into_iter();
+        programs.iter().map(|own| cycles.by_ref().take(own.len()).sum()).collect()
     }
 
     /// Calls `choose` only the first time that a planner meets these sizes.

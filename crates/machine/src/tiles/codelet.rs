@@ -1,5 +1,7 @@
 //! What a vertex computes, and what that costs.
 
+use super::Batching;
+use super::Spacing;
 use super::{Chip, WORKERS};
 use crate::numeric::lanes::Lane;
 use crate::numeric::mishap::{self, Mishap};
@@ -165,6 +167,18 @@ pub trait Codelet: Send + Sync {
     fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost;
 
     fn run(&self, io: &mut VertexIo) -> Result<()>;
+
+    #[doc(hidden)]
+    fn batching(&self) -> Batching {
+        Batching::Never
+    }
+
+    /// Does what [`Self::run`] would for each of several vertices, or gives false. Each field runs from
+    /// the first vertex's start to the last one's end.
+    #[doc(hidden)]
+    fn run_batch(&self, io: &mut VertexIo, _: Spacing) -> bool {
+        self.batching() == Batching::Joined && self.run(io).is_ok()
+    }
 
     #[doc(hidden)]
     fn members(&self) -> Vec<(&str, Member)> {

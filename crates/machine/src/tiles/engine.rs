@@ -23,6 +23,7 @@ pub struct Run {
     moves: Arc<ByStep<Moves>>,
     overflow: Overflow,
     seed: Option<u64>,
+    is_plain: bool,
     store: Store,
     /// The variables whose lives end with each step.
     dying: ByStep<Vec<VariableId>>,
@@ -31,7 +32,7 @@ pub struct Run {
     passed: Range<StepId>,
     trips: Trips,
     clock: u64,
-    next_vertex: usize,
+    next_round: usize,
     staged: Vec<Staged>,
     scratch: Vec<f32>,
 }
@@ -60,13 +61,14 @@ impl Run {
             moves,
             overflow,
             seed: None,
+            is_plain: false,
             store,
             dying,
             step: StepId::FIRST,
             passed: Range::default(),
             trips,
             clock: 0,
-            next_vertex: 0,
+            next_round: 0,
             staged,
             scratch,
         }
@@ -100,6 +102,11 @@ impl Run {
     /// With a seed, results are rounded to float16 stochastically.
     pub fn seed_rounding(&mut self, seed: Option<u64>) {
         self.seed = seed;
+    }
+
+    /// Runs each vertex by a call of its own. Tests compare that with the usual batches.
+    pub fn keep_plain(&mut self) {
+        self.is_plain = true;
     }
 
     /// Its spare buffers, which one run can hand on to the next.
@@ -138,7 +145,7 @@ impl Run {
         let Some((step, moves)) = plan.steps.get(self.step).zip(moves.get(self.step)) else {
             return Ok(());
         };
-        if self.next_vertex == 0 {
+        if self.next_round == 0 {
             // Freed only now, so that the last step's results could still be read in between.
             StepId::each(core::mem::take(&mut self.passed)).for_each(|last| self.free_after(last));
         }
@@ -156,19 +163,21 @@ impl Run {
                 }
                 let Tally { runs, log, .. } = &mut self.trips.tally;
                 let serial = runs[self.step] << 20 | self.step.index() as u64;
-                let mut dispatch = Dispatch {
+                let dispatch = Dispatch {
                     set,
                     step: self.step,
                     serial,
                     overflow: self.overflow,
                     seed: self.seed,
-                    log,
-                    budget,
-                    is_watched: moves.is_watched,
+                    is_watched: moves.wiring.is_watched,
+                    is_plain: self.is_plain,
                 };
-                dispatch.run(&mut self.staged, &mut self.next_vertex, &mut self.scratch)?;
-                if self.next_vertex < set.vertices().len() {
-                    return Ok(());
+                for round in &moves.wiring.rounds[self.next_round..] {
+                    dispatch.run(round, &mut self.staged, &mut self.scratch, log, budget)?;
+                    self.next_round += 1;
+                    if *budget == 0 && self.next_round < moves.wiring.rounds.len() {
+                        return Ok(());
+                    }
                 }
                 self.store.unstage(set, &moves.routes, &mut self.staged);
                 self.trips.tally.log.finish_step(self.step);
@@ -198,7 +207,7 @@ impl Run {
         if self.passed.is_empty() {
             self.passed = self.step..next;
         }
-        (self.step, self.next_vertex) = (next, 0);
+        (self.step, self.next_round) = (next, 0);
         Ok(())
     }
 

@@ -2,7 +2,9 @@
 //!
 //! A tile receives an element of an operand once, however many of its vertices use it.
 
+use super::Field;
 use super::pattern::{Block, footprint};
+use super::program::Edge;
 use super::{Action, ComputeSet, Variable, View, Walk, merge_ranges};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -123,19 +125,23 @@ fn repeated_row(view: &View) -> Option<usize> {
 fn users_of(set: &ComputeSet) -> [Vec<Vec<User>>; 2] {
     let mut users = [(); 2].map(|()| vec![Vec::<User>::new(); set.operands().len()]);
     for vertex in set.in_tile_order() {
-        for (access, operand, range) in vertex.edges().filter(|(.., range)| !range.is_empty()) {
-            let sides = users.iter_mut().zip([access.reads(), access.writes()]);
-            for users in sides.filter_map(|(side, is_used)| is_used.then_some(&mut side[operand])) {
-                match users.last_mut().filter(|last| last.0 == vertex.tile) {
-                    Some((_, ranges)) => ranges.push(range.clone()),
-                    None => {
-                        let mut ranges =
-                            SmallVec::with_capacity(users.last().map_or(1, |last| last.1.len()));
-                        ranges.push(range.clone());
-                        users.push((vertex.tile, ranges));
-                    }
+        let mut edges = vertex.packed_edges();
+        let mut fields = vertex.codelet.fields();
+        // A vertex that sums partials has dozens of like fields in a row.
+        while let Some((first, field)) = edges.first().zip(fields.first()) {
+            let is_like = |(edge, own): &(&Edge, &Field)| {
+                edge.operand == first.operand && own.access == field.access
+            };
+            let count = edges.iter().zip(fields).take_while(is_like).count();
+            for (side, is_used) in
+                users.iter_mut().zip([field.access.reads(), field.access.writes()])
+            {
+                if is_used {
+                    add_uses(&mut side[first.operand as usize], vertex.tile, &edges[..count]);
                 }
             }
+            edges = &edges[count..];
+            fields = &fields[count..];
         }
     }
     let is_untidy =
@@ -146,6 +152,20 @@ fn users_of(set: &ComputeSet) -> [Vec<Vec<User>>; 2] {
         *ranges = merged.into();
     }
     users
+}
+
+#[inline(always)]
+fn add_uses(users: &mut Vec<User>, tile: u32, edges: &[Edge]) {
+    let ranges = edges.iter().map(|edge| edge.begin as usize..edge.end as usize);
+    let ranges = ranges.filter(|range| !range.is_empty());
+    if let Some(last) = users.last_mut().filter(|last| last.0 == tile) {
+        return last.1.extend(ranges);
+    }
+    let mut own = SmallVec::with_capacity(edges.len());
+    own.extend(ranges);
+    if !own.is_empty() {
+        users.push((tile, own));
+    }
 }
 
 pub(super) fn usages(action: &Action, variables: &[Variable]) -> Vec<Usage> {

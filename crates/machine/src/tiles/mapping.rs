@@ -108,6 +108,26 @@ impl Mapping {
         })
     }
 
+    /// Gives each tile that some ranges meet, with its count.
+    pub(super) fn count_in(
+        &self,
+        ranges: impl Iterator<Item = Range<usize>>,
+        mut visit: impl FnMut(u32, usize),
+    ) {
+        let mut next = 0;
+        for Range { mut start, end } in ranges {
+            // A tile that sums partials reads a little of each interval in turn.
+            if !self.intervals.get(next).is_some_and(|own| own.range().contains(&start)) {
+                next = self.first_past(start);
+            }
+            while let Some(own) = self.intervals.get(next).filter(|_| start < end) {
+                visit(own.tile, own.end.min(end) - start);
+                start = own.end;
+                next += 1;
+            }
+        }
+    }
+
     pub(super) fn interval_at(&self, offset: i64) -> Option<&Interval> {
         self.intervals.get(self.first_past(offset as usize))
     }
@@ -118,7 +138,7 @@ impl Mapping {
         let (mut counted, total) = (0, block.elements());
         if block.is_dense() {
             let run = block.position as usize..block.end() as usize;
-            return self.within(run).for_each(|home| visit(home.tile, home.end - home.begin));
+            return self.count_in([run].into_iter(), visit);
         }
         while counted < total {
             let Some(interval) = self.interval_at(block.select(counted).0) else { return };

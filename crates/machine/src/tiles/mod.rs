@@ -3,6 +3,7 @@
 //! A [`Builder`] collects variables and steps. A [`Plan`] derives exchange, memory and
 //! cycles from them, [`check`] proves it sound, and a [`Run`] executes it.
 
+mod batching;
 mod beside;
 mod block;
 mod builder;
@@ -48,6 +49,7 @@ mod trips;
 mod variable;
 mod view;
 
+pub use batching::{Batching, Spacing};
 #[doc(hidden)]
 pub use beside::Joins;
 pub use builder::Builder;

@@ -99,10 +99,8 @@ impl View {
     ) {
         if let Some(run) = self.pattern().as_run() {
             let (mapping, base) = (&variables[run.variable.index()].mapping, run.address as usize);
-            let homes = ranges
-                .iter()
-                .flat_map(|range| mapping.within(base + range.start..base + range.end));
-            return homes.for_each(|home| visit(home.tile, home.end - home.begin));
+            let ranges = ranges.iter().map(|range| base + range.start..base + range.end);
+            return mapping.count_in(ranges, visit);
         }
         for part in footprint(&self.blocks_at(ranges)) {
             variables[part.variable.index()].mapping.count_by_tile(&part, &mut visit);

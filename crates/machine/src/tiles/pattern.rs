@@ -139,6 +139,9 @@ impl Pattern {
             if next.is_run() && next.position <= low && high < next.end() {
                 let address = block.address - next.position + next.address;
                 found.push(Block { variable: next.variable, address, ..block.clone() });
+            } else if block.is_run() && low <= next.position && next.end() <= high + 1 {
+                let position = next.position + block.position - block.address;
+                found.push(Block { position, ..next.clone() });
             } else if block.is_run() && next.is_dense() {
                 next.cut(low..high + 1, block.position - block.address, found);
             } else if next.end() > low {

@@ -1,6 +1,7 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
 use super::ByStep;
+use super::dispatch::{Round, rounds};
 use super::pattern::{Block, Pattern};
 use super::{Access, Action, ComputeSet, Contents, Plan, Resident, StepCost};
 use super::{Variable, VariableId, View};
@@ -17,14 +18,39 @@ pub(super) enum Route {
     Staged { is_gathered: bool, scatter: Vec<Block> },
 }
 
+/// What follows from a compute set's vertices alone, and so is shared by the steps that have one code.
+#[derive(Default)]
+pub(super) struct Wiring {
+    pub rounds: Vec<Round>,
+    /// Whether the engine looks for overflow in what the vertices write.
+    pub is_watched: bool,
+    /// For each operand.
+    written: Vec<Vec<Range<usize>>>,
+    is_read: Vec<bool>,
+}
+
+impl Wiring {
+    fn of(set: &ComputeSet) -> Self {
+        let mut is_read = vec![set.is_traced(); set.operands().len()];
+        for (access, operand, _) in set.vertices().iter().flat_map(|vertex| vertex.edges()) {
+            is_read[operand] |= access.reads();
+        }
+        Self {
+            rounds: rounds(set),
+            is_watched: set.vertices().first().is_some_and(|first| first.codelet.needs_watching()),
+            written: set.ranges(set.vertices(), Access::writes),
+            is_read,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Moves {
     /// For a compute set: one for each operand.
     pub routes: Vec<Route>,
+    pub wiring: Arc<Wiring>,
     /// For a copy: each with the variable that it writes.
     pub copies: Vec<(VariableId, Block)>,
-    /// Whether the engine looks for overflow in what the vertices write.
-    pub is_watched: bool,
     /// How long the step keeps the host busy, in units of about a third of a nanosecond.
     pub work: u64,
 }
@@ -64,15 +90,15 @@ impl Prepared {
         };
         let buffers = (0..).zip(&plan.variables).map(buffer).collect::<Result<_>>()?;
 
+        let mut wirings = hashbrown::HashMap::<_, Arc<Wiring>>::new();
         let moves = plan.steps.iter().zip(&plan.costs).map(|(step, cost)| match &step.action {
             Action::Execute(set) => {
-                let routes = routes(set);
-                let is_watched =
-                    set.vertices().first().is_some_and(|first| first.codelet.needs_watching());
+                let wiring = wirings.entry(step.code).or_insert_with(|| Wiring::of(set).into());
+                let routes = routes(set, wiring);
                 Moves {
                     work: host_work(set, &routes, cost),
                     routes,
-                    is_watched,
+                    wiring: Arc::clone(wiring),
                     ..Moves::default()
                 }
             }
@@ -120,12 +146,8 @@ fn copies(source: &View, target: &View) -> Vec<(VariableId, Block)> {
     copies
 }
 
-fn routes(set: &ComputeSet) -> Vec<Route> {
-    let (operands, written) = (set.operands(), set.ranges(set.vertices(), Access::writes));
-    let mut is_read = vec![set.is_traced(); operands.len()];
-    for (access, operand, _) in set.vertices().iter().flat_map(|vertex| vertex.edges()) {
-        is_read[operand] |= access.reads();
-    }
+fn routes(set: &ComputeSet, Wiring { written, is_read, .. }: &Wiring) -> Vec<Route> {
+    let operands = set.operands();
     let route = |(index, operand): (usize, &View)| {
         let is_written = !written[index].is_empty();
         let clashes = |other: usize, id| {

@@ -12,31 +12,34 @@ use smallvec::SmallVec;
 pub struct Vertex {
     pub tile: u32,
     pub codelet: Arc<dyn Codelet>,
-    /// For each field: an operand's number, and where the field begins and ends in it.
-    edges: SmallVec<[[u32; 3]; 4]>,
+    edges: SmallVec<[Edge; 4]>,
+}
+
+/// Where one field begins and ends in an operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Edge {
+    pub operand: u32,
+    pub begin: u32,
+    pub end: u32,
+}
+
+impl Edge {
+    pub fn len(self) -> u32 {
+        self.end.saturating_sub(self.begin)
+    }
 }
 
 impl Vertex {
     /// For each field: its access, its operand's number, and its positions in that operand.
     pub fn edges(&self) -> impl Iterator<Item = (Access, usize, Range<usize>)> + '_ {
-        self.edges_of(self.codelet.fields())
-    }
-
-    /// For a caller that has the codelet's fields at hand.
-    #[inline(always)]
-    pub(super) fn edges_of<'a>(
-        &'a self,
-        fields: &'a [super::Field],
-    ) -> impl Iterator<Item = (Access, usize, Range<usize>)> + 'a {
-        fields.iter().zip(&self.edges).map(|(field, &[operand, begin, end])| {
-            (field.access, operand as usize, begin as usize..end as usize)
+        self.codelet.fields().iter().zip(&self.edges).map(|(field, edge)| {
+            (field.access, edge.operand as usize, edge.begin as usize..edge.end as usize)
         })
     }
 
-    /// One field's operand, and where it begins and ends in that.
-    #[cfg(feature = "threads")]
-    pub(super) fn edge(&self, field: usize) -> Option<[u32; 3]> {
-        self.edges.get(field).copied()
+    #[inline(always)]
+    pub(super) fn packed_edges(&self) -> &[Edge] {
+        &self.edges
     }
 
     pub fn edge_count(&self) -> usize {
@@ -80,8 +83,10 @@ impl ComputeSet {
         codelet: &Arc<dyn Codelet>,
         edges: impl IntoIterator<Item = (usize, Range<usize>)>,
     ) {
-        let packed = |(operand, range): (usize, Range<usize>)| {
-            [operand as u32, range.start as u32, range.end as u32]
+        let packed = |(operand, range): (usize, Range<usize>)| Edge {
+            operand: operand as u32,
+            begin: range.start as u32,
+            end: range.end as u32,
         };
         let edges = edges.into_iter().map(packed).collect();
         Arc::make_mut(&mut self.vertices).push(Vertex { tile, codelet: codelet.clone(), edges });
@@ -94,7 +99,7 @@ impl ComputeSet {
         }
         let numbers: Vec<_> = other.operands.iter().map(|view| self.operand(view) as u32).collect();
         let renumbered = |mut vertex: Vertex| {
-            vertex.edges.iter_mut().for_each(|edge| edge[0] = numbers[edge[0] as usize]);
+            vertex.edges.iter_mut().for_each(|edge| edge.operand = numbers[edge.operand as usize]);
             vertex
         };
         Arc::make_mut(&mut self.vertices).extend(other.vertices.iter().cloned().map(renumbered));

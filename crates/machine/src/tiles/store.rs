@@ -147,12 +147,8 @@ impl Store {
                     buffer
                         .reuse_for(operand.ty().bytes())
                         .map_err(|fault| fault.about("an operand"))?;
-                    for block in operand.blocks().iter().filter(|_| is_gathered) {
-                        block.gather(
-                            operand.dtype().size(),
-                            &self.buffers[block.variable.index()],
-                            &mut buffer,
-                        );
+                    if is_gathered {
+                        operand.gather(|id| &self.buffers[id.index()], &mut buffer);
                     }
                     Staged::Owned { buffer, start: 0, is_written: !scatter.is_empty() }
                 }

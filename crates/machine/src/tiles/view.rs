@@ -1,3 +1,4 @@
+use super::parallel;
 use super::pattern::{Block, Pattern, Stride, VariableId};
 use crate::numeric::{Array, Buffer, DType, TensorType, row_major_strides};
 use crate::prelude::*;
@@ -149,7 +150,7 @@ impl View {
 
     /// Copies its elements out of the variables' buffers. One that is a whole buffer shares it.
     #[doc(hidden)]
-    pub fn read<'a>(&self, buffer_of: impl Fn(VariableId) -> &'a Arc<Buffer>) -> Array {
+    pub fn read<'a>(&self, buffer_of: impl Fn(VariableId) -> &'a Arc<Buffer> + Sync) -> Array {
         let is_tight = |buffer: &Buffer| {
             buffer.len() == self.ty.bytes() && buffer.capacity() < buffer.len() + 8
         };
@@ -158,10 +159,28 @@ impl View {
             return Array::from_parts(self.ty.clone(), buffer.clone());
         }
         let mut data = Buffer::zeroed(self.ty.bytes());
-        for block in self.blocks() {
-            block.gather(self.dtype().size(), buffer_of(block.variable), &mut data);
-        }
+        self.gather(buffer_of, &mut data);
         Array::from_parts(self.ty.clone(), data.into())
+    }
+
+    /// Copies its elements into `target`. Each of the host's threads takes a stretch of a large one.
+    pub(super) fn gather<'a>(
+        &self,
+        buffer_of: impl Fn(VariableId) -> &'a Arc<Buffer> + Sync,
+        target: &mut [u8],
+    ) {
+        let size = self.dtype().size();
+        parallel::by_stretches(target, |start, stretch| {
+            let mut cut = Vec::new();
+            let is_whole = stretch.len() == self.ty.bytes();
+            if !is_whole {
+                let wanted = Block::run(VariableId(0), 0, start / size, stretch.len() / size);
+                self.pattern.look_up(&wanted, &mut cut);
+            }
+            for block in if is_whole { self.blocks() } else { &cut } {
+                block.gather(size, buffer_of(block.variable), stretch);
+            }
+        });
     }
 
     /// Applies view operations to arrays on the host.

@@ -1,5 +1,6 @@
 //! The command's reading of files.
 
+use rayon::prelude::*;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
@@ -71,16 +72,21 @@ impl Storage for OnDisk {
     }
 
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
-        let mut attempt = || {
+        const LEAST_FOR_A_THREAD: usize = 1 << 19;
+        let each = into.len().div_ceil(rayon::current_num_threads()).max(LEAST_FOR_A_THREAD);
+        let read = |(number, part): (usize, &mut [u8])| {
             let mut file = fs::File::open(&self.path)?;
             let now = file.metadata()?;
             if (now.len(), now.modified().ok()) != (self.stamp.len(), self.stamp.modified().ok()) {
                 return Err(io::Error::other("it has changed since the model was opened"));
             }
-            file.seek(SeekFrom::Start(offset))?;
-            file.read_exact(into)
+            file.seek(SeekFrom::Start(offset + (number * each) as u64))?;
+            file.read_exact(part)
         };
-        attempt().map_err(|fault| unreadable(&self.path, fault))
+        into.par_chunks_mut(each)
+            .enumerate()
+            .try_for_each(read)
+            .map_err(|fault| unreadable(&self.path, fault))
     }
 }
 

@@ -1,12 +1,17 @@
 //! The vertex that multiplies one block of A by one block of B.
 
 use crate::library::function::software_factor;
+use crate::library::product::kernel::multiply;
+use crate::library::product::one_row::{Blocks, row_by_blocks};
 use crate::library::product::precision::{Precision, Summing};
 use crate::numeric::DType;
 use crate::numeric::lanes::{Domain, Lane, as_floats};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
+use crate::tiles::Batching;
+use crate::tiles::Spacing;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 /// The cycles of `[groups, m, k] × [groups, k, n]` on the matrix unit, if that takes the type.
 /// The overheads are those of PopLibs' estimator for its 1 × 1 vertex.
@@ -116,6 +121,39 @@ impl Codelet for MatMul {
 
     fn worker_shares(&self, len: usize) -> [Range<usize>; WORKERS] {
         even_shares(len, if self.uses_matrix_unit { self.sizes[3] } else { 1 })
+    }
+
+    fn batching(&self) -> Batching {
+        let Summing { precision, accumulates, is_scaled } = self.summing;
+        let is_simple = precision.partials == DType::F32 && !accumulates && !is_scaled;
+        if is_simple && self.sizes[0] == 1 { Batching::Spaced } else { Batching::Never }
+    }
+
+    /// For vertices that share their block of A.
+    fn run_batch(&self, io: &mut VertexIo, spacing: Spacing) -> bool {
+        let [_, m, k, n] = self.sizes;
+        let [a_step, b_step, c_step] = [0, 1, 2].map(|field| spacing.step(field));
+        if a_step != 0 {
+            return false;
+        }
+        let size = self.input.size();
+        let [a_room, b_room] = if self.input == DType::F32 { [0; 2] } else { [m * k, k * n] };
+        io.scratch.resize(io.scratch.len().max(k * LANES + a_room + b_room), 0.0);
+        let (panel, widened) = io.scratch.split_at_mut(k * LANES);
+        let (a, room) = widened[..a_room + b_room].split_at_mut(a_room);
+        let a = as_floats(self.input, io.inputs[0], a, false);
+        let c: &mut [f32] = cast_slice_mut(io.outputs[0]);
+        let blocks = Blocks { count: spacing.count(), n, b_step, c_step };
+        io.is_known_finite = if m == 1 && self.input == DType::F32 {
+            row_by_blocks(a, cast_slice(io.inputs[1]), c, blocks)
+        } else {
+            (0..blocks.count).all(|block| {
+                let b = &io.inputs[1][block * b_step * size..][..k * n * size];
+                let b = as_floats(self.input, b, room, false);
+                multiply(a, b, &mut c[block * c_step..][..m * n], n, false, panel.as_chunks_mut().0)
+            })
+        };
+        io.is_known_finite
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {

@@ -1,9 +1,11 @@
 //! The two hand-written vertices of the row-per-tile strategy, and their worker tables.
 
 use super::kernel::{self, Row};
-use crate::numeric::DType;
 use crate::numeric::mishap::Mishap;
+use crate::numeric::{DType, Overflow};
 use crate::prelude::*;
+use crate::tiles::Batching;
+use crate::tiles::Spacing;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -35,6 +37,10 @@ impl RowVertex {
         self.lanes() * (self.width / self.lanes()).div_ceil(team)
     }
 
+    fn row(&self, overflow: Overflow) -> Row {
+        Row { lanes: self.lanes(), chunk: self.chunk(), epsilon: self.epsilon, overflow }
+    }
+
     pub fn reason(&self) -> String {
         let shares = match self.is_split() {
             true => {
@@ -44,6 +50,11 @@ impl RowVertex {
         };
         format!("{shares}, summed in {} lanes", self.lanes())
     }
+}
+
+/// Whether all rows are the first. In WebAssembly, `==` would compare a byte at a time.
+fn repeats(rows: &[u16], width: usize) -> bool {
+    rows.iter().zip(&rows[width..]).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
 }
 
 impl Codelet for RowVertex {
@@ -116,12 +127,7 @@ impl Codelet for RowVertex {
     }
 
     fn run(&self, io: &mut VertexIo) -> Result<()> {
-        let row = Row {
-            lanes: self.lanes(),
-            chunk: self.chunk(),
-            epsilon: self.epsilon,
-            overflow: io.overflow,
-        };
+        let row = self.row(io.overflow);
         let [x, scale, bias] = [0, 1, 2].map(|field| cast_slice(io.inputs[field]));
         let y = cast_slice_mut(io.outputs[0]);
         let is_bounded = kernel::normalise_rows(row, x, scale, bias, y, io.scratch);
@@ -129,6 +135,29 @@ impl Codelet for RowVertex {
             io.mishap = Some(Mishap::of_result(what, exact.into(), DType::F16, io.overflow).into());
         }
         Ok(())
+    }
+
+    fn batching(&self) -> Batching {
+        Batching::Spaced
+    }
+
+    /// Each tile has its own scale and bias. If those are all alike, they are widened once.
+    fn run_batch(&self, io: &mut VertexIo, spacing: Spacing) -> bool {
+        let Self { rows, width, .. } = *self;
+        let steps = [0, 1, 2, 3].map(|field| spacing.step(field));
+        let [x, scale, bias] = [0, 1, 2].map(|field| cast_slice::<u8, u16>(io.inputs[field]));
+        let y = cast_slice_mut(io.outputs[0]);
+        steps == [rows * width, width, width, rows * width]
+            && repeats(scale, width)
+            && repeats(bias, width)
+            && kernel::normalise_rows(
+                self.row(io.overflow),
+                x,
+                &scale[..width],
+                &bias[..width],
+                y,
+                io.scratch,
+            )
     }
 
     fn needs_watching(&self) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod extras;
 pub mod kernel;
+pub mod one_row;
 pub mod partials;
 pub mod precision;
 pub mod rounded;

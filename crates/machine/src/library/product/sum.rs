@@ -9,6 +9,7 @@ use crate::numeric::DType;
 use crate::numeric::lanes::{Lane, as_floats};
 use crate::numeric::simd::{self, LANES};
 use crate::prelude::*;
+use crate::tiles::Batching;
 use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::f32x8;
@@ -132,6 +133,10 @@ impl Codelet for SumPartials {
 
     fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    fn batching(&self) -> Batching {
+        Batching::Joined
     }
 
     fn walk(&self) -> Walk {

@@ -48,6 +48,17 @@ impl Slide {
         })
     }
 
+    /// [`Self::reads`] as a first tap and a run of inputs, if neither has gaps.
+    #[inline(always)]
+    pub fn adjacent_reads(&self, output: usize) -> Option<(usize, Range<usize>)> {
+        let start = self.place(output, 0);
+        let [first, end] =
+            [start, start + self.kernel as i64].map(|place| place.clamp(0, self.input as i64));
+        let tap = (first - start).clamp(0, self.kernel as i64);
+        (self.dilation == 1 && self.spread == 1)
+            .then_some((tap as usize, first as usize..end as usize))
+    }
+
     /// The least range that holds all the inputs which some taps of some outputs read.
     pub fn halo(&self, outputs: &Range<usize>, taps: &Range<usize>) -> Range<usize> {
         let spread = self.spread as i64;

@@ -1,39 +1,63 @@
 //! Runs the vertices of a compute set: in turn, or on the host's threads.
 
+mod schedule;
 #[cfg(feature = "threads")]
 mod threads;
 mod vertices;
 
+pub(super) use schedule::{Round, rounds};
 pub(super) use vertices::Dispatch;
 
+use super::Log;
 use super::store::Staged;
 use crate::prelude::*;
-use vertices::Writable;
+use smallvec::SmallVec;
+use vertices::{Event, Written};
 
 impl Dispatch<'_> {
-    /// Runs vertices from `next` on, until the last or the end of the budget.
+    /// Takes the round's work from the budget.
     pub(super) fn run(
-        &mut self,
+        &self,
+        round: &Round,
         staged: &mut [Staged],
-        next: &mut usize,
         scratch: &mut Vec<f32>,
+        log: &mut Log,
+        budget: &mut u64,
     ) -> Result<()> {
-        let (mut readable, mut writable) = (Vec::with_capacity(staged.len()), Writable::new());
-        for (number, (staged, view)) in staged.iter_mut().zip(self.set.operands()).enumerate() {
+        let mut readable = SmallVec::<[_; 8]>::new();
+        let mut writable = SmallVec::<[_; 2]>::new();
+        for (operand, (staged, view)) in staged.iter_mut().zip(self.set.operands()).enumerate() {
             let bytes: &[u8] = match staged {
                 Staged::Shared { buffer, start } => &buffer[*start..],
                 Staged::Owned { buffer, start, is_written: false } => &buffer[*start..],
                 Staged::Owned { buffer, start, .. } => {
-                    writable.push((number, &mut buffer[*start..]));
+                    writable.push(Written { operand, start: 0, bytes: &mut buffer[*start..] });
                     &[]
                 }
             };
             readable.push((view.dtype().size(), bytes));
         }
-        #[cfg(feature = "threads")]
-        if self.is_worth_threads() {
-            return self.run_on_threads(&readable, writable, next);
+        let events = match &round.lots[..] {
+            #[cfg(feature = "threads")]
+            lots @ [_, _, ..] => self.run_on_threads(lots, &readable, &mut writable),
+            lots => self.run_lot(&lots[0], &readable, &mut writable, scratch),
+        };
+        let events =
+            events.ok_or_else(|| error!("a vertex of `{}` is wrongly connected", self.set.name))?;
+        *budget = budget.saturating_sub(round.work);
+        for Event { vertex, trace, mishap, fault } in events {
+            let vertex = &self.set.vertices()[vertex];
+            if let Some(mishap) = mishap {
+                log.note_mishap(self.step, vertex.tile, *mishap);
+            }
+            if let Some(trace) = trace {
+                *budget = budget.saturating_sub(trace.cycles);
+                log.add(self.step, vertex, *trace);
+            }
+            if let Some(fault) = fault {
+                return Err(fault.on_tile(vertex.tile));
+            }
         }
-        self.run_in_turn(&readable, writable, next, scratch)
+        Ok(())
     }
 }

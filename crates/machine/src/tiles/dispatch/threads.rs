@@ -1,111 +1,93 @@
-//! Deals a compute set's vertices out to the host's threads, in a few lots.
+//! Deals a compute set's vertices out to the host's threads. Each lot writes a stretch of its own.
 
-use super::vertices::{Dispatch, Fields, Outcome, Readable, Writable, miswired, no_bytes};
+use super::schedule::{Lot, Round, work};
+use super::vertices::{Dispatch, Event, Readable, Writable, Written};
 use crate::prelude::*;
-use crate::tiles::Vertex;
+use crate::tiles::parallel::LEAST_BYTES;
+use crate::tiles::{ComputeSet, Vertex};
 use rayon::prelude::*;
-use smallvec::SmallVec;
 
 /// More than one, so that a thread that is held up does not hold up the step.
-const LOTS_FOR_A_THREAD: usize = 4;
+const LOTS_FOR_A_THREAD: usize = 2;
 
-/// Each written field of some vertices, in order, and where each vertex's fields end in that list.
-fn written_fields<'a>(
-    vertices: &[Vertex],
-    readable: &Readable,
-    writable: Writable<'a>,
-) -> Option<(Vec<&'a mut [u8]>, Vec<usize>)> {
-    let (mut wanted, mut ends) =
-        (Vec::with_capacity(vertices.len()), Vec::with_capacity(vertices.len()));
-    for same in vertices.chunk_by(|a, b| Arc::ptr_eq(&a.codelet, &b.codelet)) {
-        let fields = same[0].codelet.fields().iter().enumerate();
-        let written: SmallVec<[_; 4]> =
-            fields.filter(|own| own.1.access.writes()).map(|own| own.0).collect();
-        for vertex in same {
-            for &field in &written {
-                wanted.push((vertex.edge(field)?, wanted.len()));
-            }
-            ends.push(wanted.len());
+fn writes(vertex: &Vertex) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let written = vertex.edges().filter(|(access, _, range)| access.writes() && !range.is_empty());
+    written.map(|(_, operand, range)| (operand, range))
+}
+
+/// Nothing, if the set is small, or if its vertices' results are too mixed to be cut apart.
+pub fn rounds(set: &ComputeSet) -> Option<Vec<Round>> {
+    let threads = rayon::current_num_threads();
+    let bytes: usize = set.operands().iter().map(|view| view.ty().bytes()).sum();
+    let least = if set.is_traced() { LEAST_BYTES / 64 } else { LEAST_BYTES };
+    if bytes < least || threads == 1 {
+        return None;
+    }
+    let count = set.vertices().len();
+    // A user's vertex may be endless, and then only a few should be waited for.
+    let most = if set.is_traced() { threads } else { count };
+    let round =
+        |start: usize| round(set, start..count.min(start + most), LOTS_FOR_A_THREAD * threads);
+    (0..count).step_by(most).map(round).collect()
+}
+
+fn round(set: &ComputeSet, numbers: Range<usize>, most_lots: usize) -> Option<Round> {
+    let vertices = &set.vertices()[numbers.clone()];
+    let place = |vertex| writes(vertex).next().map(|(operand, range)| (operand, range.start));
+    let mut places: Vec<_> = vertices.iter().map(place).zip(numbers.clone()).collect();
+    places.sort_unstable();
+    let each = vertices.len().div_ceil(most_lots);
+    let firsts: Vec<_> = places.into_iter().step_by(each).collect();
+
+    let empty = Lot { batches: Vec::new(), written: vec![0..0; set.operands().len()] };
+    let mut lots = vec![empty; firsts.len()];
+    for (vertex, number) in vertices.iter().zip(numbers) {
+        let own = (place(vertex), number);
+        let lot = &mut lots[firsts.partition_point(|first| *first <= own) - 1];
+        lot.add(set, number);
+        for (operand, range) in writes(vertex) {
+            let hull = lot.written.get_mut(operand)?;
+            *hull = match hull.end {
+                0 => range,
+                end => hull.start.min(range.start)..end.max(range.end),
+            };
         }
     }
-    let mut fields: Vec<_> = wanted.iter().map(|_| no_bytes()).collect();
-    wanted.retain(|([_, begin, end], _)| begin < end);
-    wanted.sort_by_key(|&([operand, begin, _], _)| u64::from(operand) << 32 | u64::from(begin));
-    let mut taken = 0;
-    for (number, mut rest) in writable {
-        let (size, mut passed) = (readable[number].0, 0);
-        for &([_, begin, end], place) in wanted.iter().filter(|own| own.0[0] as usize == number) {
-            let gap = begin.checked_sub(passed)? as usize * size;
-            fields[place] = &mut rest.split_off_mut(..(end - passed) as usize * size)?[gap..];
-            passed = end;
-            taken += 1;
-        }
-    }
-    (taken == wanted.len()).then_some((fields, ends))
+    let is_cut_apart = |operand: usize| {
+        let hulls = lots.iter().map(|lot| &lot.written[operand]).filter(|hull| hull.end > 0);
+        hulls.clone().zip(hulls.skip(1)).all(|(last, next)| last.end <= next.start)
+    };
+    let work = vertices.iter().map(|vertex| work(set, vertex)).sum();
+    (0..set.operands().len()).all(is_cut_apart).then_some(Round { lots, work })
 }
 
 impl Dispatch<'_> {
-    pub(super) fn is_worth_threads(&self) -> bool {
-        const LEAST_BYTES: usize = 1 << 17;
-        let bytes: usize = self.set.operands().iter().map(|view| view.ty().bytes()).sum();
-        let is_heavy = bytes >= LEAST_BYTES || (self.set.is_traced() && bytes >= LEAST_BYTES / 64);
-        is_heavy && self.set.vertices().len() > 1 && rayon::current_num_threads() > 1
-    }
-
-    /// Faults, traces and work are taken in the vertices' order, so nothing depends on the threads.
+    /// The events are in the vertices' order, so nothing depends on the threads.
     pub(super) fn run_on_threads(
-        &mut self,
-        readable: &Readable,
-        writable: Writable,
-        next: &mut usize,
-    ) -> Result<()> {
-        let (set, threads) = (self.set, rayon::current_num_threads());
-        // A user's vertex may be endless, and then only a few should be waited for.
-        let most = if set.is_traced() { threads } else { usize::MAX };
-        let vertices = &set.vertices()[*next..];
-        let vertices = &vertices[..vertices.len().min(most)];
-        let (mut fields, ends) =
-            written_fields(vertices, readable, writable).ok_or_else(|| miswired(set))?;
-
-        let each = vertices.len().div_ceil(LOTS_FOR_A_THREAD * threads);
-        let (mut rest, mut passed, mut lots) = (&mut fields[..], 0, Vec::new());
-        for (vertices, ends) in vertices.chunks(each).zip(ends.chunks(each)) {
-            let end = ends[ends.len() - 1];
-            let fields = rest.split_off_mut(..end - passed).ok_or_else(|| miswired(set))?;
-            lots.push((vertices, fields));
-            passed = end;
-        }
-        let run = |scratch: &mut Vec<f32>, (vertices, fields)| {
-            self.run_lot(vertices, readable, fields, scratch)
-        };
-        let lots: Option<Vec<_>> = lots.into_par_iter().map_init(Vec::new, run).collect();
-        for (vertex, outcome) in
-            vertices.iter().zip(lots.ok_or_else(|| miswired(set))?.into_iter().flatten())
-        {
-            self.account(vertex, outcome)?;
-            *next += 1;
-        }
-        Ok(())
-    }
-
-    fn run_lot(
         &self,
-        vertices: &[Vertex],
+        lots: &[Lot],
         readable: &Readable,
-        mut written: &mut [&mut [u8]],
-        scratch: &mut Vec<f32>,
-    ) -> Option<Vec<Outcome>> {
-        let (mut fields, mut outcomes) = (Fields::default(), Vec::with_capacity(vertices.len()));
-        for vertex in vertices {
-            let bytes = fields.connect(vertex, readable)?;
-            outcomes.push(match written.split_off_mut(..fields.written.len())? {
-                [only] => self.execute(vertex, bytes, &fields, &mut [only], scratch),
-                several => {
-                    let mut outputs: Vec<_> = several.iter_mut().map(|own| &mut **own).collect();
-                    self.execute(vertex, bytes, &fields, &mut outputs, scratch)
-                }
-            });
+        writable: &mut Writable,
+    ) -> Option<Vec<Event>> {
+        let mut shares: Vec<_> = lots.iter().map(|lot| (lot, Vec::new())).collect();
+        for Written { operand, bytes, .. } in writable {
+            let size = readable[*operand].0;
+            let mut rest = &mut **bytes;
+            let mut passed = 0;
+            for (lot, share) in shares.iter_mut().filter(|own| own.0.written[*operand].end > 0) {
+                let Range { start, end } = lot.written[*operand];
+                let taken = rest.split_off_mut(..(end - passed) * size)?;
+                let bytes = &mut taken[(start - passed) * size..];
+                share.push(Written { operand: *operand, start: start * size, bytes });
+                passed = end;
+            }
         }
-        Some(outcomes)
+        let run = |scratch: &mut Vec<f32>, (lot, mut share): (&Lot, Vec<Written>)| {
+            self.run_lot(lot, readable, &mut share, scratch)
+        };
+        let events: Option<Vec<_>> = shares.into_par_iter().map_init(Vec::new, run).collect();
+        let mut events: Vec<_> = events?.into_iter().flatten().collect();
+        events.sort_by_key(|event| event.vertex);
+        Some(events)
     }
 }

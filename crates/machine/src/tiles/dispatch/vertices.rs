@@ -1,15 +1,12 @@
-//! Hands each vertex of a compute set its slices, and runs it.
+//! Hands each vertex of a lot its slices, and runs it.
 
+use super::schedule::Lot;
 use crate::diagnostic::Diagnostic;
 use crate::numeric::mishap::{Mishap, all_finite};
 use crate::numeric::{DType, Dither, Overflow};
 use crate::prelude::*;
-use crate::tiles::StepId;
-use crate::tiles::{Access, Codelet, ComputeSet, Field, Log, Trace, Vertex, VertexIo};
+use crate::tiles::{Access, Codelet, ComputeSet, Field, Spacing, StepId, Trace, Vertex, VertexIo};
 use alloc::boxed::Box;
-
-/// What a vertex costs the host besides its bytes, counted as bytes.
-const VERTEX_WORK: u64 = 256;
 
 pub struct Dispatch<'a> {
     pub set: &'a ComputeSet,
@@ -18,23 +15,37 @@ pub struct Dispatch<'a> {
     pub overflow: Overflow,
     /// That of stochastic rounding, if it is on.
     pub seed: Option<u64>,
-    pub log: &'a mut Log,
-    pub budget: &'a mut u64,
     /// See [`Codelet::needs_watching`].
     pub is_watched: bool,
+    /// Each vertex is run by a call of its own.
+    pub is_plain: bool,
 }
 
 /// For each operand: the size of an element, and its bytes unless it is written.
 pub(super) type Readable<'a> = [(usize, &'a [u8])];
-/// Bytes of written operands, each with its operand's number.
-pub(super) type Writable<'a> = Vec<(usize, &'a mut [u8])>;
+pub(super) type Writable<'a> = [Written<'a>];
 
-/// One vertex's fields. The lists are used again for the next.
+/// An operand's bytes from some start on.
+pub(super) struct Written<'a> {
+    pub operand: usize,
+    pub start: usize,
+    pub bytes: &'a mut [u8],
+}
+
+/// What running a vertex has left besides its outputs. Most leave nothing.
+pub(super) struct Event {
+    pub vertex: usize,
+    pub trace: Option<Box<Trace>>,
+    pub mishap: Option<Box<Mishap>>,
+    pub fault: Option<Box<Diagnostic>>,
+}
+
+/// The fields of one vertex or batch. The lists are used again for the next.
 #[derive(Default)]
-pub(super) struct Fields<'a> {
+struct Fields<'a> {
     inputs: Vec<&'a [u8]>,
     /// An operand's number, and a range of its bytes.
-    pub written: Vec<(usize, Range<usize>)>,
+    written: Vec<(usize, Range<usize>)>,
     /// Whether one of them is read too.
     updates: bool,
     /// See [`VertexIo::repeats_first_input`].
@@ -43,114 +54,145 @@ pub(super) struct Fields<'a> {
     declared: Option<(&'a Arc<dyn Codelet>, &'a [Field])>,
 }
 
-/// What running a vertex leaves besides its outputs.
-#[derive(Default)]
-pub(super) struct Outcome {
-    pub work: u64,
-    pub trace: Option<Box<Trace>>,
-    pub mishap: Option<Box<Mishap>>,
-    pub fault: Option<Box<Diagnostic>>,
-}
-
-/// An empty field, which must be aligned like any other.
-pub(super) fn no_bytes<'a>() -> &'a mut [u8] {
-    bytemuck::cast_slice_mut::<u64, u8>(&mut [])
-}
-
-#[cold]
-pub(super) fn miswired(set: &ComputeSet) -> Diagnostic {
-    error!("a vertex of `{}` is wrongly connected", set.name)
+impl Written<'_> {
+    #[inline(always)]
+    fn at(&mut self, range: &Range<usize>) -> Option<&mut [u8]> {
+        self.bytes.get_mut(range.start.checked_sub(self.start)?..range.end - self.start)
+    }
 }
 
 impl<'a> Fields<'a> {
-    /// Gives the bytes of all the fields.
+    /// Each field runs from its start in one vertex to its end in another, which may be the same.
     #[inline(always)]
-    pub(super) fn connect(&mut self, vertex: &'a Vertex, readable: &Readable<'a>) -> Option<u64> {
+    fn connect(&mut self, [first, last]: [&'a Vertex; 2], readable: &Readable<'a>) -> Option<()> {
         let last_first = self.inputs.first().copied();
         let is_same_codelet =
-            self.declared.is_some_and(|(codelet, _)| Arc::ptr_eq(codelet, &vertex.codelet));
+            self.declared.is_some_and(|(codelet, _)| Arc::ptr_eq(codelet, &first.codelet));
         self.inputs.clear();
         self.written.clear();
         self.updates = false;
-        let mut bytes = 0;
         let fields = match self.declared {
             Some((_, fields)) if is_same_codelet => fields,
-            _ => self.declared.insert((&vertex.codelet, vertex.codelet.fields())).1,
+            _ => self.declared.insert((&first.codelet, first.codelet.fields())).1,
         };
-        for (access, operand, range) in vertex.edges_of(fields) {
+        for (field, (from, to)) in
+            fields.iter().zip(first.packed_edges().iter().zip(last.packed_edges()))
+        {
+            let operand = from.operand as usize;
             let &(size, all) = readable.get(operand)?;
-            let (start, end) = (range.start * size, range.end * size);
-            bytes += (end - start) as u64;
-            self.updates |= access == Access::InOut;
-            if access.writes() {
-                self.written.push((operand, start..end))
+            let range = from.begin as usize * size..to.end as usize * size;
+            self.updates |= field.access == Access::InOut;
+            if field.access.writes() {
+                self.written.push((operand, range))
             } else {
-                self.inputs.push(all.get(start..end)?)
+                self.inputs.push(all.get(range)?)
             }
         }
         let firsts = last_first.zip(self.inputs.first());
         self.repeats_first_input =
             is_same_codelet && firsts.is_some_and(|(last, &own)| core::ptr::eq(last, own));
-        Some(bytes)
+        Some(())
     }
 
-    fn outputs<'b>(&self, mut free: Writable<'b>) -> Option<Vec<&'b mut [u8]>> {
-        let field = |(operand, bytes): &(usize, Range<usize>)| match bytes.is_empty() {
-            true => Some(no_bytes()),
-            false => free
-                .swap_remove(free.iter().position(|own| own.0 == *operand)?)
-                .1
-                .get_mut(bytes.clone()),
+    fn outputs<'b>(&self, writable: &'b mut Writable) -> Option<Vec<&'b mut [u8]>> {
+        let mut free: Vec<_> = writable.iter_mut().collect();
+        let field = |(operand, range): &(usize, Range<usize>)| match range.is_empty() {
+            // An empty field must be aligned like any other.
+            true => Some(bytemuck::cast_slice_mut::<u64, u8>(&mut [])),
+            false => {
+                free.swap_remove(free.iter().position(|own| own.operand == *operand)?).at(range)
+            }
         };
         self.written.iter().map(field).collect()
+    }
+
+    /// The written field, if there is just one.
+    #[inline(always)]
+    fn only_output<'b>(&self, writable: &'b mut Writable) -> Option<&'b mut [u8]> {
+        let [(operand, range)] = &self.written[..] else { return None };
+        writable.iter_mut().find(|own| own.operand == *operand)?.at(range)
     }
 }
 
 impl Dispatch<'_> {
-    pub(super) fn run_in_turn(
-        &mut self,
+    /// It stops at a fault. Nothing, if a vertex is connected to what is not there.
+    pub(super) fn run_lot(
+        &self,
+        lot: &Lot,
         readable: &Readable,
-        mut writable: Writable,
-        next: &mut usize,
+        writable: &mut Writable,
         scratch: &mut Vec<f32>,
-    ) -> Result<()> {
-        let set = self.set;
+    ) -> Option<Vec<Event>> {
+        let vertices = self.set.vertices();
         let mut fields = Fields::default();
-        for vertex in &set.vertices()[*next..] {
-            let bytes = fields.connect(vertex, readable).ok_or_else(|| miswired(set))?;
-            let outcome = match (&mut writable[..], &fields.written[..]) {
-                ([(_, all)], [(_, range)]) if !range.is_empty() => self.execute(
-                    vertex,
-                    bytes,
-                    &fields,
-                    &mut [all.get_mut(range.clone()).ok_or_else(|| miswired(set))?],
-                    scratch,
-                ),
-                (writable, _) => {
-                    let free =
-                        writable.iter_mut().map(|(number, all)| (*number, &mut **all)).collect();
-                    let mut outputs = fields.outputs(free).ok_or_else(|| miswired(set))?;
-                    self.execute(vertex, bytes, &fields, &mut outputs, scratch)
+        let mut set_aside = Vec::new();
+        let mut events = Vec::new();
+        // Under stochastic rounding, each vertex draws numbers of its own.
+        let may_batch = !self.is_plain && self.seed.is_none();
+        for batch in &lot.batches {
+            if batch.len() > 1 && may_batch {
+                let batch = &vertices[batch.clone()];
+                fields.connect([&batch[0], &batch[batch.len() - 1]], readable)?;
+                let output = fields.only_output(writable)?;
+                let is_done = self.try_at_once(batch, &fields, output, scratch, &mut set_aside);
+                // What the batch has left in the scratch room is of no use to a vertex.
+                fields.inputs.clear();
+                if is_done {
+                    continue;
                 }
-            };
-            self.account(vertex, outcome)?;
-            *next += 1;
-            if *self.budget == 0 {
-                break;
+            }
+            for number in batch.clone() {
+                fields.connect([&vertices[number]; 2], readable)?;
+                let event = match fields.only_output(writable) {
+                    Some(output) => self.execute(number, &fields, &mut [output], scratch),
+                    None => self.execute(number, &fields, &mut fields.outputs(writable)?, scratch),
+                };
+                if event.trace.is_none() && event.mishap.is_none() && event.fault.is_none() {
+                    continue;
+                }
+                if events.push_mut(event).fault.is_some() {
+                    return Some(events);
+                }
             }
         }
-        Ok(())
+        Some(events)
+    }
+
+    /// If anything is amiss it is undone, and the vertices must run one by one, which finds the tile.
+    fn try_at_once(
+        &self,
+        batch: &[Vertex],
+        fields: &Fields,
+        output: &mut [u8],
+        scratch: &mut Vec<f32>,
+        set_aside: &mut Vec<u8>,
+    ) -> bool {
+        if fields.updates {
+            set_aside.clear();
+            set_aside.extend_from_slice(output);
+        }
+        let outputs = &mut [&mut *output];
+        let mut io = VertexIo::new(batch[0].tile, &fields.inputs, outputs, self.overflow, scratch);
+        let is_sound = batch[0].codelet.run_batch(&mut io, Spacing::of(batch))
+            && io.mishap.is_none()
+            && (!self.is_watched
+                || io.is_known_finite
+                || self.spoilt(fields, io.outputs).is_none());
+        if fields.updates && !is_sound {
+            output.copy_from_slice(set_aside);
+        }
+        is_sound
     }
 
     #[inline(always)]
-    pub(super) fn execute<'v>(
+    fn execute<'v>(
         &self,
-        vertex: &Vertex,
-        bytes: u64,
+        number: usize,
         fields: &'v Fields<'v>,
         outputs: &'v mut [&'v mut [u8]],
         scratch: &'v mut Vec<f32>,
-    ) -> Outcome {
+    ) -> Event {
+        let vertex = &self.set.vertices()[number];
         let was_finite =
             self.is_watched && !(fields.updates && self.spoilt(fields, outputs).is_some());
         let mut io = VertexIo::new(vertex.tile, &fields.inputs, outputs, self.overflow, scratch);
@@ -165,7 +207,7 @@ impl Dispatch<'_> {
         {
             io.mishap = self.blame(vertex, &fields.inputs, dtype, results);
         }
-        Outcome { work: bytes + VERTEX_WORK, trace: io.trace, mishap: io.mishap, fault }
+        Event { vertex: number, trace: io.trace, mishap: io.mishap, fault }
     }
 
     /// Sets a vertex's random numbers apart from those of its other runs, and of the others on its tile.
@@ -197,22 +239,5 @@ impl Dispatch<'_> {
         let dtypes = read.map(|(_, operand, _)| self.set.operands()[operand].dtype());
         let was_sound = dtypes.zip(inputs).all(|(dtype, bytes)| all_finite(dtype, bytes));
         was_sound.then(|| Mishap::of_stored(dtype, results, self.overflow).into())
-    }
-
-    #[inline(always)]
-    pub(super) fn account(
-        &mut self,
-        vertex: &Vertex,
-        Outcome { mut work, trace, mishap, fault }: Outcome,
-    ) -> Result<()> {
-        if let Some(mishap) = mishap {
-            self.log.note_mishap(self.step, vertex.tile, *mishap);
-        }
-        if let Some(trace) = trace {
-            work += trace.cycles;
-            self.log.add(self.step, vertex, *trace);
-        }
-        *self.budget = self.budget.saturating_sub(work);
-        fault.map_or(Ok(()), |fault| Err(fault.on_tile(vertex.tile)))
     }
 }

@@ -1,6 +1,7 @@
 //! The vertex that convolves one halo box with one block of the weights, into partials.
 
 use super::method::Method;
+use super::windows::lay_out;
 use crate::library::product::precision::Summing;
 use crate::library::window::shape::Shape;
 use crate::numeric::DType;
@@ -75,23 +76,12 @@ impl Convolve {
         let Shape { inputs, outputs, .. } = self.shape;
         let summed = self.shape.taps() * inputs;
         let at_once = rows.len() / summed;
-        let last = self.shape.positions() - 1;
-        self.shape.for_each_window(|position, window| {
-            let filled = position % at_once + 1;
-            let row = &mut rows[(filled - 1) * summed..][..summed];
-            if window.len() * inputs < summed {
-                row.fill(0.0);
-            }
-            for run in window.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == *b) {
-                let (tap, source) = run[0];
-                let len = run.len() * inputs;
-                row[tap * inputs..][..len].copy_from_slice(&x[source * inputs..][..len]);
-            }
-            if filled == at_once || position == last {
-                let sums = &mut sums[(position + 1 - filled) * outputs..][..filled * outputs];
-                multiply(&rows[..filled * summed], sums);
-            }
-        });
+        for (lot, sums) in sums.chunks_mut(at_once * outputs).enumerate() {
+            let count = sums.len() / outputs;
+            let rows = &mut rows[..count * summed];
+            lay_out(&self.shape, x, lot * at_once, rows);
+            multiply(rows, sums);
+        }
     }
 
     /// Each result's products are summed in float, and then stored once.

@@ -6,6 +6,7 @@ mod partition;
 mod search;
 mod steps;
 mod transform;
+mod windows;
 
 use crate::library::product::extras::Extras;
 use crate::library::product::precision::Precision;

@@ -42,7 +42,8 @@ impl Grid {
     /// The place in the grid that has some indices along some axes, and is number `rest` along the others.
     fn index(&self, axes: [usize; 6], given: [usize; 6], mut rest: usize) -> Sizes {
         let mut index = [0; AXES];
-        for axis in (0..AXES).rev() {
+        // Most axes are not cut, and a division is slow.
+        for axis in (0..AXES).rev().filter(|&axis| self.parts[axis] > 1) {
             index[axis] = match axes.iter().position(|&own| own == axis) {
                 Some(number) => given[number] % self.parts[axis],
                 None => {

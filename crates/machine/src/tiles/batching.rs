@@ -1,0 +1,33 @@
+//! How a codelet lets the host run several of its vertices by one call. That changes no bit.
+
+use super::Vertex;
+
+/// Which neighbours [`Codelet::run_batch`](super::Codelet::run_batch) can take. Each must write just one field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Batching {
+    Never,
+    /// The fields have one length, and each goes on where the last vertex's ends. Or one is an element that all share.
+    Joined,
+    /// Each field keeps its length, and moves on by a step of its own.
+    Spaced,
+}
+
+/// Where the vertices of a [spaced](Batching::Spaced) batch lie within its fields.
+#[derive(Clone, Copy)]
+pub struct Spacing<'a>(&'a [Vertex]);
+
+impl<'a> Spacing<'a> {
+    pub(super) fn of(batch: &'a [Vertex]) -> Self {
+        Self(batch)
+    }
+
+    pub fn count(self) -> usize {
+        self.0.len()
+    }
+
+    /// In elements, from one vertex to the next.
+    pub fn step(self, field: usize) -> usize {
+        let [first, second] = [0, 1].map(|vertex| self.0[vertex].packed_edges()[field].begin);
+        (second - first) as usize
+    }
+}
