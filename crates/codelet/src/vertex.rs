@@ -332,7 +332,10 @@ impl Vertex {
             for (pointer, target) in regions.into_iter().zip(output.chunks_mut(row)) {
                 interpreter.memory.collect(pointer, target, size, &mut writers);
             }
-            if let Some(first) = writers.iter().position(|&writer| writer == Trace::UNWRITTEN) {
+            // `contains` is much the faster, and mostly finds none.
+            if writers.contains(&Trace::UNWRITTEN)
+                && let Some(first) = writers.iter().position(|&writer| writer == Trace::UNWRITTEN)
+            {
                 let message = unwritten(
                     index,
                     first,

@@ -4,6 +4,7 @@ use super::Function;
 use super::function::{GELU_TANH_CUBIC, GELU_TANH_SCALE};
 use crate::diagnostic::joined;
 use crate::numeric::Overflow;
+use crate::numeric::exponential;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::mishap::{self, Mishap};
 use crate::numeric::rounding::quiet;
@@ -159,8 +160,6 @@ impl Map {
         };
         match (self.function, b) {
             _ if a.is_some_and(|a| a.len() != out.len()) => return false,
-            (Function::Exp, _) => singles(out, a, inspect, simd::exp),
-            (Function::Gelu, _) => singles(out, a, inspect, simd::gelu),
             (Function::Add, Some(b)) if out.len() < LANES => few(out, a, b, inspect, |a, b| a + b),
             (Function::Mul, Some(b)) if out.len() < LANES => few(out, a, b, inspect, |a, b| a * b),
             _ if out.len() < LANES => return false,
@@ -236,24 +235,6 @@ fn few(
 
 /// With no `a`, that is `out` itself.
 #[inline(always)]
-fn singles(out: &mut [f32], a: Option<&[f32]>, inspect: Inspect, compute: impl Fn(f32x8) -> f32x8) {
-    for start in (0..out.len()).step_by(LANES) {
-        let rest = &a.unwrap_or(out)[start..];
-        let padded = || core::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0));
-        let a = rest.first_chunk().copied().unwrap_or_else(padded).into();
-        let results = checked(compute(a), a, a, inspect);
-
-        match out[start..].first_chunk_mut() {
-            Some(whole) => *whole = results,
-            None => {
-                out[start..].iter_mut().zip(results).rev().for_each(|(out, result)| *out = result)
-            }
-        }
-    }
-}
-
-/// With no `a`, that is `out` itself.
-#[inline(always)]
 fn pairs(
     out: &mut [f32],
     a: Option<&[f32]>,
@@ -306,17 +287,17 @@ pub(super) fn compute_floats(
         Function::Relu => vectors(a, b, |a, _| a & !a.simd_lt(splat(0.0))),
         Function::Sqrt => vectors(a, b, |a, _| a.sqrt()),
         Function::Reciprocal => vectors(a, b, |a, _| splat(1.0) / a),
-        Function::Exp => vectors(a, b, |a, _| {
-            let result = simd::exp(a);
-            a.is_finite().select(result.fast_min(splat(ceiling)), result)
+        Function::Exp => exponential::apply(a, |a| {
+            let result = exponential::exp(a);
+            a.is_finite().select(result.fast_min(ceiling.into()), result)
         }),
-        Function::Tanh => vectors(a, b, |a, _| simd::tanh(a)),
-        Function::Sigmoid => vectors(a, b, |a, _| simd::sigmoid(a)),
-        Function::Erf => vectors(a, b, |a, _| simd::erf(a)),
-        Function::Gelu => vectors(a, b, |a, _| simd::gelu(a)),
-        Function::GeluTanh => vectors(a, b, |a, _| {
-            let inner = a + splat(GELU_TANH_CUBIC as f32) * a * a * a;
-            a * simd::sigmoid(splat(2.0 * GELU_TANH_SCALE as f32) * inner)
+        Function::Tanh => exponential::apply(a, exponential::tanh),
+        Function::Sigmoid => exponential::apply(a, exponential::sigmoid),
+        Function::Erf => exponential::apply(a, exponential::erf),
+        Function::Gelu => exponential::apply(a, exponential::gelu),
+        Function::GeluTanh => exponential::apply(a, |a| {
+            let inner = a + GELU_TANH_CUBIC as f32 * a * a * a;
+            a * exponential::sigmoid(2.0 * GELU_TANH_SCALE as f32 * inner)
         }),
         Function::Add => vectors(a, b, |a, b| a + b),
         Function::Sub => vectors(a, b, |a, b| a - b),

@@ -3,6 +3,7 @@
 mod array;
 mod dither;
 mod dtype;
+pub mod exponential;
 mod generator;
 
 pub mod lanes;

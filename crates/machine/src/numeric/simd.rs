@@ -9,6 +9,8 @@ use wide::{f32x8, i16x8, i32x4, i32x8, u16x8};
 pub const LANES: usize = 8;
 
 const EXPONENT: i32 = 0x7f80_0000;
+const LEAST_NORMAL: i32 = 0x3880_0000;
+const TO_MAGIC: i32 = (13 << 23) | (1 << 22);
 
 #[inline(always)]
 pub fn splat(value: f32) -> f32x8 {
@@ -40,7 +42,11 @@ pub struct InRange {
     widened_bits: i32x4,
     rebias: i32x4,
     splitter: i32x4,
-    sign: i32x4,
+    /// [`Self::to_magic`], less the exponent of the least normal half in a half's place.
+    to_coding_magic: i32x4,
+    code_bits: i32x4,
+    magnitude: i32x4,
+    half_sign: i16x8,
 }
 
 #[inline(always)]
@@ -51,12 +57,15 @@ fn both<T: bytemuck::Pod>(constant: i32x4) -> T {
 impl InRange {
     pub const CONSTANTS: Self = Self {
         exponent: i32x4::splat(EXPONENT),
-        least_normal: i32x4::splat(0x3880_0000),
-        to_magic: i32x4::splat((13 << 23) | (1 << 22)),
+        least_normal: i32x4::splat(LEAST_NORMAL),
+        to_magic: i32x4::splat(TO_MAGIC),
         widened_bits: i32x4::splat(0x8fff_e000_u32 as i32),
         rebias: i32x4::splat(0x7780_0000),
         splitter: i32x4::splat(8193.0_f32.to_bits() as i32),
-        sign: i32x4::splat(i32::MIN),
+        to_coding_magic: i32x4::splat(TO_MAGIC - (LEAST_NORMAL >> 13)),
+        code_bits: i32x4::splat(0x7fff),
+        magnitude: i32x4::splat(i32::MAX),
+        half_sign: i16x8::splat(i16::MIN),
     };
 
     /// For a hot loop. V8 builds a vector constant anew at each use, but keeps a value in a register.
@@ -99,19 +108,22 @@ impl InRange {
         spread - (spread - values)
     }
 
-    /// The halves' bits, sign-extended so that a saturating pack keeps them all.
+    /// The halves' bits without their signs. The magic number carries the exponent in its low bits, where
+    /// the addition leaves the significand.
     #[inline(always)]
-    fn code(&self, values: f32x8) -> i32x8 {
-        let (binade, sign) = (self.binade(values), values & both::<f32x8>(self.sign));
-        let magic = binade + both::<i32x8>(self.to_magic);
-        let significand = bits((values ^ sign) + cast::<i32x8, f32x8>(magic)) - magic;
-        (significand + ((binade - both::<i32x8>(self.least_normal)) >> 13)) | (bits(sign) >> 16)
+    fn code(&self, magnitudes: f32x8) -> i32x8 {
+        let binade = self.binade(magnitudes);
+        let magic = binade + (binade >> 13) + both::<i32x8>(self.to_coding_magic);
+        bits(magnitudes + cast::<i32x8, f32x8>(magic)) & both::<i32x8>(self.code_bits)
     }
 
     /// Rounds and packs.
     #[inline(always)]
     pub fn narrow(&self, values: f32x8) -> [u16; LANES] {
-        cast(i16x8::from_i32x8_saturate(self.code(values)))
+        let magnitudes = values & both::<f32x8>(self.magnitude);
+        // A saturating pack keeps the signs.
+        let signs = i16x8::from_i32x8_saturate(bits(values)) & self.half_sign;
+        cast(i16x8::from_i32x8_saturate(self.code(magnitudes)) | signs)
     }
 }
 
@@ -143,7 +155,8 @@ pub fn narrow(values: f32x8, overflow: Overflow) -> [u16; LANES] {
     }
     let rounded = round(values, overflow);
     // Infinity's code is the one that 65536 would have.
-    let code = InRange::CONSTANTS.code(rounded.abs().fast_min(splat(65536.0)) | sign(rounded));
+    let code = InRange::CONSTANTS.code(rounded.abs().fast_min(splat(65536.0)));
+    let code = code | (bits(sign(rounded)) >> 16);
     let code = bits(rounded.is_nan()).select(i32x8::splat(HALF_NAN.into()), code);
     cast(i16x8::from_i32x8_saturate(code))
 }
@@ -164,96 +177,4 @@ pub fn max(a: f32x8, b: f32x8) -> f32x8 {
 #[inline(always)]
 pub fn min(a: f32x8, b: f32x8) -> f32x8 {
     (b.simd_lt(a) | b.is_nan()).select(b, a)
-}
-
-/// V8 builds a vector constant anew at each use, which is slower than loading it.
-#[inline(always)]
-fn loaded<const N: usize>(constants: &'static [f32; N]) -> &'static [f32; N] {
-    core::hint::black_box(constants)
-}
-
-/// Evaluates a polynomial whose coefficients are given from the highest power down.
-#[inline(always)]
-fn polynomial<const N: usize>(x: f32x8, coefficients: &'static [f32; N]) -> f32x8 {
-    let coefficients = loaded(coefficients);
-    coefficients[1..].iter().fold(splat(coefficients[0]), |sum, &next| sum * x + splat(next))
-}
-
-/// Splits e^x into 2^n × (1 + fraction).
-#[inline(always)]
-fn exp_parts(x: f32x8) -> (i32x8, f32x8) {
-    // ln 2 is in two parts, the first short enough for its product with n to be exact.
-    let constants = &[12_582_912.0, core::f32::consts::LOG2_E, 355.0 / 512.0, 2.121_944_4e-4];
-    let [to_integer, log2_e, ln2_high, ln2_low] = loaded(constants).map(splat);
-    let shifted = x * log2_e + to_integer;
-    let n = shifted - to_integer;
-    let r = (x - n * ln2_high) + n * ln2_low;
-    let taylor = &[1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
-    (bits(shifted) - bits(to_integer), r + r * r * polynomial(r, taylor))
-}
-
-#[inline(always)]
-fn power_of_two(n: i32x8) -> f32x8 {
-    cast((n + i32x8::splat(127)) << 23)
-}
-
-#[inline(always)]
-pub fn exp(x: f32x8) -> f32x8 {
-    let [least, most, one] = loaded(&[-104.0, 89.0, 1.0]).map(splat);
-    let vanishes = x.simd_lt(least);
-    // Masked-out scores are common, and arithmetic on subnormals is slow: compute e^0 for them.
-    let (n, fraction) = exp_parts((x & !vanishes).fast_min(most));
-    // Two factors, because 2^n alone may be out of range when the product is not.
-    let result = (one + fraction) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
-    x.is_nan().select(x, result & !vanishes)
-}
-
-#[inline(always)]
-pub fn sigmoid(x: f32x8) -> f32x8 {
-    let small = exp(-x.abs());
-    x.simd_lt(splat(0.0)).select(small, splat(1.0)) / (splat(1.0) + small)
-}
-
-#[inline(always)]
-pub fn tanh(x: f32x8) -> f32x8 {
-    let (n, fraction) = exp_parts(x.abs().fast_min(splat(10.0)) * splat(2.0));
-    let scale = power_of_two(n);
-    let exp_minus_one = scale * fraction + (scale - splat(1.0));
-    x.is_nan().select(x, (exp_minus_one / (exp_minus_one + splat(2.0))) | sign(x))
-}
-
-/// The complementary error function of |x|, as e^(-x²) times a polynomial in 1 / (1 + |x| / 2).
-#[inline(always)]
-fn erfc_of_magnitude(x: f32x8) -> f32x8 {
-    let [one, half] = loaded(&[1.0, 0.5]).map(splat);
-    let t = one / (one + half * x.abs());
-    let fitted = &[
-        0.008753141,
-        -0.10595476,
-        0.39255363,
-        -0.6270652,
-        0.38995528,
-        -0.08373256,
-        0.22121078,
-        0.23943494,
-        0.28277668,
-        0.28206798,
-    ];
-    t * polynomial(t, fitted) * exp(-(x * x))
-}
-
-#[inline(always)]
-pub fn erf(x: f32x8) -> f32x8 {
-    // Near zero, 1 - erfc would cancel.
-    let taylor = &[-1.0 / 1320.0, 1.0 / 216.0, -1.0 / 42.0, 0.1, -1.0 / 3.0, 1.0];
-    let near = x * splat(core::f32::consts::FRAC_2_SQRT_PI) * polynomial(x * x, taylor);
-    x.abs().simd_lt(splat(0.5)).select(near, (splat(1.0) - erfc_of_magnitude(x)) | sign(x))
-}
-
-#[inline(always)]
-pub fn gelu(x: f32x8) -> f32x8 {
-    let [one, half, root_of_half] =
-        loaded(&[1.0, 0.5, core::f32::consts::FRAC_1_SQRT_2]).map(splat);
-    let tail = half * erfc_of_magnitude(x * root_of_half);
-    x * x.simd_lt(splat(0.0)).select(tail, one - tail)
 }

@@ -11,6 +11,7 @@ use super::{Action, Contents, Flow, Loop, Plan, Prepared, Resident, Spare, Tally
 use super::{VariableId, View};
 use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
+use hashbrown::HashSet;
 
 /// What a step costs the host besides its bytes, counted as bytes.
 const STEP_WORK: u64 = 1024;
@@ -27,6 +28,8 @@ pub struct Run {
     store: Store,
     /// The variables whose lives end with each step.
     dying: ByStep<Vec<VariableId>>,
+    /// Those that were lent an input's buffer, which is the caller's and so never spare.
+    borrowers: HashSet<VariableId>,
     step: StepId,
     /// The steps that were last taken or skipped, whose dying variables are still to be freed.
     passed: Range<StepId>,
@@ -64,6 +67,7 @@ impl Run {
             is_plain: false,
             store,
             dying,
+            borrowers: HashSet::new(),
             step: StepId::FIRST,
             passed: Range::default(),
             trips,
@@ -151,6 +155,10 @@ impl Run {
         }
         let mut next = self.step + 1;
         match &step.action {
+            Action::Copy { .. } if let Some([input, variable]) = moves.loan => {
+                self.store.buffers[variable.index()] = self.store.buffers[input.index()].clone();
+                self.borrowers.insert(variable);
+            }
             Action::Copy { source, target, .. } => {
                 [source, target].iter().try_for_each(|view| self.store.allocate(&plan, view))?;
                 self.store.copy(&moves.copies, source.dtype().size());
@@ -239,7 +247,9 @@ impl Run {
                 continue;
             }
             let buffer = core::mem::take(&mut self.store.buffers[id.index()]);
-            if let Contents::Program = self.plan.variables[id.index()].contents {
+            if let Contents::Program = self.plan.variables[id.index()].contents
+                && !self.borrowers.contains(&id)
+            {
                 self.store.spare.give(buffer, self.plan.memory.peak_temporary_bytes);
             }
         }

@@ -51,6 +51,8 @@ pub(super) struct Moves {
     pub wiring: Arc<Wiring>,
     /// For a copy: each with the variable that it writes.
     pub copies: Vec<(VariableId, Block)>,
+    /// For a copy of all of an input to all of a variable: the two. They share a buffer until one is written.
+    pub loan: Option<[VariableId; 2]>,
     /// How long the step keeps the host busy, in units of about a third of a nanosecond.
     pub work: u64,
 }
@@ -104,7 +106,8 @@ impl Prepared {
             }
             Action::Copy { source, target, .. } => {
                 let work = target.ty().bytes() as u64 / 2;
-                Moves { copies: copies(source, target), work, ..Moves::default() }
+                let loan = loan(source, target, &plan.variables);
+                Moves { copies: copies(source, target), loan, work, ..Moves::default() }
             }
 
             _ => Moves::default(),
@@ -135,6 +138,16 @@ fn host_work(set: &ComputeSet, routes: &[Route], cost: &StepCost) -> u64 {
         .zip(routes)
         .filter(|(_, route)| matches!(route, Route::Staged { .. }));
     cycles.min(most) + staged.map(|(view, _)| bytes(view) / 2).sum::<u64>()
+}
+
+fn loan(source: &View, target: &View, variables: &[Variable]) -> Option<[VariableId; 2]> {
+    let whole = |view: &View| {
+        let id = view.pattern().as_run()?.variable;
+        (variables[id.index()].len == view.len()).then_some(id)
+    };
+    let input =
+        whole(source).filter(|id| matches!(variables[id.index()].contents, Contents::Input(..)));
+    Some([input?, whole(target)?])
 }
 
 fn copies(source: &View, target: &View) -> Vec<(VariableId, Block)> {

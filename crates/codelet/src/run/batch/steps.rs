@@ -1,13 +1,14 @@
 //! A loop's body as steps that each work on a lane for every trip.
 
-use crate::arithmetic::float;
 use crate::run::memory::{Memory, Words, moved};
+use bytemuck::cast;
 use std::ops::Range;
-use tilescope_core::numeric::rounding::quiet;
+use tilescope_core::numeric::simd::quiet;
+use wide::{f32x8, u32x8};
 
 const LANES: usize = 256;
 
-/// Whole ones are computed, even in the last trips, as a loop with no remainder becomes SIMD.
+/// Whole ones are computed, even in the last trips, which spares a remainder.
 type Lanes = [u32; LANES];
 
 /// What a register holds, over all the trips.
@@ -71,40 +72,56 @@ pub struct Batch {
     pub partial_writes: Vec<(u16, Value, usize)>,
 }
 
+/// The browser's build is tuned for size, and would not find these vectors itself.
+#[inline(always)]
+fn vectors(lanes: &Lanes) -> impl Iterator<Item = u32x8> {
+    lanes.as_chunks().0.iter().map(|&eight| u32x8::from(eight))
+}
+
+#[inline(always)]
+fn store(lanes: &mut Lanes, vectors: impl Iterator<Item = u32x8>) {
+    lanes.as_chunks_mut().0.iter_mut().zip(vectors).for_each(|(own, next)| *own = next.to_array());
+}
+
 /// How many of a mask's first lanes are set.
 fn taken(mask: &Lanes, count: usize) -> u32 {
-    if count == LANES { mask.iter().sum() } else { mask[..count].iter().sum() }
+    match count {
+        LANES => vectors(mask).fold(u32x8::ZERO, |sum, next| sum + next).to_array().iter().sum(),
+        _ => mask[..count].iter().sum(),
+    }
+}
+
+#[inline(always)]
+fn each(results: &mut Lanes, [x, y]: [&Lanes; 2], compute: impl Fn(u32x8, u32x8) -> u32x8) {
+    let [x, y] = [x.as_chunks().0, y.as_chunks().0];
+    for (at, own) in results.as_chunks_mut().0.iter_mut().enumerate() {
+        *own = compute(x[at].into(), y[at].into()).to_array();
+    }
 }
 
 impl Function {
-    fn apply(self, results: &mut Lanes, x: &Lanes, y: &Lanes) {
-        #[inline(always)]
-        fn each(lanes: (&mut Lanes, &Lanes, &Lanes), compute: impl Fn(u32, u32) -> u32) {
-            lanes
-                .0
-                .iter_mut()
-                .zip(lanes.1)
-                .zip(lanes.2)
-                .for_each(|((own, &x), &y)| *own = compute(x, y));
-        }
-        let real = |bits: u32| float(bits.into());
-        let bits = |real: f32| quiet(real).to_bits();
-        let lanes = (results, x, y);
+    fn apply(self, results: &mut Lanes, both: [&Lanes; 2]) {
+        let real = cast::<u32x8, f32x8>;
+        let bits = |real: f32x8| cast::<_, u32x8>(quiet(real));
+        let truth = |mask: u32x8| mask >> 31;
+        let holds = |mask: f32x8| truth(cast(mask));
         match self {
-            Self::AddFloat => each(lanes, |x, y| bits(real(x) + real(y))),
-            Self::SubtractFloat => each(lanes, |x, y| bits(real(x) - real(y))),
-            Self::MultiplyFloat => each(lanes, |x, y| bits(real(x) * real(y))),
-            Self::DivideFloat => each(lanes, |x, y| bits(real(x) / real(y))),
-            Self::EqualFloat => each(lanes, |x, y| (real(x) == real(y)).into()),
-            Self::UnequalFloat => each(lanes, |x, y| (real(x) != real(y)).into()),
-            Self::LessFloat => each(lanes, |x, y| (real(x) < real(y)).into()),
-            Self::LessOrEqualFloat => each(lanes, |x, y| (real(x) <= real(y)).into()),
-            Self::Equal => each(lanes, |x, y| (x == y).into()),
-            Self::Less => each(lanes, |x, y| (x < y).into()),
-            Self::Remainder => each(lanes, |x, y| x % y),
-            Self::And => each(lanes, |x, y| x & y),
-            Self::Without => each(lanes, |x, y| x & !y),
-            Self::Or => each(lanes, |x, y| x | y),
+            Self::AddFloat => each(results, both, |x, y| bits(real(x) + real(y))),
+            Self::SubtractFloat => each(results, both, |x, y| bits(real(x) - real(y))),
+            Self::MultiplyFloat => each(results, both, |x, y| bits(real(x) * real(y))),
+            Self::DivideFloat => each(results, both, |x, y| bits(real(x) / real(y))),
+            Self::EqualFloat => each(results, both, |x, y| holds(real(x).simd_eq(real(y)))),
+            Self::UnequalFloat => each(results, both, |x, y| holds(!real(x).simd_eq(real(y)))),
+            Self::LessFloat => each(results, both, |x, y| holds(real(x).simd_lt(real(y)))),
+            Self::LessOrEqualFloat => each(results, both, |x, y| holds(real(x).simd_le(real(y)))),
+            Self::Equal => each(results, both, |x, y| truth(x.simd_eq(y))),
+            Self::Less => each(results, both, |x, y| truth(x.simd_lt(y))),
+            Self::Remainder => {
+                results.iter_mut().zip(both[0]).zip(both[1]).for_each(|((own, x), y)| *own = x % y)
+            }
+            Self::And => each(results, both, |x, y| x & y),
+            Self::Without => each(results, both, |x, y| x & !y),
+            Self::Or => each(results, both, |x, y| x | y),
         }
     }
 }
@@ -192,11 +209,16 @@ impl Batch {
             match *step {
                 Step::Splat(bits) if done == 0 => own.fill(bits),
                 Step::Splat(_) => {}
-                Step::Count(first) => {
-                    let first = first + done as u32 * self.stride;
-                    own.iter_mut().enumerate().for_each(|(lane, own)| {
-                        *own = first.wrapping_add((lane as u32).wrapping_mul(self.stride))
-                    });
+                Step::Count(first) if done == 0 => {
+                    let lanes =
+                        (0_u32..).map(|lane| first.wrapping_add(lane.wrapping_mul(self.stride)));
+                    own.iter_mut().zip(lanes).for_each(|(own, lane)| *own = lane);
+                }
+                Step::Count(_) => {
+                    let rise = u32x8::splat(self.stride.wrapping_mul(LANES as u32));
+                    for own in own.as_chunks_mut().0 {
+                        *own = (u32x8::from(*own) + rise).to_array();
+                    }
                 }
                 Step::Load(ref words, mask) => {
                     memory.load_words(words, done, &mut own[..count], mask.map(of))
@@ -209,11 +231,11 @@ impl Batch {
                     let mask = mask.filter(|&mask| taken(&earlier[mask], count) < count as u32);
                     memory.store_words(words, done, of(source), mask.map(of))
                 }
-                Step::Compute(function, x, y) => function.apply(own, &earlier[x], &earlier[y]),
+                Step::Compute(function, x, y) => function.apply(own, [&earlier[x], &earlier[y]]),
                 Step::Select(mask, x, y) => {
-                    let lanes =
-                        own.iter_mut().zip(&earlier[mask]).zip(earlier[x].iter().zip(&earlier[y]));
-                    lanes.for_each(|((own, &mask), (&x, &y))| *own = if mask != 0 { x } else { y });
+                    let [mask, x, y] = [mask, x, y].map(|step| vectors(&earlier[step]));
+                    let pick = |(mask, (x, y)): (u32x8, _)| mask.simd_eq(u32x8::ZERO).select(y, x);
+                    store(own, mask.zip(x.zip(y)).map(pick));
                 }
             }
         }

@@ -169,6 +169,9 @@ impl Memory {
         let (states, writer) = (&self.states[range], |state: u8| {
             (state & WRITER).checked_sub(1).unwrap_or(Trace::KEPT)
         });
+        if let Some(state) = only_state(states).filter(|state| state & WRITTEN != 0) {
+            return writers.resize(writers.len() + states.len() / element, writer(state));
+        }
         if are_written(states) {
             return writers
                 .extend((0..states.len() / element).map(|index| writer(states[index * element])));
@@ -432,6 +435,15 @@ impl Memory {
     pub fn fill(&mut self, to: u64, byte: u8, size: u32) -> Checked<()> {
         self.write(to, size, 1).map(|at| self.bytes[at..at + size as usize].fill(byte))
     }
+}
+
+/// The state of all the bytes, if they have just one.
+fn only_state(states: &[u8]) -> Option<u8> {
+    let first = *states.first()?;
+    let (eights, rest) = states.as_chunks::<8>();
+    let same = u64::from_ne_bytes([first; 8]);
+    let is_same = eights.iter().all(|&eight| u64::from_ne_bytes(eight) == same);
+    (is_same && rest.iter().all(|&state| state == first)).then_some(first)
 }
 
 fn are_written(states: &[u8]) -> bool {

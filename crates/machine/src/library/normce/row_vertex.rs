@@ -8,6 +8,7 @@ use crate::tiles::Batching;
 use crate::tiles::Spacing;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
+use wide::u16x8;
 
 #[derive(Clone, Copy)]
 pub struct RowVertex {
@@ -52,9 +53,15 @@ impl RowVertex {
     }
 }
 
-/// Whether all rows are the first. In WebAssembly, `==` would compare a byte at a time.
+/// Whether all rows are sure to be the first. In WebAssembly, `==` would compare a byte at a time.
 fn repeats(rows: &[u16], width: usize) -> bool {
-    rows.iter().zip(&rows[width..]).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
+    let (first, others) = rows.split_at(width);
+    let first = first.as_chunks::<8>().0;
+    let differences = |all: u16x8, row: &[u16]| {
+        let pairs = first.iter().zip(row.as_chunks::<8>().0);
+        pairs.fold(all, |all, (&a, &b)| all | (u16x8::from(a) ^ u16x8::from(b)))
+    };
+    width.is_multiple_of(8) && others.chunks(width).fold(u16x8::ZERO, differences) == u16x8::ZERO
 }
 
 impl Codelet for RowVertex {

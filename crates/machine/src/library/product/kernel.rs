@@ -142,20 +142,27 @@ fn strip<const WIDE: bool>(
     c: Columns<&mut [f32]>,
 ) -> bool {
     let k = b.all.len() / b.row;
-    let at_once = if WIDE { dispatch!(level, simd => wide_rows(simd)) } else { ROWS };
-    let (whole, rest) = a.split_at(a.len() / (at_once * k) * (at_once * k));
-    let (above, below) = c.all.split_at_mut(whole.len() / k * c.row);
-    let multiply = |count: usize, a: &[f32], all: &mut [f32]| {
+    let wide_rows = dispatch!(level, simd => wide_rows(simd));
+    let most = if WIDE { wide_rows } else { 2 * wide_rows };
+    let (mut a, mut below) = (a, c.all);
+    let mut is_finite = true;
+    while !a.is_empty() {
+        let left = a.len() / k;
+        let at_once = if left >= most { most } else { left.min(ROWS) };
+        let count = left / at_once * at_once;
+        let (rows, all);
+        (rows, a) = a.split_at(count * k);
+        (all, below) = below.split_at_mut(count * c.row);
         let c = Columns { all, first: c.first, row: c.row };
-        match count {
-            _ if a.is_empty() => true,
-            1 => by_rows::<1, WIDE>(level, a, b, c),
-            3 if at_once == ROWS => by_rows::<3, WIDE>(level, a, b, c),
-            4 if at_once == ROWS => by_rows::<4, WIDE>(level, a, b, c),
-            _ => by_rows::<2, WIDE>(level, a, b, c),
-        }
-    };
-    multiply(at_once, whole, above) & multiply(rest.len() / k, rest, below)
+        is_finite &= match at_once {
+            1 => by_rows::<1, WIDE>(level, rows, b, c),
+            3 if most >= ROWS => by_rows::<3, WIDE>(level, rows, b, c),
+            4 if most >= ROWS => by_rows::<4, WIDE>(level, rows, b, c),
+            8 if most > ROWS && !WIDE => by_rows::<8, WIDE>(level, rows, b, c),
+            _ => by_rows::<2, WIDE>(level, rows, b, c),
+        };
+    }
+    is_finite
 }
 
 #[inline(never)]
@@ -187,8 +194,13 @@ fn in_registers<S: Simd, V: SimdFloat<S, Element = f32>, const R: usize>(
     let b_rows = b.all.chunks_exact(b.row);
     let k = b_rows.len();
     let mut all = zeros;
+    // This, and rows that plainly have one length, leave no test of bounds in the inner loop.
+    assert!(b.row >= V::LEN && b.first <= b.row - V::LEN);
     for (a, c_rows) in a.chunks_exact(R * k).zip(c.all.chunks_mut(R * c.row)) {
-        let rows: [&[f32]; R] = core::array::from_fn(|row| &a[row * k..][..k]);
+        let mut rows = [&a[..k]; R];
+        for (number, row) in rows.iter_mut().enumerate() {
+            *row = &a[number * k..][..k];
+        }
         let mut sums = [zeros; R];
         for (at, b_row) in (0..k).zip(b_rows.clone()) {
             let b = V::from_slice(simd, &b_row[b.first..][..V::LEN]);

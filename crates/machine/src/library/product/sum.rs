@@ -7,7 +7,9 @@ use crate::library::Function;
 use crate::library::map_codelet::compute_floats;
 use crate::numeric::DType;
 use crate::numeric::lanes::{Lane, as_floats};
-use crate::numeric::simd::{self, LANES};
+use crate::numeric::mishap::all_finite;
+use crate::numeric::rounding::quiet;
+use crate::numeric::simd::LANES;
 use crate::prelude::*;
 use crate::tiles::Batching;
 use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
@@ -78,49 +80,57 @@ impl SumPartials {
     }
 }
 
-fn add(parts: &[&[u8]], sums: &mut [f32]) {
-    let (first, others) = (cast_slice::<u8, f32>(parts[0]), &parts[1..]);
-    if sums.len() < LANES {
+/// True means that all the sums are finite.
+fn add(parts: &[&[u8]], sums: &mut [f32]) -> bool {
+    let first = cast_slice::<u8, f32>(parts[0]);
+    if parts.len() == 1 {
+        sums.copy_from_slice(first);
+    } else if sums.len() < LANES {
         for (at, sum) in sums.iter_mut().enumerate() {
-            let total =
-                others.iter().fold(first[at], |sum, part| sum + cast_slice::<u8, f32>(part)[at]);
-            *sum = crate::numeric::rounding::quiet(total);
+            *sum = parts[1..]
+                .iter()
+                .fold(first[at], |sum, part| sum + cast_slice::<u8, f32>(part)[at]);
         }
-    } else if sums.len() < 4 * LANES {
-        add_vectors::<1>(parts, sums);
     } else {
-        add_vectors::<4>(parts, sums);
+        // The processor can fetch ahead along a few parts at a time, but not along dozens.
+        let mut first = Some(first);
+        let (fours, rest) = parts[1..].as_chunks::<4>();
+        let (twos, ones) = rest.as_chunks::<2>();
+        fours.iter().for_each(|&parts| add_some(first.take(), parts, sums));
+        twos.iter().for_each(|&parts| add_some(first.take(), parts, sums));
+        ones.iter().for_each(|&part| add_some(first.take(), [part], sums));
     }
+    let is_finite = all_finite(DType::F32, cast_slice(sums));
+    if !is_finite {
+        sums.iter_mut().for_each(|sum| *sum = quiet(*sum));
+    }
+    is_finite
 }
 
-/// Each walk over the parts adds a run of vectors, and one more. Runs overlap at the end, which spares
-/// a remainder.
+/// With no `first`, they are added to the sums themselves.
 #[inline(never)]
-fn add_vectors<const RUN: usize>(parts: &[&[u8]], sums: &mut [f32]) {
-    let load = |part: &[u8], at: usize| {
-        bytemuck::pod_read_unaligned::<f32x8>(&part[4 * at..][..4 * LANES])
+fn add_some<const N: usize>(first: Option<&[f32]>, parts: [&[u8]; N], sums: &mut [f32]) {
+    let len = sums.len();
+    let parts: [&[f32]; N] = core::array::from_fn(|part| &cast_slice(parts[part])[..len]);
+    let load = |from: &[f32], at: usize| -> f32x8 {
+        bytemuck::pod_read_unaligned(cast_slice(&from[at..at + LANES]))
     };
-    for start in (0..sums.len()).step_by((RUN + 1) * LANES) {
-        let (first, last) =
-            (start.min(sums.len() - RUN * LANES), (start + RUN * LANES).min(sums.len() - LANES));
-        let read = |part: &[u8]| {
-            let run = &part[4 * first..][..4 * RUN * LANES];
-            (
-                core::array::from_fn::<_, RUN, _>(|vector| load(run, vector * LANES)),
-                load(part, last),
-            )
-        };
-        let (mut run, mut ending) = read(parts[0]);
-        for part in &parts[1..] {
-            let next = read(part);
-            run.iter_mut().zip(next.0).for_each(|(sum, next)| *sum += next);
-            ending += next.1;
+    let total =
+        |first: &[f32], at| parts.iter().fold(load(first, at), |sum, part| sum + load(part, at));
+    // The last vector overlaps, which spares a remainder. It is read before anything is overwritten.
+    let ending = total(first.unwrap_or(sums), len - LANES);
+    let vectors: [_; N] = core::array::from_fn(|part| parts[part].as_chunks::<LANES>().0);
+    let add = |first: [f32; LANES], at: usize| {
+        vectors.iter().fold(f32x8::from(first), |sum, part| sum + f32x8::from(part[at])).to_array()
+    };
+    let whole = sums.as_chunks_mut::<LANES>().0.iter_mut().enumerate();
+    match first {
+        Some(first) => {
+            whole.zip(first.as_chunks().0).for_each(|((at, sum), &first)| *sum = add(first, at))
         }
-        for (sums, total) in sums[first..].as_chunks_mut().0.iter_mut().zip(run) {
-            *sums = simd::quiet(total).to_array();
-        }
-        sums[last..last + LANES].copy_from_slice(&simd::quiet(ending).to_array());
+        None => whole.for_each(|(at, sum)| *sum = add(*sum, at)),
     }
+    sums[len - LANES..].copy_from_slice(ending.as_array());
 }
 
 impl Codelet for SumPartials {
@@ -159,7 +169,7 @@ impl Codelet for SumPartials {
         let mut dtypes = self.addends.iter().chain([&self.partials, &self.output]);
         let is_all_float = dtypes.all(|&dtype| dtype == DType::F32);
         if is_all_float && self.parts > 0 && self.activation.is_none() {
-            add(io.inputs, cast_slice_mut(io.outputs[0]));
+            io.is_known_finite = add(io.inputs, cast_slice_mut(io.outputs[0]));
         } else {
             self.run_widened(io);
         }

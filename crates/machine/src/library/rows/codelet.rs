@@ -1,6 +1,7 @@
 //! The vertex that takes a softmax or a norm of whole rows, in float.
 
 use crate::numeric::DType;
+use crate::numeric::exponential;
 use crate::numeric::lanes::Lane;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::prelude::*;
@@ -100,7 +101,7 @@ impl Rows {
 
     fn softmax(&self, row: &mut [f32], is_guarded: bool) {
         let largest = fold(&row[..self.width], f32::NEG_INFINITY, |x| x, simd::max);
-        apply(row, |x| simd::exp(x - splat(largest)));
+        exponential::apply(row, |x| exponential::exp(x - largest));
         let total = fold(&row[..self.width], 0.0, |x| x, |a, b| a + b);
         match is_guarded && total.is_nan() {
             true => row.fill(0.0),
