@@ -98,21 +98,24 @@ impl Shading {
         tile: Option<u32>,
     ) -> Option<HtmlCanvasElement> {
         let (rows, columns) = window.grid();
-        let pixels = (0..rows * columns).flat_map(|number| {
-            let cells = || window.pixel(number);
-            let Some(cell) = cells().next().filter(|cell| cell.writer != Cell::UNWRITTEN) else {
-                return [0; 4];
-            };
-            let [red, green, blue] = match &self.levels {
-                Some(levels) => self.of_pixel(cells(), levels),
-                None => self.of_cell(&cell),
-            };
-            let stands_out = cells().any(|cell| stands_out(&cell, has_selection, tile));
-            [red, green, blue, if stands_out { 255 } else { 56 }]
-        });
+        let stands_out = |cell: Cell| stands_out(&cell, has_selection, tile);
         // The image data only points at these bytes, so they must outlive it.
-        let pixels: Vec<_> = pixels.collect();
-        let data = ImageData::new_with_u8_clamped_array(Clamped(&pixels), columns as u32).ok()?;
+        let mut pixels = vec![[0; 4]; rows * columns];
+        for (number, (pixel, cell)) in pixels.iter_mut().zip(window.cells()).enumerate() {
+            if cell.writer == Cell::UNWRITTEN {
+                continue;
+            }
+            let ([red, green, blue], is_bright) = match &self.levels {
+                Some(levels) => (
+                    self.of_pixel(window.pixel(number), levels),
+                    window.pixel(number).any(stands_out),
+                ),
+                None => (self.of_cell(&cell), stands_out(cell)),
+            };
+            *pixel = [red, green, blue, if is_bright { 255 } else { 56 }];
+        }
+        let bytes = Clamped(pixels.as_flattened());
+        let data = ImageData::new_with_u8_clamped_array(bytes, columns as u32).ok()?;
         let canvas: HtmlCanvasElement = document().create_element("canvas").ok()?.unchecked_into();
         canvas.set_width(columns as u32);
         canvas.set_height(rows as u32);

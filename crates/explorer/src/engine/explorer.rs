@@ -179,10 +179,12 @@ impl Explorer {
         let Ask { project, focus, .. } = ask;
         match task {
             Task::Read => {
-                let kept = self.document.take();
-                let document = kept.unwrap_or_else(|| self.read(project, self.codelets.clone()));
+                if self.document.is_some() {
+                    return Some(Answer::Outline(None));
+                }
+                let document = self.read(project, self.codelets.clone());
                 self.codelets = Some(document.codelets.clone());
-                Some(Answer::Outline(outline(self.document.insert(document))))
+                Some(Answer::Outline(Some(outline(self.document.insert(document)).into())))
             }
             Task::Plan => {
                 let answer = self.plan(project);

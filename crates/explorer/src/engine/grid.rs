@@ -132,13 +132,29 @@ impl Grid {
         parts.filter(|(panel, _)| *panel < self.panels)
     }
 
+    fn start_of(&self, panel: usize) -> usize {
+        self.indices(panel).map(|(axis, index)| index * self.strides[axis]).sum()
+    }
+
+    fn stride(&self, axis: Option<usize>) -> usize {
+        axis.map_or(0, |axis| self.strides[axis])
+    }
+
+    /// In the first plane. The last row of panels may have gaps.
+    pub fn position(&self, row: usize, column: usize) -> Option<usize> {
+        let (height, width) = self.panel;
+        let panel = row / height * self.panels_across + column / width;
+        let within =
+            row % height * self.stride(self.down) + column % width * self.stride(self.across);
+        (panel < self.panels).then(|| self.start_of(panel) + within)
+    }
+
     /// Of a rectangle's elements, in the first plane.
-    pub fn positions(&self, rect: &Rect) -> impl Iterator<Item = usize> + Clone + use<'_> {
-        let [down, across] =
-            [self.down, self.across].map(|axis| axis.map_or(0, |axis| self.strides[axis]));
+    pub fn positions(&self, rect: &Rect) -> impl Iterator<Item = usize> + use<'_> {
+        let down = self.stride(self.down);
+        let across = self.stride(self.across);
         self.parts(rect).flat_map(move |(panel, Rect { rows, columns })| {
-            let start: usize =
-                self.indices(panel).map(|(axis, index)| index * self.strides[axis]).sum();
+            let start = self.start_of(panel);
             rows.flat_map(move |row| {
                 columns.clone().map(move |column| start + row * down + column * across)
             })

@@ -88,30 +88,30 @@ impl Sampler {
     }
 
     /// The cell for a block of positions: its largest difference, or what is not finite, or else its first.
-    fn cell(
+    fn cell<B: Iterator<Item = usize>>(
         &self,
-        mut block: impl Iterator<Item = usize> + Clone,
+        first: usize,
+        block: impl Fn() -> B,
         lit: &FixedBitSet,
-    ) -> Option<Cell> {
-        let first = block.clone().next()?;
-        let is_lit = !lit.is_empty() && block.clone().any(|position| lit[position]);
+    ) -> Cell {
+        let is_lit = !lit.is_empty() && block().any(|position| lit[position]);
         let telling = if self.has_differences() {
-            let differences = block.map(|position| (position, self.difference(position)));
+            let differences = block().map(|position| (position, self.difference(position)));
             differences.max_by(|a, b| a.1.total_cmp(&b.1)).map(|largest| largest.0)
         } else if self.statistics.nans + self.statistics.infinities > 0 {
-            block.find(|&position| !self.number(position).real().is_finite())
+            block().find(|&position| !self.number(position).real().is_finite())
         } else {
             None
         };
         let position = telling.unwrap_or(first);
-        Some(Cell {
+        Cell {
             value: self.number(position).real(),
             difference: self.difference(position),
             tile: Cell::NO_TILE,
             position: position as u32,
             writer: Cell::FROM_HOST,
             lit: is_lit.into(),
-        })
+        }
     }
 
     /// Samples a window of at most `most` cells down and across. The caller names it.
@@ -141,8 +141,10 @@ impl Sampler {
                 for left in rect.columns.clone().step_by(steps.1) {
                     let rows = top..rect.rows.end.min(top + steps.0);
                     let columns = left..rect.columns.end.min(left + steps.1);
-                    let block = grid.positions(&Rect { rows, columns }).map(|own| own + plane);
-                    cells.push(self.cell(block, &is_lit).unwrap_or(Cell::ABSENT));
+                    let covered = Rect { rows, columns };
+                    let block = || grid.positions(&covered).map(|own| own + plane);
+                    let cell = |first| self.cell(first + plane, block, &is_lit);
+                    cells.push(grid.position(top, left).map_or(Cell::ABSENT, cell));
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! Takes in what the engine says.
 
 use super::{Latest, State};
+use crate::answer::Outline;
 use crate::answer::{Answer, Place, Problem, Window};
+use std::rc::Rc;
 
 impl State {
     /// Whether an answer is for the project as it is now.
@@ -22,7 +24,8 @@ impl State {
         let revision = self.revision;
         match answer {
             Answer::Outline(outline) => {
-                self.outline.set(outline, revision);
+                self.note_outline(outline);
+                self.outline.set_shared(self.sent_outline.clone(), revision);
                 self.complete_project();
             }
             Answer::Picture(picture) => self.picture.set(picture, revision),
@@ -60,6 +63,13 @@ impl State {
                 self.progress = None;
                 self.forget_outdated();
             }
+        }
+    }
+
+    /// Even one for an older revision is kept, as the engine will not send it again.
+    pub(super) fn note_outline(&mut self, outline: Option<Rc<Outline>>) {
+        if let Some(outline) = outline.filter(|own| *own != self.sent_outline) {
+            self.sent_outline = outline;
         }
     }
 

@@ -36,6 +36,10 @@ impl<T: Default + PartialEq> Latest<T> {
         }
     }
 
+    pub(super) fn set_shared(&mut self, value: Rc<T>, revision: u32) {
+        *self = Self { value, revision: Some(revision) };
+    }
+
     pub(super) fn forget_before(&mut self, revision: u32) {
         if self.revision.is_some_and(|own| own < revision) {
             *self = Self::default();

@@ -15,6 +15,7 @@ mod saving;
 mod split_text;
 mod work;
 
+use crate::answer::Answer;
 pub use choosing::choose;
 pub use editing::{fresh_name, new_op};
 pub use examples::{EXAMPLES, Example};
@@ -102,6 +103,7 @@ pub struct State {
     /// A model file has just been opened, so the user is asked for any symbolic dimensions.
     pub asks_for_sizes: bool,
     pub outline: Latest<Outline>,
+    sent_outline: Rc<Outline>,
     pub picture: Latest<Picture>,
     pub plan: Latest<Summary>,
     pub chip: Latest<ChipView>,
@@ -217,7 +219,11 @@ impl State {
             Action::Reply(reply) if reply.revision == self.revision && !self.is_stopped => {
                 self.receive(reply.answer)
             }
-            Action::Reply(_) => {}
+            Action::Reply(reply) => {
+                if let Answer::Outline(outline) = reply.answer {
+                    self.note_outline(outline);
+                }
+            }
             Action::Stopped(notice) => {
                 self.notice = Some(notice);
                 self.is_stopped = true;

@@ -10,11 +10,17 @@ pub enum Number {
     Integer(i128),
 }
 
+/// The conversion is a slow call, which the compiler would otherwise make for floats too.
+#[inline(never)]
+fn integer_as_real(value: i128) -> f64 {
+    value as f64
+}
+
 impl Number {
     pub fn real(self) -> f64 {
         match self {
             Self::Real(value) => value,
-            Self::Integer(value) => value as f64,
+            Self::Integer(value) => integer_as_real(value),
         }
     }
 

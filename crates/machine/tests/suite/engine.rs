@@ -1,9 +1,15 @@
 //! Values, exchange and memory all follow from the vertices and the mappings.
 
-use crate::checker::{echo, setting};
-use tilescope_machine::library::layout;
+use crate::checker::{Echo, echo, setting};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use tilescope_machine::diagnostic::Result;
+use tilescope_machine::library::elementwise::{map, map_in_place};
+use tilescope_machine::library::{Function, layout};
 use tilescope_machine::numeric::{Array, DType, TensorType};
-use tilescope_machine::tiles::StepId;
+use tilescope_machine::tiles::{
+    Batching, Chip, Codelet, ComputeSet, Cost, Field, StepId, VertexIo,
+};
 use tilescope_machine::tiles::{Builder, Plan, Prepared, Run, Target, Transfer};
 
 #[test]
@@ -22,8 +28,9 @@ fn a_result_that_is_still_held_survives_the_next_run() {
     let (mut builder, ty) = (crate::builder(1), TensorType::new(DType::F32, [2]));
     let x = layout::linear(&mut builder, "x", ty.clone());
     builder.set_input(&x, 0);
-    let y = layout::duplicate(&mut builder, "y", &x, "");
-    let (plan, mut spare) = (std::sync::Arc::new(Plan::new(builder, vec![y])), Spare::default());
+    // A plain copy would share the input's buffer, and so never be spare.
+    let y = map(&mut builder, "y", Function::Abs, &[&x], DType::F32);
+    let (plan, mut spare) = (Arc::new(Plan::new(builder, vec![y])), Spare::default());
     let results = [1.0, 2.0].map(|value| {
         let input = Array::from_numbers(ty.clone(), [value; 2]);
         let mut run =
@@ -37,17 +44,90 @@ fn a_result_that_is_still_held_survives_the_next_run() {
 }
 
 #[test]
+fn a_copy_of_an_input_can_be_overwritten_and_the_input_stays() {
+    let mut builder = crate::builder(1);
+    let ty = TensorType::new(DType::F32, [2]);
+    let x = layout::linear(&mut builder, "x", ty.clone());
+    builder.set_input(&x, 0);
+    let y = layout::duplicate(&mut builder, "y", &x, "");
+    map_in_place(&mut builder, Function::Neg, &[&y], 0);
+    let plan = Arc::new(Plan::new(builder, vec![x, y]));
+    let inputs = [Array::from_numbers(ty, [1.0, 2.0])];
+    let mut run =
+        Run::new(plan.clone(), &Prepared::new(&plan).unwrap(), &inputs, Default::default());
+    let [x, y] = &run.finish().unwrap()[..] else { panic!() };
+    assert_eq!([&inputs[0], x, y].map(Array::reals), [[1.0, 2.0], [1.0, 2.0], [-1.0, -2.0]]);
+}
+
+/// Echoes, and counts its calls.
+struct Counting(AtomicUsize, Batching);
+
+impl Codelet for Counting {
+    fn name(&self) -> String {
+        Echo.name()
+    }
+
+    fn fields(&self) -> &[Field] {
+        Echo.fields()
+    }
+
+    fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost {
+        Echo.cost(chip, lens)
+    }
+
+    fn batching(&self) -> Batching {
+        self.1
+    }
+
+    fn run(&self, io: &mut VertexIo) -> Result<()> {
+        self.0.fetch_add(1, Relaxed);
+        Echo.run(io)
+    }
+}
+
+/// A vertex for each place copies that element of 0, 1, 2… to the next of the result.
+fn picking(places: &[usize], batching: Batching) -> (Run, Arc<Counting>) {
+    let mut builder = crate::builder(1);
+    let ty = TensorType::new(DType::F32, [places.len()]);
+    let x = builder.constant("x", Array::from_numbers(ty.clone(), 0..places.len() as i64));
+    let y = layout::linear(&mut builder, "y", ty);
+    let counting = Arc::new(Counting(0.into(), batching));
+    let mut set = ComputeSet::new("pick");
+    let [from, to] = [&x, &y].map(|view| set.operand(view));
+    for (at, &place) in places.iter().enumerate() {
+        set.add(0, &(counting.clone() as _), [(from, place..place + 1), (to, at..at + 1)]);
+    }
+    builder.execute(set);
+    let plan = Arc::new(Plan::new(builder, vec![y]));
+    (Run::new(plan.clone(), &Prepared::new(&plan).unwrap(), &[], Default::default()), counting)
+}
+
+#[test]
 fn a_run_pauses_between_vertices() {
-    let (mut builder, x, y) = setting();
-    echo(&mut builder, &x.step_slice(0, 7, -1, 8), &y, &[(0..4, 0..4), (4..8, 4..8)]);
-    let plan = Plan::new(builder, vec![y]);
-    let constants = Prepared::new(&plan).unwrap();
-    let mut run = Run::new(plan.into(), &constants, &[], Default::default());
+    let places = Vec::from_iter((0..6000).rev());
+    let (mut run, counting) = picking(&places, Batching::Never);
     run.advance(&mut 1).unwrap();
     assert!(!run.is_done());
+    assert!((1..6000).contains(&counting.0.load(Relaxed)));
     run.advance(&mut 1).unwrap();
     assert!(run.is_done());
-    assert_eq!(run.finish().unwrap()[0].reals(), [8.0, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0]);
+    assert_eq!(
+        run.finish().unwrap()[0].reals(),
+        Vec::from_iter(places.iter().map(|&at| at as f64))
+    );
+    assert_eq!(counting.0.load(Relaxed), 6000);
+}
+
+#[test]
+fn only_vertices_whose_fields_join_up_share_a_call() {
+    for (is_plain, calls) in [(false, 3), (true, 6)] {
+        let (mut run, counting) = picking(&[3, 4, 5, 2, 0, 1], Batching::Joined);
+        if is_plain {
+            run.keep_plain();
+        }
+        assert_eq!(run.finish().unwrap()[0].reals(), [3.0, 4.0, 5.0, 2.0, 0.0, 1.0]);
+        assert_eq!(counting.0.load(Relaxed), calls);
+    }
 }
 
 #[test]

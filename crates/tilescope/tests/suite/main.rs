@@ -1,3 +1,4 @@
+mod batches;
 mod calibration;
 mod cases;
 mod choices;

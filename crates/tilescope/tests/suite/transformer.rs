@@ -174,7 +174,8 @@ fn the_command_gives_the_same_bits_on_any_number_of_threads() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(
         folder.path().join("m.onnxtxt"),
-        "g (float[200, 300] a, float[300, 260] b) => (y) { p = MatMul (a, b) y = Softmax (p) }",
+        "g (float[200, 300] a, float[300, 260] b, float[1, 200] r, float[1, 16, 50, 50] x, float[24, 16, 3, 3] w) => (y, z, c) {
+           p = MatMul (a, b) y = Softmax (p) z = MatMul (r, y) c = Conv <pads = [1, 1, 1, 1]> (x, w) }",
     )
     .unwrap();
     let outputs = ["1", "5"].map(|threads| {

@@ -19,6 +19,7 @@ pub use tensor::*;
 use crate::ask::Selection;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -29,7 +30,8 @@ pub struct Reply {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
-    Outline(Outline),
+    /// None, if it is the last that this engine sent. It lists every op, and so is slow to pass.
+    Outline(Option<Rc<Outline>>),
     Picture(Picture),
     Plan(Summary),
     Chip(ChipView),
