@@ -3,8 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
-use tilescope::project::Project;
-use tilescope::project::Readers;
+use tilescope::project::{Project, Readers};
 use tilescope::report::{Detail, messages};
 use tilescope::{Inputs, Options, Refusal, Report, Session, Source};
 use tilescope_codelet::Library;

@@ -13,11 +13,12 @@ pub mod ops;
 mod passes;
 pub mod session;
 
-pub use tilescope_machine::{diagnostic, ensure, error, library, limits, numeric, tiles};
+pub use tilescope_machine::{diagnostic, ensure, error, library, limits, numeric, sorting, tiles};
 
 /// What `std`'s prelude would have supplied.
 mod prelude {
     pub use crate::diagnostic::{Diagnostic, Result};
+    pub use crate::sorting::CompactSort;
     pub use crate::tiles::{ByNode, ByStep, NodeId, StepId};
     pub use crate::{ensure, error};
     pub use alloc::string::{String, ToString};

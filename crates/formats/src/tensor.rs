@@ -3,10 +3,8 @@
 use crate::Bytes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use tilescope_core::diagnostic::Diagnostic;
-use tilescope_core::diagnostic::Result;
-use tilescope_core::numeric::{DType, TensorType};
-use tilescope_core::numeric::{Storage, Weight};
+use tilescope_core::diagnostic::{Diagnostic, Result};
+use tilescope_core::numeric::{DType, Storage, TensorType, Weight};
 use tilescope_core::{ensure, error};
 
 /// The files that came with a model.

@@ -11,6 +11,7 @@ pub mod diagnostic;
 pub mod library;
 pub mod limits;
 pub mod numeric;
+pub mod sorting;
 pub mod tiles;
 
 /// What `std`'s prelude would have supplied.

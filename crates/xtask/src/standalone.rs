@@ -3,7 +3,8 @@
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::{Compression, read::GzEncoder};
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use std::io::Read;
 use xshell::Shell;
 

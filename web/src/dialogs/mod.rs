@@ -8,8 +8,7 @@ mod shelf;
 use crate::editor::size_fields;
 use crate::store::Store;
 use crate::widgets::Dialog;
-use tilescope_explorer::state::Action;
-use tilescope_explorer::state::EXAMPLES;
+use tilescope_explorer::state::{Action, EXAMPLES};
 use yew::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]

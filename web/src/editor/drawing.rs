@@ -3,8 +3,7 @@
 use crate::widgets::Sift;
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use tilescope_explorer::answer::shortened;
-use tilescope_explorer::answer::{BoxKind, NodeBox, Picture};
+use tilescope_explorer::answer::{BoxKind, NodeBox, Picture, shortened};
 use yew::prelude::*;
 
 pub enum Gesture {

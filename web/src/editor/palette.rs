@@ -1,8 +1,7 @@
 //! The searchable list from which ops, inputs and constants are added.
 
 use crate::store::{Store, use_provided};
-use crate::widgets::Dialog;
-use crate::widgets::Sift;
+use crate::widgets::{Dialog, Sift};
 use tilescope_core::numeric::DType;
 use tilescope_explorer::answer::Signature;
 use tilescope_explorer::state::{Action, Picked, fresh_name, new_op};

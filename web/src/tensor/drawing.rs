@@ -7,8 +7,7 @@ use crate::paint::{Painter, Theme};
 use crate::words::short;
 use tilescope_core::diagnostic::joined;
 use tilescope_core::numeric::{DType, Number, row_major_strides};
-use tilescope_explorer::answer::shortened;
-use tilescope_explorer::answer::{Cell, Sheet, TensorView, Window};
+use tilescope_explorer::answer::{Cell, Sheet, TensorView, Window, shortened};
 use tilescope_explorer::ask::{Colour, Layout, Rect};
 use web_sys::HtmlCanvasElement;
 

@@ -11,8 +11,7 @@ use crate::store::{Store, use_provided};
 use crate::widgets::{Select, plain, segments, slider, stale_mark};
 use crate::words::short;
 use shading::Shading;
-use tilescope_explorer::answer::Sheet;
-use tilescope_explorer::answer::shortened;
+use tilescope_explorer::answer::{Sheet, shortened};
 use tilescope_explorer::ask::{Colour, Layout, Rect, Selection};
 use yew::prelude::*;
 

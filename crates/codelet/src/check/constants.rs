@@ -1,13 +1,12 @@
 //! Constant expressions. One that did not fold as it was built is run by the interpreter.
 
 use super::Checker;
-use crate::code;
 use crate::ir::{self, Expr, Intrinsic, Node, Origin, Scalar, Shape, Statement};
-use crate::limits;
 use crate::run::Interpreter;
 use crate::run::memory::{Kind, Memory};
 use crate::source::{Fault, Result};
 use crate::syntax::tree::{self, Arithmetic, CastKind};
+use crate::{code, limits};
 use std::collections::HashSet;
 use tilescope_core::numeric::Overflow;
 

@@ -1,8 +1,7 @@
 //! Conversions: how good an implicit one is, and what each one does.
 
 use super::Checker;
-use super::overloads::Call;
-use super::overloads::Rank;
+use super::overloads::{Call, Rank};
 use super::records::{InstanceId, Operand, Start};
 use super::types::{Kind, Type};
 use crate::ir::{Expr, Scalar};

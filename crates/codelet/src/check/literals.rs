@@ -3,11 +3,10 @@
 use super::Checker;
 use super::records::Operand;
 use super::types::{Kind, Type};
-use crate::arithmetic;
 use crate::ir::{Global, Node, Origin, Scalar, Storage};
-use crate::lex;
 use crate::source::Result;
 use crate::syntax::tree::Arithmetic::{self, *};
+use crate::{arithmetic, lex};
 use tilescope_core::numeric::Overflow;
 
 fn integer(text: &str) -> Option<(Arithmetic, u64)> {

@@ -2,8 +2,7 @@
 
 pub use super::types::ClassId;
 use super::types::Type;
-use crate::ir::FunctionId;
-use crate::ir::{self, Expr, GlobalId};
+use crate::ir::{self, Expr, FunctionId, GlobalId};
 use crate::lex::Word;
 use crate::source::{Fault, Place, Result};
 use crate::syntax::tree;

@@ -1,7 +1,6 @@
 //! Declarations of namespaces, templates, aliases, variables and functions.
 
-use super::cursor::Deferred;
-use super::cursor::{Parser, Role};
+use super::cursor::{Deferred, Parser, Role};
 use super::names::Context;
 use super::tree::{
     Body, CONSTRUCTOR, CONVERSION, Declaration, Function, Name, Parameter, TemplateParameter, Type,

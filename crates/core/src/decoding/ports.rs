@@ -123,7 +123,7 @@ impl Ports {
         graph.outputs = outputs.iter().map(|name| named(name)).collect();
         graph.inputs.push(named(POSITION));
         // The first input is taken to have the batch.
-        graph.inputs.sort_by_key(|input| input.name != TOKENS);
+        graph.inputs.compact_sort_by_key(|input| input.name != TOKENS);
         graph.inputs.retain_mut(|input| {
             if let Some(&(name, dtype)) = self.fed.iter().find(|(name, _)| *name == input.name) {
                 input.fact = (&TensorType::new(dtype, self.shape(name, lengths))).into();

@@ -108,7 +108,8 @@ impl Signature {
 }
 
 pub(super) fn check_kind(attribute: &model::Attribute, kind: AttributeKind) -> Result<()> {
-    use {AttributeKind as Kind, AttributeValue as Given};
+    use AttributeKind as Kind;
+    use AttributeValue as Given;
     let name = &attribute.name;
     let wanted = match (kind, &attribute.value) {
         (Kind::Text(choices), Given::Text(text)) => {

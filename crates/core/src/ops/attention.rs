@@ -1,13 +1,15 @@
 //! Scaled dot-product attention, with grouped heads, caches, masks and windows.
 
-use super::checks::{integer_dtype, of_rank, optional_shape, positive, require_shape};
-use super::checks::{share, shared_float};
+use super::checks::{
+    integer_dtype, of_rank, optional_shape, positive, require_shape, share, shared_float,
+};
 use super::elementwise::number_dtype;
 use super::inlined::{Operands, inline_all};
 use super::term::{Operand, Term};
 use crate::diagnostic::joined;
-use crate::graph::ValueId;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site, ValueId,
+};
 use crate::library::Function::{And, Equal, GreaterOrEqual, Less, LessOrEqual, Tanh};
 use crate::library::reduce::Operation;
 use crate::limits;

@@ -2,9 +2,9 @@ use super::checks::require_shape;
 use super::composite::{Composite, Defined};
 use super::domains::GRAPHCORE;
 use super::norm::EPSILON;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Types, ValueId,
+    Arithmetic, AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Types,
+    ValueId,
 };
 use crate::library::Function::{Add, Mul, Sub};
 use crate::numeric::TensorType;

@@ -6,8 +6,10 @@ use super::domains::GRAPHCORE;
 use super::dynamic::{Along, DynamicUpdate};
 use super::inlined::inline;
 use super::term::Operand;
-use crate::graph::{Arithmetic, AttributeDef, AttributeKind, Emitter, Links, Lowering, Op, OpDef};
-use crate::graph::{Port, Rule, Site, Types, ValueId, trailing_links};
+use crate::graph::{
+    Arithmetic, AttributeDef, AttributeKind, Emitter, Links, Lowering, Op, OpDef, Port, Rule, Site,
+    Types, ValueId, trailing_links,
+};
 use crate::library::Function::{Equal, Less, Pow2Scale, Where};
 use crate::library::{dynamic, elementwise, layout};
 use crate::numeric::{Array, Buffer, DType, TensorType};

@@ -1,9 +1,10 @@
 //! Ops that are defined by simpler ones. The definition gives their reference result, their
 //! gradient and, unless they have a better one, their lowering.
 
-use crate::graph::Arithmetic;
-use crate::graph::{Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Types, ValueId};
-use crate::graph::{Planner, Reference, Region};
+use crate::graph::{
+    Arithmetic, Backward, Emitter, Gradients, Graph, Links, Lowering, Op, Planner, Reference,
+    Region, Types, ValueId,
+};
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;
 use crate::tiles::{Builder, View};

@@ -5,8 +5,7 @@ use crate::graph::model::AttributeValue;
 use crate::graph::{
     AttributeDef, AttributeKind as Kind, Built, Dim, Fact, Lowering, Op, OpDef, Port, Rule, Site,
 };
-use crate::numeric::Weight;
-use crate::numeric::{Array, DType, Number, TensorType};
+use crate::numeric::{Array, DType, Number, TensorType, Weight};
 use crate::prelude::*;
 use crate::tiles::View;
 

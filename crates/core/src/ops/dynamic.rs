@@ -2,10 +2,9 @@
 
 use super::composite::without_axes;
 use super::domains::TILESCOPE;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Backward, Built, Dim, Gradients, Links, Lowering, Op, OpDef, Port,
-    Rule, Site, Types, trailing_links,
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Dim, Gradients, Links, Lowering, Op,
+    OpDef, Port, Rule, Site, Types, trailing_links,
 };
 use crate::library::dynamic::{self, Window};
 use crate::numeric::{Array, DType, TensorType};

@@ -3,8 +3,9 @@
 use super::elementwise::number_dtype;
 use super::inlined::inline;
 use crate::diagnostic::counted;
-use crate::graph::broadcast_dims;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, OpDef, Port, Rule, Site, ValueId};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, OpDef, Port, Rule, Site, ValueId, broadcast_dims,
+};
 use crate::limits;
 use crate::prelude::*;
 use alloc::collections::BTreeMap;

@@ -2,10 +2,9 @@
 
 use super::composite::{Composite, Defined};
 use super::reshape::{Reshape, identity};
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op,
-    OpDef, Port, Rule, Site, Types, ValueId, broadcast_dims, trailing_links,
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links,
+    Lowering, Op, OpDef, Port, Rule, Site, Types, ValueId, broadcast_dims, trailing_links,
 };
 use crate::library::Function::{self, *};
 use crate::library::elementwise::{follows_operand, map, map_in_place};

@@ -1,7 +1,9 @@
 //! Fourier transforms, as products with a table of sines and cosines, which suits the matrix unit.
 
-use super::checks::{count_input, known, of_least_rank, of_rank, optional_shape, real_input};
-use super::checks::{shared_float, within_limit};
+use super::checks::{
+    count_input, known, of_least_rank, of_rank, optional_shape, real_input, shared_float,
+    within_limit,
+};
 use super::inlined::inline;
 use crate::graph::{AttributeDef, Dim, Emitter, OpDef, Port, Rule, Site, ValueId};
 use crate::numeric::DType;

@@ -1,7 +1,6 @@
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef, Port, Rule,
-    Site, Types, ValueId, ViewOp,
+    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef,
+    Port, Rule, Site, Types, ValueId, ViewOp,
 };
 use crate::library::gather;
 use crate::numeric::{Array, DType, TensorType};

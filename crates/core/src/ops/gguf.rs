@@ -3,8 +3,10 @@
 use super::checks::{named_dtype, require_shape, share};
 use super::composite::{Composite, Defined};
 use super::term::{Operand, Term};
-use crate::graph::{Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links};
-use crate::graph::{OpDef, Port, Rule, Site, Types, ValueId};
+use crate::graph::{
+    Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule,
+    Site, Types, ValueId,
+};
 use crate::library::Function::{BitAnd, Bits, ShiftRight};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;

@@ -1,7 +1,8 @@
 //! Ops that work out indices, and then gather or scatter by them.
 
-use super::checks::shared_float;
-use super::checks::{integer_dtype, of_least_rank, of_rank, optional_shape, require_shape};
+use super::checks::{
+    integer_dtype, of_least_rank, of_rank, optional_shape, require_shape, shared_float,
+};
 use super::inlined::inline;
 use super::term::Operand;
 use crate::graph::{AttributeDef, OpDef, Port, Rule, Site};

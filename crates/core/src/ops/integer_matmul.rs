@@ -6,9 +6,8 @@ use super::inlined::inline;
 use super::matmul::{MatMul, product_dims};
 use super::quantize::to_integers;
 use crate::diagnostic::{byte_size, counted};
-use crate::graph::Planner;
 use crate::graph::{
-    Arithmetic, Built, Dim, Emitter, Links, Op, OpDef, Port, Rule, Site, Types, ValueId,
+    Arithmetic, Built, Dim, Emitter, Links, Op, OpDef, Planner, Port, Rule, Site, Types, ValueId,
     trailing_links,
 };
 use crate::library::Function;

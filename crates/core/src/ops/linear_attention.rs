@@ -1,14 +1,17 @@
 //! Attention that keeps a matrix for each head in place of a cache, and the short convolution before it.
 
 use super::attention::head_dims;
-use super::checks::{all_known, as_dims, known, of_rank, optional_shape, positive};
-use super::checks::{require_shape, share, shared_float, within_limit};
+use super::checks::{
+    all_known, as_dims, known, of_rank, optional_shape, positive, require_shape, share,
+    shared_float, within_limit,
+};
 use super::curves;
 use super::inlined::{Operands, inline_all};
 use super::scan::Scan;
 use super::term::Operand;
-use crate::graph::ValueId;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site, ValueId,
+};
 use crate::library::Function::Exp;
 use crate::numeric::TensorType;
 use crate::prelude::*;

@@ -1,10 +1,9 @@
 use super::composite::{Composite, Defined};
 use super::elementwise::number_dtype;
 use super::reshape::Transpose;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op, OpDef, Port, Rule,
-    Site, Types, ValueId, broadcast_dims, trailing_links,
+    Arithmetic, AttributeDef, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op, OpDef,
+    Port, Rule, Site, Types, ValueId, broadcast_dims, trailing_links,
 };
 use crate::library::elementwise::broadcast_shape;
 use crate::library::matmul::{matmul_with, operand};

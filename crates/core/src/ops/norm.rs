@@ -3,14 +3,12 @@
 use super::checks::{known, of_least_rank, require_broadcast, require_shape};
 use super::composite::{Composite, Defined, without_axes};
 use super::domains::GRAPHCORE;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef, Planner, Port,
-    Rule, Site, Types, ValueId, trailing_links,
+    Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Fact, Links, Lowering, OpDef,
+    Planner, Port, Rule, Site, Types, ValueId, trailing_links,
 };
 use crate::library::elementwise::cast;
-use crate::library::rows::NormStrategy;
-use crate::library::rows::{RowWork, by_rows};
+use crate::library::rows::{NormStrategy, RowWork, by_rows};
 use crate::library::{Function, norm};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;

@@ -1,9 +1,9 @@
 use super::composite::{Defined, without_axes};
 use super::domains::GRAPHCORE;
 use super::norm::{EPSILON, Norm, Over};
-use crate::graph::Planner;
 use crate::graph::{
-    AttributeDef, AttributeKind, Built, Dim, Links, Lowering, Op, OpDef, Port, Rule, Site, Types,
+    AttributeDef, AttributeKind, Built, Dim, Links, Lowering, Op, OpDef, Planner, Port, Rule, Site,
+    Types,
 };
 use crate::library::normce::{Settings, Strategy, normce};
 use crate::numeric::{Array, DType, TensorType};

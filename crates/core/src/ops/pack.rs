@@ -3,10 +3,11 @@
 use super::checks::{count_input, known, named_dtype, of_least_rank, require_shape};
 use super::composite::{Composite, Defined, without_axes};
 use super::term::Operand;
+use crate::graph::AttributeKind::Int;
 use crate::graph::{
-    Arithmetic, AttributeDef, AttributeKind::Int, Built, Dim, Emitter, Fact, Links,
+    Arithmetic, AttributeDef, Built, Dim, Emitter, Fact, Links, OpDef, Port, Rule, Site, Types,
+    ValueId, trailing_links,
 };
-use crate::graph::{OpDef, Port, Rule, Site, Types, ValueId, trailing_links};
 use crate::library::Function::Mod;
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;

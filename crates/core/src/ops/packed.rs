@@ -9,9 +9,9 @@ use super::domains::{GRAPHCORE, MICROSOFT};
 use super::matmul::MatMul;
 use super::term::Operand;
 use crate::graph::{
-    Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Links, Op, OpDef,
+    Arithmetic, AttributeDef, AttributeKind, Built, Dim, Emitter, Links, Op, OpDef, Planner, Port,
+    Rule, Site, Types, ValueId, trailing_links,
 };
-use crate::graph::{Planner, Port, Rule, Site, Types, ValueId, trailing_links};
 use crate::library::Function::{BitAnd, BitXor, Bits, ShiftRight};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;

@@ -1,6 +1,5 @@
-use crate::graph::{
-    AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, ViewOp,
-};
+use crate::graph::AttributeKind::Ints;
+use crate::graph::{AttributeDef, Built, Dim, OpDef, Port, Rule, Site, ViewOp};
 use crate::numeric::Array;
 use crate::prelude::*;
 use crate::tiles::View;

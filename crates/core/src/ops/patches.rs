@@ -1,13 +1,16 @@
 //! Ops that put a sliding window's patches back, or read them at shifted places.
 
-use super::checks::{all_known, as_dims, integer_dtype, known, of_least_rank, of_rank};
-use super::checks::{optional_shape, positive, require_shape, share, shared_float, within_limit};
+use super::checks::{
+    all_known, as_dims, integer_dtype, known, of_least_rank, of_rank, optional_shape, positive,
+    require_shape, share, shared_float, within_limit,
+};
 use super::elementwise::number_dtype;
 use super::inlined::inline;
 use super::sample::{Beyond, LINEAR, Sampler};
 use super::term::Operand;
 use crate::diagnostic::joined;
-use crate::graph::{AttributeDef, AttributeKind::Ints, Dim, OpDef, Port, Rule, Site};
+use crate::graph::AttributeKind::Ints;
+use crate::graph::{AttributeDef, Dim, OpDef, Port, Rule, Site};
 use crate::library::Function::{Add, Less};
 use crate::numeric::{DType, TensorType, row_major_strides};
 use crate::prelude::*;

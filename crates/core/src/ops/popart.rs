@@ -1,13 +1,16 @@
 //! PopART's own ops that are plain uses of others.
 
-use super::checks::{as_dims, integer_dtype, known, named_dtype, of_least_rank, positive};
-use super::checks::{require_shape, shared_float, within_limit};
+use super::checks::{
+    as_dims, integer_dtype, known, named_dtype, of_least_rank, positive, require_shape,
+    shared_float, within_limit,
+};
+use super::curves;
+use super::domains::GRAPHCORE;
 use super::elementwise::{broadcast_inputs, build};
 use super::inlined::inline;
 use super::reshape::Reshape;
 use super::slice::Slice;
 use super::term::{Operand, Term};
-use super::{curves, domains::GRAPHCORE};
 use crate::graph::AttributeKind::{Int, Ints, Type};
 use crate::graph::{AttributeDef, Built, Dim, Emitter, OpDef, Port, Rule, Site, ValueId};
 use crate::library::Function::{self, Add, Gelu, GeluTanh, Mod};

@@ -8,9 +8,9 @@ use super::inlined::inline;
 use super::matmul::{MatMul, product_dims};
 use super::term::Operand;
 use crate::graph::{
-    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering,
+    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, Op, OpDef,
+    Planner, Port, Rule, Site, Types, ValueId, trailing_links,
 };
-use crate::graph::{Op, OpDef, Planner, Port, Rule, Site, Types, ValueId, trailing_links};
 use crate::library::Function::{Bits, Exp, Neg, Pow2Scale, Reciprocal};
 use crate::library::reduce::Operation;
 use crate::numeric::{Array, DType, TensorType};

@@ -7,8 +7,9 @@ use super::inlined::{Operands, inline_all};
 use super::scan::Scan;
 use super::term::{Operand, Term};
 use crate::graph::model::AttributeValue;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Presence};
-use crate::graph::{Rule, Site, ValueId};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Presence, Rule, Site, ValueId,
+};
 use crate::library::Function::{self, Less, Relu, Saturate, Sigmoid, Tanh};
 use crate::numeric::{DType, TensorType};
 use crate::prelude::*;

@@ -4,10 +4,9 @@ use super::composite::{Composite, Defined};
 use super::elementwise::number_dtype;
 use super::inlined::inline;
 use super::term::Operand;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links, Lowering, Op,
-    OpDef, Port, Rule, Site, Types, ValueId,
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Dim, Emitter, Gradients, Links,
+    Lowering, Op, OpDef, Port, Rule, Site, Types, ValueId,
 };
 use crate::library::Function;
 use crate::library::elementwise::{map_in_place, scalar};

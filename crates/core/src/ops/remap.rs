@@ -1,8 +1,7 @@
 use super::domains::GRAPHCORE;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Backward, Built, Gradients, Links, Lowering, Op, OpDef, Port,
-    Rule, Site, Types, trailing_links,
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Gradients, Links, Lowering, Op,
+    OpDef, Port, Rule, Site, Types, trailing_links,
 };
 use crate::library::layout;
 use crate::numeric::{Array, DType, TensorType};

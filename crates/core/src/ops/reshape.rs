@@ -1,9 +1,9 @@
 //! Ops that show all of one tensor in another shape or order.
 
 use crate::diagnostic::joined;
+use crate::graph::AttributeKind::Ints;
 use crate::graph::{
-    AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp,
-    broadcast_dims,
+    AttributeDef, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp, broadcast_dims,
 };
 use crate::prelude::*;
 use crate::tiles::View;

@@ -156,7 +156,7 @@ fn rule(site: &mut Site) -> Rule {
             changes.push(Axis { axis: axes[index], old, new: known(size)?, scale: *scale, region });
         }
         // What shrinks goes first, which keeps the steps between small.
-        changes.sort_by_key(|change| change.new > change.old);
+        changes.compact_sort_by_key(|change| change.new > change.old);
         let first = if method.kernel.is_some() { e.real(x[0]) } else { x[0] };
         let resampled =
             changes.iter().try_fold(first, |x, &change| method.resample(e, x, change))?;

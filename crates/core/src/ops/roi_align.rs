@@ -2,8 +2,10 @@
 
 use super::checks::{all_known, integer_dtype, of_rank, positive, require_shape, shared_float};
 use super::composite::{Composite, Defined};
-use crate::graph::{Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, OpDef};
-use crate::graph::{Port, Rule, Site, Types, ValueId};
+use crate::graph::{
+    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, OpDef, Port, Rule, Site,
+    Types, ValueId,
+};
 use crate::library::lines::LineKernel;
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;

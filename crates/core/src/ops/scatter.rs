@@ -136,7 +136,7 @@ impl Composite for ScatterElements {
         let written = self.reduction.apply(e, operands);
         let written = e.reshape(written, &e.ty(moved[0]).shape);
         let mut back: Vec<_> = (0..order.len()).collect();
-        back.sort_by_key(|&axis| order[axis]);
+        back.compact_sort_by_key(|&axis| order[axis]);
         let written = e.transpose(written, back);
         vec![
             unreached

@@ -1,6 +1,5 @@
-use crate::graph::{
-    AttributeDef, AttributeKind::Ints, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp,
-};
+use crate::graph::AttributeKind::Ints;
+use crate::graph::{AttributeDef, Built, Dim, OpDef, Port, Rule, Site, Stop, ViewOp};
 use crate::prelude::*;
 use crate::tiles::View;
 

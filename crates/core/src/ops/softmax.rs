@@ -1,8 +1,7 @@
 use super::composite::{Composite, Defined, without_axes};
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, OpDef, Port, Rule, Site,
-    Types, ValueId, trailing_links,
+    Arithmetic, AttributeDef, Backward, Built, Emitter, Gradients, Links, Lowering, OpDef, Port,
+    Rule, Site, Types, ValueId, trailing_links,
 };
 use crate::library::Function::{Div, Exp, IsNaN, Log, Sub, Where};
 use crate::library::reduce::Operation;

@@ -1,9 +1,8 @@
 use super::slice::Slice;
 use crate::diagnostic::joined;
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, AttributeKind, Backward, Built, Dim, Fact, Gradients, Lowering, Op, OpDef, Port,
-    Region, Rule, Site, Types,
+    Arithmetic, AttributeDef, AttributeKind, Backward, Built, Dim, Fact, Gradients, Lowering, Op,
+    OpDef, Port, Region, Rule, Site, Types,
 };
 use crate::numeric::{Array, TensorType};
 use crate::prelude::*;

@@ -1,7 +1,7 @@
 use super::composite::{Composite, Defined, without_axes};
-use crate::graph::Arithmetic;
 use crate::graph::{
-    AttributeDef, Built, Emitter, Links, OpDef, Port, Rule, Site, Types, ValueId, trailing_links,
+    Arithmetic, AttributeDef, Built, Emitter, Links, OpDef, Port, Rule, Site, Types, ValueId,
+    trailing_links,
 };
 use crate::library::Function;
 use crate::numeric::{Array, DType, TensorType};

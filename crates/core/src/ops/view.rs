@@ -1,7 +1,6 @@
 //! Everything that follows from a [`ViewOp`]'s view.
 
-use crate::graph::Arithmetic;
-use crate::graph::{Backward, Gradients, Lowering, Op, Region, Types, ViewOp};
+use crate::graph::{Arithmetic, Backward, Gradients, Lowering, Op, Region, Types, ViewOp};
 use crate::library::elementwise::{filled, map_in_place};
 use crate::library::reduce::{Operation, reduce};
 use crate::library::{Function, layout};

@@ -2,8 +2,7 @@
 //! each float input `X`.
 
 use crate::diagnostic::Refusal;
-use crate::graph::gradient_name;
-use crate::graph::{Backward, Emitter, Forward, Graph, Node, ValueId};
+use crate::graph::{Backward, Emitter, Forward, Graph, Node, ValueId, gradient_name};
 use crate::library::Function;
 use crate::prelude::*;
 use hashbrown::{HashMap, HashSet};

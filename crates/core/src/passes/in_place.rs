@@ -27,7 +27,7 @@ pub fn place_in_place(graph: &mut Graph) {
         graph.nodes[index].op.as_view().map_or(WRITER_PRIORITY, |view| view.priority())
     };
     let mut proposals: Vec<_> = graph.nodes.keys().filter(|&index| priority(index) > 0).collect();
-    proposals.sort_by_key(|&index| core::cmp::Reverse((priority(index), index)));
+    proposals.compact_sort_by_key(|&index| core::cmp::Reverse((priority(index), index)));
     let mut placer = Placer {
         graph,
         aliases: Aliases::new(graph),

@@ -55,7 +55,7 @@ fn keeper(
 
 /// Adds each node after the one of its number.
 fn insert(graph: &mut Graph, mut added: Vec<(NodeId, Node)>) {
-    added.sort_by_key(|&(after, _)| after);
+    added.compact_sort_by_key(|&(after, _)| after);
     let mut added = added.into_iter().peekable();
     for (index, node) in core::mem::take(&mut graph.nodes).into_iter_enumerated() {
         graph.nodes.push(node);

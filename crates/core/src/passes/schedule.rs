@@ -14,7 +14,7 @@ pub fn reorder(graph: &mut Graph, order: &[NodeId]) {
 pub fn shard_by_shard(graph: &mut Graph) {
     let (nodes, producers) = (&graph.nodes, graph.producers());
     let mut roots: Vec<_> = nodes.keys().collect();
-    roots.sort_by_key(|&index| (nodes[index].shard.is_none(), nodes[index].shard));
+    roots.compact_sort_by_key(|&index| (nodes[index].shard.is_none(), nodes[index].shard));
     let (mut order, mut seen) = (Vec::new(), ByNode::from(vec![false; nodes.len()]));
     let mut pending: Vec<_> = roots.into_iter().rev().map(|index| (index, false)).collect();
     while let Some((index, inputs_done)) = pending.pop() {
@@ -142,7 +142,7 @@ impl Schedule {
 
     pub fn order(&self) -> Vec<NodeId> {
         let mut order: Vec<_> = self.place.keys().collect();
-        order.sort_unstable_by_key(|&node| self.place[node]);
+        order.compact_sort_by_key(|&node| self.place[node]);
         order
     }
 }

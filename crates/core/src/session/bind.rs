@@ -4,8 +4,9 @@ use super::options::matches;
 use super::{Inputs, Options, streaming};
 use crate::diagnostic::{joined, nearest};
 use crate::graph::model::{Declaration, Model};
-use crate::graph::seeded_output;
-use crate::graph::{Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import};
+use crate::graph::{
+    Binding, Dim, Fact, Graph, ImportSettings, Registry, ValueId, import, seeded_output,
+};
 use crate::numeric::{Array, Buffer, DType, Generator, Number, Overflow, TensorType, Weight};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};

@@ -97,7 +97,7 @@ impl Compiled {
             plan.memory.overhead_bytes[tile as usize],
             "code and stacks, by estimate".into(),
         ));
-        parts.sort_by_key(|&(bytes, _)| core::cmp::Reverse(bytes));
+        parts.compact_sort_by_key(|&(bytes, _)| core::cmp::Reverse(bytes));
         let parts = parts
             .iter()
             .filter(|(bytes, _)| *bytes > 0)

@@ -45,7 +45,7 @@ impl Lowerer<'_> {
     ) -> Result<Vec<View>> {
         let (condition, body) = (&node.blocks[0], &node.blocks[1]);
         let mut parameters = body.parameters.clone();
-        parameters.sort_by_key(|&(_, operand)| operand);
+        parameters.compact_sort_by_key(|&(_, operand)| operand);
         let mut slots = Vec::new();
         for &(parameter, operand) in &parameters {
             let first = self.view(node.inputs[operand]);

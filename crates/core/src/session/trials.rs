@@ -170,7 +170,7 @@ impl<'a> Trials<'a> {
             compiled.plan.variables.iter().any(|own| own.dtype == crate::numeric::DType::F32);
         let half = Vec::from_iter((has_floats && !options.half).then_some(Change::Half));
         let mut remedies: Vec<_> = [larger, half, shards].into_iter().filter_map(best_of).collect();
-        remedies.sort_by_key(|remedy| !remedy.fits);
+        remedies.compact_sort_by_key(|remedy| !remedy.fits);
         remedies
     }
 

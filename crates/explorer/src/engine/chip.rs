@@ -8,9 +8,8 @@ use crate::answer::ChipView;
 use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::graph::ValueId;
-use tilescope_core::tiles::NodeId;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{Plan, Timeline, VariableId};
+use tilescope_core::sorting::CompactSort;
+use tilescope_core::tiles::{NodeId, Plan, StepId, Timeline, VariableId};
 
 const MOST_TRANSFERS: usize = 500;
 
@@ -113,7 +112,7 @@ pub fn view(scene: &Scene, focus: &Focus, reached: &Lit) -> ChipView {
     let mut transfers = step.map(|step| plan.transfers(step)).unwrap_or_default();
     transfers
         .retain(|transfer| tile.is_none_or(|tile| tile == transfer.from || tile == transfer.to));
-    transfers.sort_by_key(|transfer| std::cmp::Reverse(transfer.bytes));
+    transfers.compact_sort_by_key(|transfer| std::cmp::Reverse(transfer.bytes));
     ChipView {
         scope,
         counts_overhead: step.is_none() && nodes.is_empty(),

@@ -7,6 +7,7 @@ use crate::answer::{Choosable, ChoosableKind};
 use crate::ask::Focus;
 use std::collections::BTreeSet;
 use tilescope_core::graph::{Node, Planner, ValueId};
+use tilescope_core::sorting::CompactSort;
 
 /// A selected layer has more, which are better chosen one at a time.
 const MOST_OFFERED: usize = 4;
@@ -18,7 +19,7 @@ pub fn choosable(scene: &Scene, focus: &Focus) -> Vec<Choosable> {
         focus.op.as_ref().is_some_and(|op| owner(node, &scene.document.model).is(op))
     };
     let mut nodes: Vec<_> = graph.nodes.iter().filter(is_selected).collect();
-    nodes.sort_by_key(|node| node.op.planner().is_none());
+    nodes.compact_sort_by_key(|node| node.op.planner().is_none());
     let of_node = |node: &&Node| {
         let kind = match node.op.planner() {
             Some(Planner::Product) => ChoosableKind::Product,

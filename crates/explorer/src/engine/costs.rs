@@ -5,8 +5,7 @@ use super::owner::owner;
 use crate::answer::CostRow;
 use tilescope_core::graph::Graph;
 use tilescope_core::graph::model::Model;
-use tilescope_core::tiles::ByNode;
-use tilescope_core::tiles::Timeline;
+use tilescope_core::tiles::{ByNode, Timeline};
 
 /// Of the ops that cost anything, in running order.
 pub fn rows(graph: &Graph, model: &Model, timeline: &Timeline) -> Vec<CostRow> {

@@ -180,11 +180,11 @@ impl Explorer {
         match task {
             Task::Read => {
                 if self.document.is_some() {
-                    return Some(Answer::Outline(None));
+                    return Some(Answer::SameOutline);
                 }
                 let document = self.read(project, self.codelets.clone());
                 self.codelets = Some(document.codelets.clone());
-                Some(Answer::Outline(Some(outline(self.document.insert(document)).into())))
+                Some(Answer::Outline(outline(self.document.insert(document))))
             }
             Task::Plan => {
                 let answer = self.plan(project);

@@ -1,9 +1,8 @@
 //! Which of the model's nodes an op stems from.
 
 use crate::answer::Owner;
-use tilescope_core::graph::Node;
-use tilescope_core::graph::gradient_name;
 use tilescope_core::graph::model::Model;
+use tilescope_core::graph::{Node, gradient_name};
 
 pub fn owner(node: &Node, model: &Model) -> Owner {
     let origin =

@@ -14,9 +14,7 @@ use tilescope_core::graph::ValueId;
 use tilescope_core::limits;
 use tilescope_core::numeric::{Array, DType, to_half};
 use tilescope_core::session::{self, Compiled};
-use tilescope_core::tiles::NodeId;
-use tilescope_core::tiles::Run;
-use tilescope_core::tiles::StepId;
+use tilescope_core::tiles::{NodeId, Run, StepId};
 
 const SLICE_OF_WORK: u64 = 16 << 20;
 const RUNS: usize = 3;

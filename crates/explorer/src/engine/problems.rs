@@ -8,6 +8,7 @@ use tilescope::project::CODELETS_NAME;
 use tilescope::{Choices, Diagnostic, Lines};
 use tilescope_core::diagnostic::joined;
 use tilescope_core::session::{self, Change};
+use tilescope_core::sorting::CompactSort;
 use tilescope_core::tiles::Action;
 
 const MOST_SHOWN: usize = 100;
@@ -27,7 +28,7 @@ pub fn problems(
     });
     let mut diagnostics: Vec<_> =
         document.diagnostics.iter().chain(faults).chain(warnings.iter().flatten()).collect();
-    diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());
+    diagnostics.compact_sort_by_key(|diagnostic| !diagnostic.is_error());
     let shown = diagnostics.into_iter().take(MOST_SHOWN).map(|own| problem(own, project, document));
     let mut problems: Vec<_> = unfed_inputs(document).into_iter().chain(shown).collect();
     if let Some(first) = problems.first_mut() {

@@ -9,9 +9,7 @@ use tilescope_core::diagnostic::Result;
 use tilescope_core::graph::ValueId;
 use tilescope_core::numeric::Array;
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::NodeId;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{Action, Loop, Run, Tally, View};
+use tilescope_core::tiles::{Action, Loop, NodeId, Run, StepId, Tally, View};
 
 /// If all a graph's tensors take more than this, only those that are looked at are kept.
 const MOST_KEPT_BYTES: u64 = 192 << 20;

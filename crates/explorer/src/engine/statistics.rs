@@ -21,9 +21,10 @@ pub fn statistics(values: impl Iterator<Item = f64> + Clone) -> Statistics {
     let (low, high) = all.range;
     let scale = HISTOGRAM_BINS as f64 / (high - low);
     let mut sample = Vec::new();
+    let sampled = (count / 4096) | 1;
     for (index, value) in values.filter(|value| value.is_finite()).enumerate() {
         all.histogram[(((value - low) * scale) as usize).min(HISTOGRAM_BINS - 1)] += 1;
-        if index % ((count / 4096) | 1) == 0 {
+        if index % sampled == 0 {
             sample.push(value.abs());
         }
     }

@@ -8,6 +8,7 @@ use tilescope::report::Rates;
 use tilescope_core::diagnostic::counted;
 use tilescope_core::graph::{Node, Note};
 use tilescope_core::session::Compiled;
+use tilescope_core::sorting::CompactSort;
 use tilescope_core::tiles::{Action, Loop, Slot, Tally, Timeline};
 
 const MOST_WITH_FOLDING_TOLD: usize = 100;
@@ -155,7 +156,7 @@ pub fn summarise(scene: &Scene) -> Summary {
         ))
     });
     let mut reasons: Vec<_> = notes.chain(choices).collect();
-    reasons.sort_by_key(|&(origin, _)| (origin.is_none(), origin));
+    reasons.compact_sort_by_key(|&(origin, _)| (origin.is_none(), origin));
 
     let made = |node: &Node| {
         node.outputs
@@ -183,7 +184,7 @@ pub fn summarise(scene: &Scene) -> Summary {
         .iter()
         .map(|own| (own.tile, own.worker as u32, own.text.clone()))
         .collect();
-    printed.sort_by_key(|own| own.0);
+    printed.compact_sort_by_key(|own| own.0);
     Summary {
         printed,
         lines: scene.document.codelets.lines(&scene.tally),

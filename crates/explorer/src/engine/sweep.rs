@@ -9,6 +9,7 @@ use tilescope_core::graph::model::{Attribute, AttributeValue};
 use tilescope_core::graph::{Graph, Registry};
 use tilescope_core::library::normce::Strategy;
 use tilescope_core::session::{self, Compiled};
+use tilescope_core::sorting::CompactSort;
 
 pub struct Sweeper {
     options: Options,
@@ -56,7 +57,7 @@ impl Sweeper {
             .chain([most]);
         let mut pending: Vec<_> =
             counts.flat_map(|tiles| (0..graphs.len()).map(move |series| (series, tiles))).collect();
-        pending.sort_by_key(|&(series, tiles)| std::cmp::Reverse((series, tiles)));
+        pending.compact_sort_by_key(|&(series, tiles)| std::cmp::Reverse((series, tiles)));
         Self {
             options,
             graphs,

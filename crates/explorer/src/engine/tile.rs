@@ -4,8 +4,10 @@ use crate::answer::{TileView, VertexRow};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tilescope_core::diagnostic::joined;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{Action, Contents, Cost, Member, Plan, Tally, VariableId, WORKERS};
+use tilescope_core::sorting::CompactSort;
+use tilescope_core::tiles::{
+    Action, Contents, Cost, Member, Plan, StepId, Tally, VariableId, WORKERS,
+};
 
 const MOST_VERTICES: usize = 40;
 const MOST_VARIABLES: usize = 40;
@@ -44,7 +46,7 @@ fn named_contents(plan: &Plan, step: StepId, tile: u32) -> Vec<(String, u64)> {
 fn transfers(plan: &Plan, tile: u32, steps: &[StepId]) -> (Vec<(u32, u32, u64)>, String) {
     let traffic = |step: StepId| plan.load(step, tile).sent + plan.load(step, tile).received;
     let mut busy: Vec<_> = steps.iter().copied().filter(|&step| traffic(step) > 0).collect();
-    busy.sort_by_cached_key(|&step| Reverse(traffic(step)));
+    busy.compact_sort_by_key(|&step| Reverse(traffic(step)));
     let scope = match busy[..] {
         [step] => format!("in step {}", step + 1),
         _ if busy.len() > MOST_TRACED_STEPS => format!("in its {MOST_TRACED_STEPS} busiest steps"),
@@ -57,7 +59,7 @@ fn transfers(plan: &Plan, tile: u32, steps: &[StepId]) -> (Vec<(u32, u32, u64)>,
         }
     }
     let mut sums: Vec<_> = sums.into_iter().map(|((from, to), bytes)| (from, to, bytes)).collect();
-    sums.sort_by_key(|own| Reverse(own.2));
+    sums.compact_sort_by_key(|own| Reverse(own.2));
     let cut = if sums.len() > MOST_TRANSFERS {
         format!(": the largest {MOST_TRANSFERS} of {}", sums.len())
     } else {

@@ -1,9 +1,7 @@
 //! What each trip of a run costs, and which steps the chosen one takes.
 
 use std::collections::BTreeMap;
-use tilescope_core::tiles::ByStep;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{Loop, Run};
+use tilescope_core::tiles::{ByStep, Loop, Run, StepId};
 
 /// Later trips can be stepped to, but their cycles are not kept.
 const MOST_LOGGED: usize = 2000;

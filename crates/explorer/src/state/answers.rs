@@ -1,9 +1,7 @@
 //! Takes in what the engine says.
 
 use super::{Latest, State};
-use crate::answer::Outline;
-use crate::answer::{Answer, Place, Problem, Window};
-use std::rc::Rc;
+use crate::answer::{Answer, Outline, Place, Problem, Window};
 
 impl State {
     /// Whether an answer is for the project as it is now.
@@ -25,6 +23,9 @@ impl State {
         match answer {
             Answer::Outline(outline) => {
                 self.note_outline(outline);
+                self.receive(Answer::SameOutline);
+            }
+            Answer::SameOutline => {
                 self.outline.set_shared(self.sent_outline.clone(), revision);
                 self.complete_project();
             }
@@ -67,9 +68,9 @@ impl State {
     }
 
     /// Even one for an older revision is kept, as the engine will not send it again.
-    pub(super) fn note_outline(&mut self, outline: Option<Rc<Outline>>) {
-        if let Some(outline) = outline.filter(|own| *own != self.sent_outline) {
-            self.sent_outline = outline;
+    pub(super) fn note_outline(&mut self, outline: Outline) {
+        if outline != *self.sent_outline {
+            self.sent_outline = outline.into();
         }
     }
 

@@ -9,9 +9,8 @@ use tilescope::Settings;
 use tilescope::images::input_type;
 use tilescope::project::{CODELETS_NAME, is_cpp, is_header, is_image, is_tokenizer};
 use tilescope_core::diagnostic::joined;
-use tilescope_core::graph::Fact;
 use tilescope_core::graph::model::Declaration;
-use tilescope_core::graph::seeded_output;
+use tilescope_core::graph::{Fact, seeded_output};
 use tilescope_core::numeric::{DType, TensorType};
 use tilescope_formats::declared_inputs;
 

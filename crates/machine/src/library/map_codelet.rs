@@ -3,16 +3,13 @@
 use super::Function;
 use super::function::{GELU_TANH_CUBIC, GELU_TANH_SCALE};
 use crate::diagnostic::joined;
-use crate::numeric::Overflow;
-use crate::numeric::exponential;
 use crate::numeric::lanes::{Domain, Lane};
 use crate::numeric::mishap::{self, Mishap};
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
-use crate::numeric::{DType, Number};
+use crate::numeric::{DType, Number, Overflow, exponential};
 use crate::prelude::*;
-use crate::tiles::{Batching, Walk};
-use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, even_shares};
+use crate::tiles::{Batching, Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk, even_shares};
 use alloc::boxed::Box;
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;

@@ -8,9 +8,8 @@ use crate::numeric::rounding::quiet;
 use crate::numeric::simd::{self, LANES, splat};
 use crate::numeric::{DType, Number};
 use crate::prelude::*;
-use crate::tiles::Walk;
 use crate::tiles::pattern::Block;
-use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
+use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, Walk};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::f32x8;
 

@@ -9,6 +9,7 @@ use wide::{f32x16, i32x16};
 /// Applies a function to floats whose number is a multiple of [`LANES`].
 #[inline(always)]
 pub fn apply(values: &mut [f32], function: impl Fn(f32x16) -> f32x16) {
+    debug_assert!(values.len().is_multiple_of(LANES));
     for values in values.as_chunks_mut::<LANES>().0.chunks_mut(2) {
         let last = values.len() - 1;
         [values[0], values[last]] = cast(function(cast([values[0], values[last]])));

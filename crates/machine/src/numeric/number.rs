@@ -51,7 +51,11 @@ impl Number {
 
     /// Reads the element whose little-endian bytes these are.
     pub fn decode(dtype: DType, bytes: &[u8]) -> Self {
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let bits = match *bytes {
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        };
         let unused = 64 - 8 * dtype.size();
         match dtype {
             DType::F64 => Self::Real(f64::from_bits(bits)),

@@ -6,7 +6,8 @@ use super::Vertex;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Batching {
     Never,
-    /// The fields have one length, and each goes on where the last vertex's ends. Or one is an element that all share.
+    /// The fields have one length, and each goes on where the last vertex's ends. If the planner gives
+    /// all the vertices one element for a field, the codelet must take that as repeated.
     Joined,
     /// Each field keeps its length, and moves on by a step of its own.
     Spaced,

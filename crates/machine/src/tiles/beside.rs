@@ -1,8 +1,6 @@
 //! Runs independent work in the same steps, so that it shares their syncs and exchanges.
 
-use super::Code;
-use super::StepId;
-use super::{Action, Builder, ComputeSet, LayoutKey, Step, VariableId, View};
+use super::{Action, Builder, Code, ComputeSet, LayoutKey, Step, StepId, VariableId, View};
 use crate::prelude::*;
 use hashbrown::{HashMap, HashSet};
 

@@ -1,13 +1,9 @@
-use super::ByStep;
-use super::Code;
-use super::NodeId;
-use super::StepId;
-use super::parallel;
 use super::pattern::Pattern;
-use super::{Action, ComputeSet, Mapping, Step, StepCost, Target, VariableId, View};
-use super::{Contents, Decision, Memo, NodeChoice, Variable};
-use crate::numeric::Weight;
-use crate::numeric::{Array, DType, TensorType};
+use super::{
+    Action, ByStep, Code, ComputeSet, Contents, Decision, Mapping, Memo, NodeChoice, NodeId, Step,
+    StepCost, StepId, Target, Variable, VariableId, View, parallel,
+};
+use crate::numeric::{Array, DType, TensorType, Weight};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use alloc::rc::Rc;

@@ -12,9 +12,7 @@
 //! After a branch, an element is written only if both sides wrote it. A loop may make no trip, and
 //! its body must also be sound on what an earlier trip left.
 
-use super::ByStep;
-use super::StepId;
-use super::{Action, ComputeSet, Contents, Flow, Plan, VariableId, View};
+use super::{Action, ByStep, ComputeSet, Contents, Flow, Plan, StepId, VariableId, View};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 

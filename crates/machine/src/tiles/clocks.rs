@@ -1,7 +1,6 @@
 //! Each IPU's own time. A step starts once all the IPUs that take part in it are free.
 
-use super::ByStep;
-use super::{Action, Cycles, Flow, Plan};
+use super::{Action, ByStep, Cycles, Flow, Plan};
 use crate::prelude::*;
 use alloc::collections::BTreeSet;
 

@@ -1,8 +1,6 @@
 //! What a vertex computes, and what that costs.
 
-use super::Batching;
-use super::Spacing;
-use super::{Chip, WORKERS};
+use super::{Batching, Chip, Spacing, WORKERS};
 use crate::numeric::lanes::Lane;
 use crate::numeric::mishap::{self, Mishap};
 use crate::numeric::{DType, Dither, Overflow};
@@ -174,10 +172,10 @@ pub trait Codelet: Send + Sync {
     }
 
     /// Does what [`Self::run`] would for each of several vertices, or gives false. Each field runs from
-    /// the first vertex's start to the last one's end.
+    /// the first vertex's start to the last one's end. The default suits only a joined batch.
     #[doc(hidden)]
     fn run_batch(&self, io: &mut VertexIo, _: Spacing) -> bool {
-        self.batching() == Batching::Joined && self.run(io).is_ok()
+        self.run(io).is_ok()
     }
 
     #[doc(hidden)]

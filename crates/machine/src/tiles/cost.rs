@@ -1,7 +1,8 @@
 //! The cycles of one step: sync, exchange and compute. These are estimates; its bytes are exact.
 
-use super::traffic;
-use super::{Action, Cost, Cycles, Flow, Target, TileLoad, TracedStep, Variable, Vertex, WORKERS};
+use super::{
+    Action, Cost, Cycles, Flow, Target, TileLoad, TracedStep, Variable, Vertex, WORKERS, traffic,
+};
 use crate::prelude::*;
 
 /// What the supervisor spends to start the workers of single-worker vertices.

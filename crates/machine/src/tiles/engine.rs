@@ -1,14 +1,14 @@
 //! Executes a plan, step by step, returning to its caller between pieces of work.
 
-use super::ByStep;
-use super::StepId;
 use super::dispatch::Dispatch;
 use super::pattern::Block;
 use super::prepared::{Moves, packed};
 use super::store::{Staged, Store};
 use super::trips::Trips;
-use super::{Action, Contents, Flow, Loop, Plan, Prepared, Resident, Spare, Tally};
-use super::{VariableId, View};
+use super::{
+    Action, ByStep, Contents, Flow, Loop, Plan, Prepared, Resident, Spare, StepId, Tally,
+    VariableId, View,
+};
 use crate::numeric::{Array, Buffer, Overflow};
 use crate::prelude::*;
 use hashbrown::HashSet;
@@ -24,7 +24,7 @@ pub struct Run {
     moves: Arc<ByStep<Moves>>,
     overflow: Overflow,
     seed: Option<u64>,
-    is_plain: bool,
+    is_unbatched: bool,
     store: Store,
     /// The variables whose lives end with each step.
     dying: ByStep<Vec<VariableId>>,
@@ -35,7 +35,7 @@ pub struct Run {
     passed: Range<StepId>,
     trips: Trips,
     clock: u64,
-    next_round: usize,
+    next_turn: usize,
     staged: Vec<Staged>,
     scratch: Vec<f32>,
 }
@@ -64,7 +64,7 @@ impl Run {
             moves,
             overflow,
             seed: None,
-            is_plain: false,
+            is_unbatched: false,
             store,
             dying,
             borrowers: HashSet::new(),
@@ -72,7 +72,7 @@ impl Run {
             passed: Range::default(),
             trips,
             clock: 0,
-            next_round: 0,
+            next_turn: 0,
             staged,
             scratch,
         }
@@ -109,8 +109,8 @@ impl Run {
     }
 
     /// Runs each vertex by a call of its own. Tests compare that with the usual batches.
-    pub fn keep_plain(&mut self) {
-        self.is_plain = true;
+    pub fn forbid_batches(&mut self) {
+        self.is_unbatched = true;
     }
 
     /// Its spare buffers, which one run can hand on to the next.
@@ -149,7 +149,7 @@ impl Run {
         let Some((step, moves)) = plan.steps.get(self.step).zip(moves.get(self.step)) else {
             return Ok(());
         };
-        if self.next_round == 0 {
+        if self.next_turn == 0 {
             // Freed only now, so that the last step's results could still be read in between.
             StepId::each(core::mem::take(&mut self.passed)).for_each(|last| self.free_after(last));
         }
@@ -178,12 +178,12 @@ impl Run {
                     overflow: self.overflow,
                     seed: self.seed,
                     is_watched: moves.wiring.is_watched,
-                    is_plain: self.is_plain,
+                    is_unbatched: self.is_unbatched,
                 };
-                for round in &moves.wiring.rounds[self.next_round..] {
-                    dispatch.run(round, &mut self.staged, &mut self.scratch, log, budget)?;
-                    self.next_round += 1;
-                    if *budget == 0 && self.next_round < moves.wiring.rounds.len() {
+                for turn in &moves.wiring.turns[self.next_turn..] {
+                    dispatch.run(turn, &mut self.staged, &mut self.scratch, log, budget)?;
+                    self.next_turn += 1;
+                    if *budget == 0 && self.next_turn < moves.wiring.turns.len() {
                         return Ok(());
                     }
                 }
@@ -215,7 +215,7 @@ impl Run {
         if self.passed.is_empty() {
             self.passed = self.step..next;
         }
-        (self.step, self.next_round) = (next, 0);
+        (self.step, self.next_turn) = (next, 0);
         Ok(())
     }
 

@@ -2,10 +2,9 @@
 //!
 //! A tile receives an element of an operand once, however many of its vertices use it.
 
-use super::Field;
 use super::pattern::{Block, footprint};
 use super::program::Edge;
-use super::{Action, ComputeSet, Variable, View, Walk, merge_ranges};
+use super::{Action, ComputeSet, Field, Variable, View, Walk, merge_ranges};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use smallvec::SmallVec;

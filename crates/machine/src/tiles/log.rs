@@ -1,7 +1,6 @@
 //! What a run's vertices did that no plan can foresee: overflow, and the cycles, printing and warnings of users' own.
 
-use super::StepId;
-use super::Trace;
+use super::{StepId, Trace};
 use crate::diagnostic::Diagnostic;
 use crate::numeric::mishap::Mishap;
 use crate::prelude::*;

@@ -1,8 +1,6 @@
 //! Adds loops and branches to a program, and finds its loops again.
 
-use super::ByStep;
-use super::StepId;
-use super::{Action, Builder, Flow, Predicate, Step, View};
+use super::{Action, Builder, ByStep, Flow, Predicate, Step, StepId, View};
 
 /// The numbers of a loop's three steps of control.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@
 //! start, outputs to the end, and constants and state throughout. Marking a whole variable undefined ends a
 //! life; touching it again starts another. One that a loop takes from outside lives until the loop ends.
 
-use super::ByStep;
-use super::StepId;
-use super::originals;
-use super::{Action, Contents, Flow, Step, StepCost, Target, Variable, VariableId, View, WORKERS};
+use super::{
+    Action, ByStep, Contents, Flow, Step, StepCost, StepId, Target, Variable, VariableId, View,
+    WORKERS, originals,
+};
 use crate::prelude::*;
 use alloc::collections::{BTreeMap, BTreeSet};
 

@@ -139,15 +139,27 @@ impl Pattern {
             if next.is_run() && next.position <= low && high < next.end() {
                 let address = block.address - next.position + next.address;
                 found.push(Block { variable: next.variable, address, ..block.clone() });
-            } else if block.is_run() && low <= next.position && next.end() <= high + 1 {
-                let position = next.position + block.position - block.address;
-                found.push(Block { position, ..next.clone() });
             } else if block.is_run() && next.is_dense() {
                 next.cut(low..high + 1, block.position - block.address, found);
             } else if next.end() > low {
                 next.look_up(piece.clone(), found);
             }
         }
+    }
+
+    /// Its blocks in a range of positions, which are then counted from that range's start.
+    pub(super) fn stretch(&self, range: Range<usize>) -> Vec<Block> {
+        let wanted = Block::run(VariableId(0), 0, range.start, range.len());
+        let [start, end] = [range.start, range.end].map(|position| position as i64);
+        let mut found = Vec::new();
+        for block in self.blocks.iter().filter(|own| own.position < end && start < own.end()) {
+            if start <= block.position && block.end() <= end {
+                found.push(Block { position: block.position - start, ..block.clone() });
+            } else {
+                block.look_up(wanted.piece(), &mut found);
+            }
+        }
+        found
     }
 
     /// Swaps positions and addresses. No two blocks may share an address, whatever their variables.

@@ -1,12 +1,10 @@
-use super::ByStep;
-use super::StepId;
 use super::exchange::{self, Transfer};
-use super::originals;
-use super::parallel;
 use super::{
-    Action, Builder, Decision, Memory, Pipeline, Step, StepCost, Target, Variable, VariableId, View,
+    Action, Builder, ByStep, Decision, Memory, Pipeline, Step, StepCost, StepId, Target, Variable,
+    VariableId, View, originals, parallel,
 };
 use crate::prelude::*;
+use crate::sorting::CompactSort;
 
 /// A finished program with everything that follows from it: exchange, memory and cycles.
 #[non_exhaustive]
@@ -78,7 +76,7 @@ impl Plan {
             })
             .filter(|&(_, bytes)| bytes > 0)
             .collect();
-        contents.sort_by_key(|&(id, bytes)| (core::cmp::Reverse(bytes), id));
+        contents.compact_sort_by_key(|&(id, bytes)| (core::cmp::Reverse(bytes), id));
         contents
     }
 }

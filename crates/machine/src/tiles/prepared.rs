@@ -1,10 +1,11 @@
 //! What is worked out once for a plan, and shared by all its runs: packed constants, and strided moves.
 
-use super::ByStep;
-use super::dispatch::{Round, rounds};
+use super::dispatch::{Turn, turns};
 use super::pattern::{Block, Pattern};
-use super::{Access, Action, ComputeSet, Contents, Plan, Resident, StepCost};
-use super::{Variable, VariableId, View};
+use super::{
+    Access, Action, ByStep, ComputeSet, Contents, Plan, Resident, StepCost, Variable, VariableId,
+    View,
+};
 
 use crate::limits;
 use crate::numeric::{Array, Buffer};
@@ -21,7 +22,7 @@ pub(super) enum Route {
 /// What follows from a compute set's vertices alone, and so is shared by the steps that have one code.
 #[derive(Default)]
 pub(super) struct Wiring {
-    pub rounds: Vec<Round>,
+    pub turns: Vec<Turn>,
     /// Whether the engine looks for overflow in what the vertices write.
     pub is_watched: bool,
     /// For each operand.
@@ -36,7 +37,7 @@ impl Wiring {
             is_read[operand] |= access.reads();
         }
         Self {
-            rounds: rounds(set),
+            turns: turns(set),
             is_watched: set.vertices().first().is_some_and(|first| first.codelet.needs_watching()),
             written: set.ranges(set.vertices(), Access::writes),
             is_read,

@@ -1,8 +1,5 @@
-use super::ByStep;
-use super::NodeId;
-use super::StepId;
 use super::mapping::merge_ranges;
-use super::{Access, Chip, Codelet, Cost, Flow, View};
+use super::{Access, ByStep, Chip, Codelet, Cost, Flow, NodeId, StepId, View};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use smallvec::SmallVec;

@@ -140,6 +140,12 @@ impl Store {
                     Staged::Shared { buffer: self.buffers[variable.index()].clone(), start }
                 }
                 Route::Direct { variable, start, is_written } => {
+                    // An input's buffer is the caller's, so it is copied first.
+                    let buffer = &self.buffers[variable.index()];
+                    if Arc::strong_count(buffer) > 1 {
+                        Buffer::require_room(buffer.len())
+                            .map_err(|fault| fault.about("an operand"))?;
+                    }
                     Staged::Owned { buffer: core::mem::take(self.own(variable)), start, is_written }
                 }
                 Route::Staged { is_gathered, ref scatter } => {

@@ -1,8 +1,6 @@
 //! How often each step runs: as a run found, or as a plan alone must assume.
 
-use super::ByStep;
-use super::StepId;
-use super::{Action, Flow, Log, Loop, Plan};
+use super::{Action, ByStep, Flow, Log, Loop, Plan, StepId};
 use crate::prelude::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

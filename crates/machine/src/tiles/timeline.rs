@@ -1,12 +1,9 @@
 //! When each step runs, and on which IPUs. Every sum of time or traffic is made here.
 
-use super::ByStep;
-use super::NodeId;
-use super::StepId;
 use super::clocks::{Clocks, held_ipus};
 use super::pipeline::{Pipeline, Role};
 use super::rounds::{Round, Rounds};
-use super::{Contents, Cycles, Plan, Tally};
+use super::{ByStep, Contents, Cycles, NodeId, Plan, StepId, Tally};
 use crate::prelude::*;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};

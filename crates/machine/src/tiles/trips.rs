@@ -1,7 +1,6 @@
 //! Where a run is in its loops, and when it has gone on for too long.
 
-use super::StepId;
-use super::{Flow, Tally};
+use super::{Flow, StepId, Tally};
 use crate::prelude::*;
 
 /// With no limit given, a run is stopped once it has both made this many trips and done this much

@@ -1,7 +1,6 @@
 //! Storage on tiles.
 
-use super::NodeId;
-use super::{Mapping, VariableId, View};
+use super::{Mapping, NodeId, VariableId, View};
 use crate::numeric::{DType, Weight};
 use crate::prelude::*;
 

@@ -171,13 +171,10 @@ impl View {
     ) {
         let size = self.dtype().size();
         parallel::by_stretches(target, |start, stretch| {
-            let mut cut = Vec::new();
-            let is_whole = stretch.len() == self.ty.bytes();
-            if !is_whole {
-                let wanted = Block::run(VariableId(0), 0, start / size, stretch.len() / size);
-                self.pattern.look_up(&wanted, &mut cut);
-            }
-            for block in if is_whole { self.blocks() } else { &cut } {
+            let is_part = stretch.len() < self.ty.bytes();
+            let part =
+                is_part.then(|| self.pattern.stretch(start / size..(start + stretch.len()) / size));
+            for block in part.as_deref().unwrap_or(self.blocks()) {
                 block.gather(size, buffer_of(block.variable), stretch);
             }
         });

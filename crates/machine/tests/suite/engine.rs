@@ -2,15 +2,16 @@
 
 use crate::checker::{Echo, echo, setting};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use tilescope_machine::diagnostic::Result;
 use tilescope_machine::library::elementwise::{map, map_in_place};
 use tilescope_machine::library::{Function, layout};
 use tilescope_machine::numeric::{Array, DType, TensorType};
 use tilescope_machine::tiles::{
-    Batching, Chip, Codelet, ComputeSet, Cost, Field, StepId, VertexIo,
+    Batching, Builder, Chip, Codelet, ComputeSet, Cost, Field, Plan, Prepared, Run, StepId, Target,
+    Transfer, VertexIo,
 };
-use tilescope_machine::tiles::{Builder, Plan, Prepared, Run, Target, Transfer};
 
 #[test]
 fn a_vertex_taken_away_leaves_its_outputs_unwritten() {
@@ -120,10 +121,10 @@ fn a_run_pauses_between_vertices() {
 
 #[test]
 fn only_vertices_whose_fields_join_up_share_a_call() {
-    for (is_plain, calls) in [(false, 3), (true, 6)] {
+    for (is_unbatched, calls) in [(false, 3), (true, 6)] {
         let (mut run, counting) = picking(&[3, 4, 5, 2, 0, 1], Batching::Joined);
-        if is_plain {
-            run.keep_plain();
+        if is_unbatched {
+            run.forbid_batches();
         }
         assert_eq!(run.finish().unwrap()[0].reals(), [3.0, 4.0, 5.0, 2.0, 0.0, 1.0]);
         assert_eq!(counting.0.load(Relaxed), calls);
@@ -174,4 +175,35 @@ fn a_dead_variable_frees_its_memory() {
         last = layout::duplicate(&mut builder, "copy", &last, "");
     }
     assert_eq!(Plan::new(builder, vec![last]).memory.peak_bytes, [800]);
+}
+
+#[test]
+fn a_vertex_may_write_two_parts_of_one_operand() {
+    struct Twice;
+
+    impl Codelet for Twice {
+        fn name(&self) -> String {
+            "Twice".into()
+        }
+
+        fn fields(&self) -> &[Field] {
+            const { &[Field::input("from"), Field::output("first"), Field::output("second")] }
+        }
+
+        fn cost(&self, chip: &Chip, lens: &[usize]) -> Cost {
+            Echo.cost(chip, lens)
+        }
+
+        fn run(&self, io: &mut VertexIo) -> Result<()> {
+            io.outputs.iter_mut().for_each(|output| output.copy_from_slice(io.inputs[0]));
+            Ok(())
+        }
+    }
+
+    let (mut builder, x, y) = setting();
+    let mut set = ComputeSet::new("twice");
+    let [from, to] = [&x, &y].map(|view| set.operand(view));
+    set.add(0, &(Arc::new(Twice) as _), [(from, 1..5), (to, 4..8), (to, 0..4)]);
+    builder.execute(set);
+    assert_eq!(crate::run(builder, y), [2.0, 3.0, 4.0, 5.0, 2.0, 3.0, 4.0, 5.0]);
 }

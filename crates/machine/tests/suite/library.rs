@@ -183,3 +183,16 @@ proptest! {
         prop_assert_eq!(crate::run(builder, product), (0..g * m * n).map(entry).collect::<Vec<_>>());
     }
 }
+
+proptest! {
+    #![proptest_config(crate::cases(200))]
+
+    #[test]
+    fn the_compact_sort_gives_the_standard_ones_order(items in prop::collection::vec((0..5_u8, any::<u8>()), 0..30)) {
+        use tilescope_machine::sorting::CompactSort;
+        let [mut ours, mut standard] = [items.clone(), items];
+        ours.compact_sort_by_key(|item| item.0);
+        standard.sort_by_key(|item| item.0);
+        prop_assert_eq!(ours, standard);
+    }
+}

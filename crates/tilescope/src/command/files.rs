@@ -11,8 +11,7 @@ use tilescope::{Refusal, Source, ensure, error};
 use tilescope_core::diagnostic::{Diagnostic, Result, byte_size, counted};
 use tilescope_core::graph::model::Model;
 use tilescope_core::numeric::Storage;
-use tilescope_formats::Absent;
-use tilescope_formats::{Bytes, FILE_LIMIT, Files, decode_text, onnx_bytes};
+use tilescope_formats::{Absent, Bytes, FILE_LIMIT, Files, decode_text, onnx_bytes};
 
 /// Remembers what it has read, so that nothing is written over it.
 #[derive(Default)]

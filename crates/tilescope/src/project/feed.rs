@@ -1,8 +1,7 @@
 //! Where an input's values come from.
 
-use super::Readers;
-use super::is_table;
 use super::numerals::{holds, table, typed};
+use super::{Readers, is_table};
 use crate::images::Preparation;
 use crate::{ensure, error};
 use serde::{Deserialize, Serialize};

@@ -8,9 +8,8 @@ use crate::{Lines, error};
 use tilescope_core::diagnostic::{Diagnostic, Result};
 use tilescope_core::graph::{Control, ControlKind, Dim, Graph, Node};
 use tilescope_core::session::{Compiled, Session};
-use tilescope_core::tiles::NodeId;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{self, Action, Contents, Plan, Tally, Timeline};
+use tilescope_core::sorting::CompactSort;
+use tilescope_core::tiles::{self, Action, Contents, NodeId, Plan, StepId, Tally, Timeline};
 
 const VERSION: u32 = 1;
 
@@ -213,7 +212,7 @@ fn live_at_peak(plan: &Plan) -> Vec<Live> {
     let buffers =
         (bytes > 0).then(|| Live { name: "data from other tiles".into(), kind: "buffer", bytes });
     let mut live: Vec<_> = variables.chain(buffers).collect();
-    live.sort_by_key(|own| std::cmp::Reverse(own.bytes));
+    live.compact_sort_by_key(|own| std::cmp::Reverse(own.bytes));
     live
 }
 

@@ -3,8 +3,7 @@
 
 use serde_json::json;
 use tilescope_core::session::Compiled;
-use tilescope_core::tiles::StepId;
-use tilescope_core::tiles::{Span, Tally, Timeline};
+use tilescope_core::tiles::{Span, StepId, Tally, Timeline};
 
 const TRACKS: [&str; 4] = ["ops", "sync", "exchange", "compute"];
 

@@ -7,22 +7,22 @@ use tilescope_core::ops;
 use tilescope_core::session::{Compiled, input_values, rewrite};
 
 /// The outputs' bits, and the warnings with their tiles. Gives how many of those there are.
-pub fn assert_as_plain(text: &str, options: &Options, inputs: &Inputs) -> usize {
+pub fn assert_as_unbatched(text: &str, options: &Options, inputs: &Inputs) -> usize {
     let model: std::sync::Arc<tilescope_core::graph::model::Model> =
         Source::from_text(text).unwrap().model.into();
     let graph = rewrite(&model, &ops::registry(), options, inputs).unwrap().0;
     let mut compiled = Compiled::new(graph, options).unwrap();
     let values = input_values(&compiled.graph, inputs, options.overflow).unwrap();
-    let [batched, plain] = [false, true].map(|is_plain| {
+    let [batched, unbatched] = [false, true].map(|is_unbatched| {
         let mut run = compiled.start(&values, options).unwrap();
-        if is_plain {
-            run.keep_plain();
+        if is_unbatched {
+            run.forbid_batches();
         }
         (run.finish().map_err(|fault| fault.to_string()), run.tally().clone())
     });
-    assert!(batched.0 == plain.0, "the outputs differ in {text}");
-    assert_eq!(batched.1, plain.1, "{text}");
-    plain.1.log.mishaps.len()
+    assert!(batched.0 == unbatched.0, "the outputs differ in {text}");
+    assert_eq!(batched.1, unbatched.1, "{text}");
+    unbatched.1.log.mishaps.len()
 }
 
 /// Numbers that round differently in each order of addition, with an odd one at some place.
@@ -71,7 +71,7 @@ proptest! {
             ("c", values(dtype, &[n], None)),
             ("s", values(dtype, &[1], None)),
         ]);
-        assert_as_plain(&text, &options, &inputs);
+        assert_as_unbatched(&text, &options, &inputs);
     }
 
     #[test]
@@ -86,7 +86,7 @@ proptest! {
             ("s", values(DType::F16, &[width], odd[1])),
             ("b", values(DType::F16, &[width], None)),
         ]);
-        assert_as_plain(&text, &options, &inputs);
+        assert_as_unbatched(&text, &options, &inputs);
     }
 }
 
@@ -98,5 +98,5 @@ fn two_kinds_of_mishap_in_one_batch_are_both_told() {
     x[50_400] = 1e30;
     let text = "g (float[90000] x) => (y) <float p = {1.5}> { y = Pow (x, p) }";
     let inputs = crate::inputs([("x", crate::array(DType::F32, &[x.len()], &x))]);
-    assert_eq!(assert_as_plain(text, &crate::on_tiles(1472), &inputs), 2);
+    assert_eq!(assert_as_unbatched(text, &crate::on_tiles(1472), &inputs), 2);
 }

@@ -175,7 +175,7 @@ proptest! {
         let mixes_samples = crate::plan(&text, sharded.clone(), &draft.given())
             .is_err_and(|refusal| refusal.to_string().contains("cannot be sharded"));
         let options = if mixes_samples { options } else { sharded };
-        crate::batches::assert_as_plain(&text, &options, &draft.given());
+        crate::batches::assert_as_unbatched(&text, &options, &draft.given());
         let outputs = crate::run(&text, options, &draft.given());
         for ((name, got), want) in outputs.iter().zip(&draft.values[last]) {
             prop_assert_eq!(got.ty(), want.ty(), "{}", name);

@@ -2,7 +2,8 @@
 
 use super::{Importer, Reading};
 use crate::diagnostic::counted;
-use crate::graph::model::{self, AttributeValue, AttributeValue::Int};
+use crate::graph::model::AttributeValue::Int;
+use crate::graph::model::{self, AttributeValue};
 use crate::graph::site::refuse_other_attributes;
 use crate::graph::{Assembly, Dim, Fact, Handle, OpenLoop};
 use crate::numeric::{Array, DType};

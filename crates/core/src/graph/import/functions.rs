@@ -4,8 +4,9 @@
 
 use crate::diagnostic::counted;
 use crate::graph::Registry;
-use crate::graph::model::{Attribute, AttributeValue, Call, Function, Graph, Model, Node};
-use crate::graph::model::{listed_opset, plain_domain};
+use crate::graph::model::{
+    Attribute, AttributeValue, Call, Function, Graph, Model, Node, listed_opset, plain_domain,
+};
 use crate::limits;
 use crate::prelude::*;
 use hashbrown::{HashMap, HashSet};

@@ -1,13 +1,16 @@
 use super::heads::{of_length, past_length, refuse_inputs, scale};
 use super::rotary::pairs;
-use crate::graph::ValueId;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site, ValueId,
+};
 use crate::library::Function::{And, Greater, LessOrEqual};
 use crate::numeric::{DType, TensorType};
 use crate::ops::attention::{attend, by_head};
 use crate::ops::cache::Append;
-use crate::ops::checks::{count_input, integer_dtype, known, of_rank, optional_shape, positive};
-use crate::ops::checks::{require_broadcast, require_shape, share, shared_float};
+use crate::ops::checks::{
+    count_input, integer_dtype, known, of_rank, optional_shape, positive, require_broadcast,
+    require_shape, share, shared_float,
+};
 use crate::ops::composite::Defined;
 use crate::ops::domains::MICROSOFT;
 use crate::ops::inlined::{Operands, inline_all};

@@ -1,11 +1,14 @@
 use super::heads::{of_length, past_length, refuse_inputs, scale};
-use crate::graph::ValueId;
-use crate::graph::{AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site};
+use crate::graph::{
+    AttributeDef, AttributeKind, Dim, Emitter, Fact, OpDef, Port, Rule, Site, ValueId,
+};
 use crate::library::Function::{Greater, Less, LessOrEqual};
 use crate::numeric::DType;
 use crate::ops::attention::{attend, by_head, head_dims};
-use crate::ops::checks::{integer_dtype, of_rank, optional_shape, positive, require_broadcast};
-use crate::ops::checks::{require_shape, shared_float};
+use crate::ops::checks::{
+    integer_dtype, of_rank, optional_shape, positive, require_broadcast, require_shape,
+    shared_float,
+};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::inlined::{Operands, inline_all};
 use crate::ops::term::{Operand, Term};

@@ -1,8 +1,9 @@
 use crate::graph::{AttributeDef, Dim, OpDef, Port, Rule, Site};
 use crate::numeric::DType;
 use crate::ops::attention::by_head;
-use crate::ops::checks::within_limit;
-use crate::ops::checks::{integer_dtype, known, of_rank, require_shape, share, shared_float};
+use crate::ops::checks::{
+    integer_dtype, known, of_rank, require_shape, share, shared_float, within_limit,
+};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::inlined::inline;
 use crate::ops::rotary::rotated;

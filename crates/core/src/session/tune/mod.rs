@@ -81,7 +81,7 @@ impl Tuner {
     pub fn improvements(&self) -> Vec<Improvement> {
         let mut all = self.arranged.clone();
         all.extend(self.splits.improvements(&self.best));
-        all.sort_by_key(|own| core::cmp::Reverse(own.gain));
+        all.compact_sort_by_key(|own| core::cmp::Reverse(own.gain));
         all
     }
 

@@ -19,7 +19,6 @@ pub use tensor::*;
 use crate::ask::Selection;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -30,8 +29,9 @@ pub struct Reply {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
-    /// None, if it is the last that this engine sent. It lists every op, and so is slow to pass.
-    Outline(Option<Rc<Outline>>),
+    Outline(Outline),
+    /// The last that this engine sent. It lists every op, and so is slow to pass.
+    SameOutline,
     Picture(Picture),
     Plan(Summary),
     Chip(ChipView),

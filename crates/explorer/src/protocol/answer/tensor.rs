@@ -35,7 +35,7 @@ impl Cell {
     };
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Window {
     pub rect: Rect,
     /// How many rows and columns each cell stands for.
@@ -45,6 +45,19 @@ pub struct Window {
     pub cells: Vec<u8>,
     /// Each cell's value in full, when there are few.
     pub labels: Vec<String>,
+}
+
+/// In WebAssembly, the derived one would compare the cells a byte at a time.
+impl PartialEq for Window {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { rect, steps, cells, labels } = self;
+        let (words, rest) = cells.as_chunks::<8>();
+        let (other_words, other_rest) = other.cells.as_chunks::<8>();
+        let is_same = |(&a, &b)| u64::from_ne_bytes(a) == u64::from_ne_bytes(b);
+        (rect, steps, labels, cells.len(), rest)
+            == (&other.rect, &other.steps, &other.labels, other.cells.len(), other_rest)
+            && words.iter().zip(other_words).all(is_same)
+    }
 }
 
 impl Window {

@@ -6,6 +6,7 @@ mod renaming;
 mod stripping;
 
 pub use stripping::{MOST_KEPT_NUMBERS, without_long_constants};
+use tilescope_core::sorting::CompactSort;
 
 use super::printer::{declaration, print_name};
 use super::tokens::{Cursor, Kind};
@@ -166,7 +167,7 @@ impl Editor {
     /// Makes some replacements, which must not overlap, and reads the text again.
     fn replace(&mut self, mut changes: Vec<(Span, String)>) -> Result<()> {
         let mut text = self.text.clone();
-        changes.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+        changes.compact_sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
         changes.iter().for_each(|(span, new)| text.replace_range(span.range(), new));
         *self = Self::new(text)?;
         Ok(())

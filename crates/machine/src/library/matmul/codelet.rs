@@ -8,9 +8,9 @@ use crate::numeric::DType;
 use crate::numeric::lanes::{Domain, Lane, as_floats};
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
-use crate::tiles::Batching;
-use crate::tiles::Spacing;
-use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
+use crate::tiles::{
+    Batching, Chip, Codelet, Cost, Field, Member, Spacing, VertexIo, WORKERS, even_shares,
+};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 /// The cycles of `[groups, m, k] × [groups, k, n]` on the matrix unit, if that takes the type.

@@ -14,8 +14,7 @@ use super::rearrange::regroup_if_beneficial;
 use crate::diagnostic::counted;
 use crate::numeric::DType;
 use crate::prelude::*;
-use crate::tiles::NodeChoice;
-use crate::tiles::{Builder, View};
+use crate::tiles::{Builder, NodeChoice, View};
 
 /// All three views are float16. The last axis of `x` is a multiple of 4, and the others' length.
 pub fn normce(

@@ -4,9 +4,7 @@ use super::kernel::{self, Row};
 use crate::numeric::mishap::Mishap;
 use crate::numeric::{DType, Overflow};
 use crate::prelude::*;
-use crate::tiles::Batching;
-use crate::tiles::Spacing;
-use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS};
+use crate::tiles::{Batching, Chip, Codelet, Cost, Field, Member, Spacing, VertexIo, WORKERS};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::u16x8;
 

@@ -6,7 +6,8 @@
 
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::LANES;
-use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8, f32x16};
 
 pub(super) const ROWS: usize = 4;
 /// Rows of B that are longer than this would crowd each other out of the cache.
@@ -142,8 +143,7 @@ fn strip<const WIDE: bool>(
     c: Columns<&mut [f32]>,
 ) -> bool {
     let k = b.all.len() / b.row;
-    let wide_rows = dispatch!(level, simd => wide_rows(simd));
-    let most = if WIDE { wide_rows } else { 2 * wide_rows };
+    let most = dispatch!(level, simd => wide_rows(simd)) * if WIDE { 1 } else { 2 };
     let (mut a, mut below) = (a, c.all);
     let mut is_finite = true;
     while !a.is_empty() {
@@ -154,6 +154,7 @@ fn strip<const WIDE: bool>(
         (rows, a) = a.split_at(count * k);
         (all, below) = below.split_at_mut(count * c.row);
         let c = Columns { all, first: c.first, row: c.row };
+        // The guards let a build with narrow vectors leave out the kernels that it never takes.
         is_finite &= match at_once {
             1 => by_rows::<1, WIDE>(level, rows, b, c),
             3 if most >= ROWS => by_rows::<3, WIDE>(level, rows, b, c),

@@ -4,7 +4,8 @@
 //! apart: the processor then sees steady streams, and fetches them twice as fast as it does neighbours.
 
 use crate::numeric::simd::LANES;
-use fearless_simd::{Level, dispatch, f32x8, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8};
 
 const SIDE_BY_SIDE: usize = 4;
 

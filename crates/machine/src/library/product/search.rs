@@ -3,6 +3,7 @@
 use super::precision::Precision;
 use crate::diagnostic::{byte_size, counted};
 use crate::prelude::*;
+use crate::sorting::CompactSort;
 use crate::tiles::{Builder, Choice, NodeChoice, ProductSplit};
 
 /// The share of a tile that temporaries may take, unless another is chosen.
@@ -159,7 +160,7 @@ impl<C: Candidate> Ranking<C> {
         recost(&mut finalists)?;
         let asked = like_asked(&finalists);
         finalists.truncate(count);
-        finalists.sort_by_key(|finalist| finalist.estimate().cycles);
+        finalists.compact_sort_by_key(|finalist| finalist.estimate().cycles);
         self.found.truncate(usize::from(!self.fits(&self.found[0])));
         self.found.extend(finalists);
         Ok((self, asked))

@@ -11,8 +11,7 @@ use crate::numeric::mishap::all_finite;
 use crate::numeric::rounding::quiet;
 use crate::numeric::simd::LANES;
 use crate::prelude::*;
-use crate::tiles::Batching;
-use crate::tiles::{Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
+use crate::tiles::{Batching, Chip, Codelet, Cost, Field, VertexIo, WORKERS, Walk};
 use bytemuck::{cast_slice, cast_slice_mut};
 use wide::f32x8;
 

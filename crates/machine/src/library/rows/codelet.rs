@@ -1,9 +1,8 @@
 //! The vertex that takes a softmax or a norm of whole rows, in float.
 
-use crate::numeric::DType;
-use crate::numeric::exponential;
 use crate::numeric::lanes::Lane;
 use crate::numeric::simd::{self, LANES, splat};
+use crate::numeric::{DType, exponential};
 use crate::prelude::*;
 use crate::tiles::{Chip, Codelet, Cost, Field, Member, VertexIo, WORKERS, even_shares};
 use wide::f32x8;

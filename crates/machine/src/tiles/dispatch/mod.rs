@@ -5,7 +5,7 @@ mod schedule;
 mod threads;
 mod vertices;
 
-pub(super) use schedule::{Round, rounds};
+pub(super) use schedule::{Turn, turns};
 pub(super) use vertices::Dispatch;
 
 use super::Log;
@@ -15,10 +15,10 @@ use smallvec::SmallVec;
 use vertices::{Event, Written};
 
 impl Dispatch<'_> {
-    /// Takes the round's work from the budget.
+    /// Takes the turn's work from the budget.
     pub(super) fn run(
         &self,
-        round: &Round,
+        turn: &Turn,
         staged: &mut [Staged],
         scratch: &mut Vec<f32>,
         log: &mut Log,
@@ -37,14 +37,14 @@ impl Dispatch<'_> {
             };
             readable.push((view.dtype().size(), bytes));
         }
-        let events = match &round.lots[..] {
+        let events = match &turn.lots[..] {
             #[cfg(feature = "threads")]
             lots @ [_, _, ..] => self.run_on_threads(lots, &readable, &mut writable),
             lots => self.run_lot(&lots[0], &readable, &mut writable, scratch),
         };
         let events =
             events.ok_or_else(|| error!("a vertex of `{}` is wrongly connected", self.set.name))?;
-        *budget = budget.saturating_sub(round.work);
+        *budget = budget.saturating_sub(turn.work);
         for Event { vertex, trace, mishap, fault } in events {
             let vertex = &self.set.vertices()[vertex];
             if let Some(mishap) = mishap {

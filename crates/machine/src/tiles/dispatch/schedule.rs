@@ -1,15 +1,16 @@
 //! The order in which the host takes a compute set's vertices. It is worked out once for a plan.
 //!
 //! A *batch* is some consecutive vertices that one call can run. A *lot* is the batches that one
-//! thread takes, and a *round* is the lots between two looks at the run's budget.
+//! thread takes, and a *turn* is the lots between two looks at the run's budget.
 
 use crate::prelude::*;
+use crate::tiles::program::Edge;
 use crate::tiles::{Access, Batching, ComputeSet, Vertex};
 
 /// What a vertex costs the host besides its bytes, counted as bytes.
 const VERTEX_WORK: u64 = 256;
-/// On one thread, a round ends once it has this much work.
-const ROUND_WORK: u64 = 1 << 20;
+/// On one thread, a turn ends once it has this much work.
+const TURN_WORK: u64 = 1 << 20;
 /// A joined batch stays in the cache while it is set aside, run and checked.
 const MOST_JOINED_ELEMENTS: u32 = 1 << 13;
 
@@ -24,7 +25,7 @@ pub struct Lot {
     pub written: Vec<Range<usize>>,
 }
 
-pub struct Round {
+pub struct Turn {
     pub lots: Vec<Lot>,
     /// About one for each byte that its vertices are connected to.
     pub work: u64,
@@ -32,34 +33,37 @@ pub struct Round {
 
 /// Whether `next` can end a batch that has the vertices before it.
 fn follows(batch: &[Vertex], next: &Vertex) -> bool {
-    let [first, last] = [&batch[0], &batch[batch.len() - 1]];
-    if !Arc::ptr_eq(&first.codelet, &next.codelet) {
+    if !Arc::ptr_eq(&batch[0].codelet, &next.codelet) {
         return false;
     }
-    let mut edges = first.packed_edges().iter().zip(last.packed_edges()).zip(next.packed_edges());
-    match next.codelet.batching() {
+    let [first, last, next] = [&batch[0], &batch[batch.len() - 1], next].map(Vertex::packed_edges);
+    let mut fields = first.iter().zip(last).zip(next).map(|((&a, &b), &c)| [a, b, c]);
+    match batch[0].codelet.batching() {
         Batching::Never => false,
         Batching::Joined => {
-            let longest = |vertex: &Vertex| vertex.packed_edges().iter().map(|own| own.len()).max();
-            let lens = [last, next].map(longest);
-            edges.all(|((first, last), next)| {
-                let is_shared_element = first == next && first == last && next.len() == 1;
-                let goes_on = last.end == next.begin
-                    && (batch.len() == 1 || first != last)
-                    && lens == [Some(last.len()), Some(next.len())];
-                first.operand == next.operand
-                    && (is_shared_element || goes_on)
-                    && next.end - first.begin <= MOST_JOINED_ELEMENTS
-            })
+            let lens =
+                [last, next].map(|edges| edges.iter().map(|own| own.len()).max().unwrap_or(0));
+            fields.all(|edges| joins(edges, batch.len(), lens))
         }
-        Batching::Spaced => edges.all(|((first, last), next)| {
-            let is_even = |step: u32| {
-                u64::from(last.begin - first.begin) == u64::from(step) * (batch.len() as u64 - 1)
-            };
-            (first.operand, first.len()) == (next.operand, next.len())
-                && next.begin.checked_sub(last.begin).is_some_and(is_even)
-        }),
+        Batching::Spaced => fields.all(|edges| is_spaced(edges, batch.len())),
     }
+}
+
+/// Of one field. `lens` are those of the results of the last vertex and the next.
+fn joins([first, last, next]: [Edge; 3], count: usize, lens: [u32; 2]) -> bool {
+    if (count > 1 && first == last) || last == next {
+        return first == last && last == next && next.len() == 1;
+    }
+    (last.operand, last.end) == (next.operand, next.begin)
+        && [last.len(), next.len()] == lens
+        && next.end - first.begin <= MOST_JOINED_ELEMENTS
+}
+
+fn is_spaced([first, last, next]: [Edge; 3], count: usize) -> bool {
+    let is_even =
+        |step| u64::from(last.begin - first.begin) == u64::from(step) * (count as u64 - 1);
+    (first.operand, first.len()) == (next.operand, next.len())
+        && next.begin.checked_sub(last.begin).is_some_and(is_even)
 }
 
 impl Lot {
@@ -84,21 +88,21 @@ pub fn work(set: &ComputeSet, vertex: &Vertex) -> u64 {
     VERTEX_WORK + vertex.edges().map(bytes).sum::<u64>()
 }
 
-pub fn rounds(set: &ComputeSet) -> Vec<Round> {
+pub fn turns(set: &ComputeSet) -> Vec<Turn> {
     #[cfg(feature = "threads")]
-    if let Some(rounds) = super::threads::rounds(set) {
-        return rounds;
+    if let Some(turns) = super::threads::turns(set) {
+        return turns;
     }
     // Only a run can tell how long a user's vertex takes.
-    let most = if set.is_traced() { 0 } else { ROUND_WORK };
-    let mut rounds = Vec::<Round>::new();
+    let most = if set.is_traced() { 0 } else { TURN_WORK };
+    let mut turns = Vec::<Turn>::new();
     for (number, vertex) in set.vertices().iter().enumerate() {
-        let round = match rounds.last_mut() {
-            Some(round) if round.work < most => round,
-            _ => rounds.push_mut(Round { lots: vec![Lot::default()], work: 0 }),
+        let turn = match turns.last_mut() {
+            Some(turn) if turn.work < most => turn,
+            _ => turns.push_mut(Turn { lots: vec![Lot::default()], work: 0 }),
         };
-        round.work += work(set, vertex);
-        round.lots[0].add(set, number);
+        turn.work += work(set, vertex);
+        turn.lots[0].add(set, number);
     }
-    rounds
+    turns
 }

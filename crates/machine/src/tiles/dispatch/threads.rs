@@ -1,6 +1,6 @@
 //! Deals a compute set's vertices out to the host's threads. Each lot writes a stretch of its own.
 
-use super::schedule::{Lot, Round, work};
+use super::schedule::{Lot, Turn, work};
 use super::vertices::{Dispatch, Event, Readable, Writable, Written};
 use crate::prelude::*;
 use crate::tiles::parallel::LEAST_BYTES;
@@ -16,7 +16,7 @@ fn writes(vertex: &Vertex) -> impl Iterator<Item = (usize, Range<usize>)> {
 }
 
 /// Nothing, if the set is small, or if its vertices' results are too mixed to be cut apart.
-pub fn rounds(set: &ComputeSet) -> Option<Vec<Round>> {
+pub fn turns(set: &ComputeSet) -> Option<Vec<Turn>> {
     let threads = rayon::current_num_threads();
     let bytes: usize = set.operands().iter().map(|view| view.ty().bytes()).sum();
     let least = if set.is_traced() { LEAST_BYTES / 64 } else { LEAST_BYTES };
@@ -26,12 +26,12 @@ pub fn rounds(set: &ComputeSet) -> Option<Vec<Round>> {
     let count = set.vertices().len();
     // A user's vertex may be endless, and then only a few should be waited for.
     let most = if set.is_traced() { threads } else { count };
-    let round =
-        |start: usize| round(set, start..count.min(start + most), LOTS_FOR_A_THREAD * threads);
-    (0..count).step_by(most).map(round).collect()
+    let turn =
+        |start: usize| turn(set, start..count.min(start + most), LOTS_FOR_A_THREAD * threads);
+    (0..count).step_by(most).map(turn).collect()
 }
 
-fn round(set: &ComputeSet, numbers: Range<usize>, most_lots: usize) -> Option<Round> {
+fn turn(set: &ComputeSet, numbers: Range<usize>, most_lots: usize) -> Option<Turn> {
     let vertices = &set.vertices()[numbers.clone()];
     let place = |vertex| writes(vertex).next().map(|(operand, range)| (operand, range.start));
     let mut places: Vec<_> = vertices.iter().map(place).zip(numbers.clone()).collect();
@@ -58,7 +58,7 @@ fn round(set: &ComputeSet, numbers: Range<usize>, most_lots: usize) -> Option<Ro
         hulls.clone().zip(hulls.skip(1)).all(|(last, next)| last.end <= next.start)
     };
     let work = vertices.iter().map(|vertex| work(set, vertex)).sum();
-    (0..set.operands().len()).all(is_cut_apart).then_some(Round { lots, work })
+    (0..set.operands().len()).all(is_cut_apart).then_some(Turn { lots, work })
 }
 
 impl Dispatch<'_> {

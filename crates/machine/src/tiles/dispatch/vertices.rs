@@ -18,7 +18,7 @@ pub struct Dispatch<'a> {
     /// See [`Codelet::needs_watching`].
     pub is_watched: bool,
     /// Each vertex is run by a call of its own.
-    pub is_plain: bool,
+    pub is_unbatched: bool,
 }
 
 /// For each operand: the size of an element, and its bytes unless it is written.
@@ -95,13 +95,24 @@ impl<'a> Fields<'a> {
     }
 
     fn outputs<'b>(&self, writable: &'b mut Writable) -> Option<Vec<&'b mut [u8]>> {
-        let mut free: Vec<_> = writable.iter_mut().collect();
-        let field = |(operand, range): &(usize, Range<usize>)| match range.is_empty() {
-            // An empty field must be aligned like any other.
-            true => Some(bytemuck::cast_slice_mut::<u64, u8>(&mut [])),
-            false => {
-                free.swap_remove(free.iter().position(|own| own.operand == *operand)?).at(range)
+        let mut free: Vec<_> =
+            writable.iter_mut().map(|own| Written { bytes: &mut *own.bytes, ..*own }).collect();
+        let field = |&(operand, ref range): &(usize, Range<usize>)| {
+            if range.is_empty() {
+                // An empty field must be aligned like any other.
+                return Some(bytemuck::cast_slice_mut::<u64, u8>(&mut []));
             }
+            let holds = |own: &Written| {
+                own.operand == operand
+                    && (own.start..own.start + own.bytes.len()).contains(&range.start)
+            };
+            let Written { start, bytes, .. } = free.swap_remove(free.iter().position(holds)?);
+            let (before, rest) = bytes.split_at_mut(range.start - start);
+            let (own, after) = rest.split_at_mut_checked(range.len())?;
+            // Another field may lie in the same operand.
+            free.push(Written { operand, start, bytes: before });
+            free.push(Written { operand, start: range.end, bytes: after });
+            Some(own)
         };
         self.written.iter().map(field).collect()
     }
@@ -128,7 +139,7 @@ impl Dispatch<'_> {
         let mut set_aside = Vec::new();
         let mut events = Vec::new();
         // Under stochastic rounding, each vertex draws numbers of its own.
-        let may_batch = !self.is_plain && self.seed.is_none();
+        let may_batch = !self.is_unbatched && self.seed.is_none();
         for batch in &lot.batches {
             if batch.len() > 1 && may_batch {
                 let batch = &vertices[batch.clone()];

@@ -65,7 +65,7 @@ impl Convolve {
         });
     }
 
-    /// Lays windows of `x` out as `rows`, and has each lot multiplied into its sums.
+    /// Lays windows of `x` out as `rows`, and has each part multiplied into its sums.
     fn by_windows(
         &self,
         x: &[f32],
@@ -76,10 +76,10 @@ impl Convolve {
         let Shape { inputs, outputs, .. } = self.shape;
         let summed = self.shape.taps() * inputs;
         let at_once = rows.len() / summed;
-        for (lot, sums) in sums.chunks_mut(at_once * outputs).enumerate() {
+        for (part, sums) in sums.chunks_mut(at_once * outputs).enumerate() {
             let count = sums.len() / outputs;
             let rows = &mut rows[..count * summed];
-            lay_out(&self.shape, x, lot * at_once, rows);
+            lay_out(&self.shape, x, part * at_once, rows);
             multiply(rows, sums);
         }
     }
