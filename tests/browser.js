@@ -2,6 +2,8 @@
 import { chromium, firefox } from "playwright-core";
 
 export const SITE = process.env.TILESCOPE_URL;
+/** The same site, with the headers that let workers share memory. */
+export const ISOLATED_SITE = process.env.TILESCOPE_ISOLATED_URL;
 export const IS_FIREFOX = process.env.TILESCOPE_BROWSER === "firefox";
 
 export function launch() {

@@ -10,9 +10,10 @@ interface Listener {
 
 const LONGEST_HOLD_MS = 50;
 
-/** One worker, from its start to its end. Requests reach it in order, each after the files that it needs. */
+/** One engine, from its start to its end. Requests reach it in order, each after the files that it needs. */
 export class Connection {
-  private worker?: Worker;
+  /** The engine, and then any helpers. */
+  private readonly workers: Worker[] = [];
   private isEnded = false;
   private readonly held: unknown[] = [];
   private queue: Promise<void>;
@@ -23,22 +24,33 @@ export class Connection {
     this.queue = engine.then((loaded) => this.start(loaded)).catch((fault: Error) => this.crash(fault.message));
   }
 
-  private start({ script, module }: Engine): void {
+  private start(engine: Engine): void {
     if (this.isEnded) return;
-    this.worker = new Worker(script);
-    this.worker.addEventListener("message", ({ data }: MessageEvent<Response>) => {
+    this.spawn(engine, "engine").addEventListener("message", ({ data }: MessageEvent<Response>) => {
       if (data.kind === "reply") return this.hold(data.reply);
+      if (data.kind === "hire") return this.hire(engine, data.count, data.memory);
       this.deliver();
       if (data.fault === undefined) this.calls[data.id]?.resolve(data.value);
       else this.calls[data.id]?.reject(new Error(data.fault));
       this.calls[data.id] = undefined;
     });
-    this.worker.addEventListener("error", (event) => {
+    this.post({ kind: "start", module: engine.module });
+  }
+
+  private spawn({ script }: Engine, name: "engine" | "helper"): Worker {
+    const worker = new Worker(script, { name });
+    worker.addEventListener("error", (event) => {
       event.preventDefault();
       // A script that cannot be fetched gives a plain event, and one that throws gives an ErrorEvent.
       this.crash(event instanceof ErrorEvent ? undefined : `its script, ${String(script).split("/").at(-1)}, could not be fetched`);
     });
-    this.post({ kind: "start", module });
+    this.workers.push(worker);
+    return worker;
+  }
+
+  private hire(engine: Engine, count: number, memory: WebAssembly.Memory): void {
+    const request: Request = { kind: "help", module: engine.module, memory };
+    while (this.workers.length <= count && !this.isEnded) this.spawn(engine, "helper").postMessage(request);
   }
 
   /** Replies that come within one frame are drawn once. A hidden page has no frames. */
@@ -58,12 +70,12 @@ export class Connection {
   }
 
   private post(request: Request, transfer: Transferable[] = []): void {
-    this.worker?.postMessage(request, transfer);
+    this.workers[0]?.postMessage(request, transfer);
   }
 
   end(cause = "the engine stopped before it was done"): void {
     this.isEnded = true;
-    this.worker?.terminate();
+    for (const worker of this.workers) worker.terminate();
     for (const call of this.calls.splice(0)) call?.reject(new Error(cause));
   }
 

@@ -6,7 +6,10 @@ import { compile, type Engine, fetchWhole, once, SITE } from "./site";
 
 const engine = (script: string, module: string): (() => Promise<Engine>) => once(async () => ({ script: new URL(script, SITE), module: await compile(module) }));
 const plain = engine("app/worker.js", "app/engine_bg.wasm");
-const full = engine("app/full-worker.js", "pkg/tilescope_bg.wasm");
+/** Whether the site was built with `--threads`. The bundler fills it in. */
+declare const HAS_THREADS: boolean;
+const canShareMemory = HAS_THREADS && crossOriginIsolated;
+const full = canShareMemory ? engine("app/threaded-worker.js", "app/threaded_bg.wasm") : engine("app/full-worker.js", "pkg/tilescope_bg.wasm");
 /** `tilescope view` serves its project beside the page. */
 const isServed = (): boolean => location.hash === "#served";
 const isShared = isServed() || linkAsFile(location.href) !== undefined;

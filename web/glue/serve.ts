@@ -14,7 +14,7 @@ const [QUICK_ASK_MS, SLOW_PLAN_MS, PAUSE_MS] = [1000, 30, 120];
 let asked = { at: -Infinity, isQuick: false };
 let pause: ReturnType<typeof setTimeout> | undefined;
 
-function respond(response: Response, transfer: Transferable[] = []): void {
+export function respond(response: Response, transfer: Transferable[] = []): void {
   postMessage(response, { transfer });
 }
 

@@ -4,6 +4,8 @@ mod images;
 mod playground;
 mod session;
 mod tensors;
+#[cfg(feature = "threads")]
+mod threads;
 
 pub use images::read_image;
 pub use session::{Session, check};

@@ -18,6 +18,9 @@ pub struct Models {
     /// A language model with a cache, as `tilescope generate` takes it
     #[arg(long)]
     decoder: Option<PathBuf>,
+    /// Also time the page with threads
+    #[arg(long)]
+    threads: bool,
 }
 
 /// Gives the arguments of `tests/bench/run.js`.
@@ -27,7 +30,7 @@ pub fn prepare(
     models: &Models,
     scratch: &Path,
 ) -> Result<Vec<String>> {
-    site::build(tools)?;
+    site::build_with(tools, models.threads)?;
     let yardstick = scratch.join("axpy.wasm");
     let flags = ["--edition=2024", "--crate-type=cdylib", "--target=wasm32-unknown-unknown", "-O"];
     cmd!(tools.web, "rustc {flags...} tests/bench/axpy.rs -o {yardstick}").run()?;
@@ -50,5 +53,6 @@ pub fn prepare(
     paths.push(("yardstick", yardstick));
     let argument =
         |(name, path): (&str, PathBuf)| Ok(format!("--{name}={}", absolute(path)?.display()));
-    paths.into_iter().map(argument).collect()
+    let threads = models.threads.then(|| Ok("--threads".into()));
+    paths.into_iter().map(argument).chain(threads).collect()
 }

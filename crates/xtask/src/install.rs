@@ -40,7 +40,7 @@ pub fn test(native: &Shell, tools: &Tools) -> Result<()> {
     web.set_var("CHROMIUM", tools::chromium()?);
     use_package(&web, &checkout, folder.path())?;
     site::copy_folder(&web, Path::new("dist"), &folder.path().join("www/under/a/path"))?;
-    let address = server::start(0, vec![("/", folder.path().join("www"))])?.address;
+    let address = server::start(0, vec![("/", folder.path().join("www"))], false)?.address;
     cmd!(web, "node tests/expect-text.js {address}/under/a/path/ 'float16[1, 32, 768]'").run()?;
     println!("Every way to install works.");
     Ok(())
@@ -80,6 +80,6 @@ fn use_package(web: &Shell, checkout: &Path, folder: &Path) -> Result<()> {
         .run()?;
     cmd!(project, "node node.js").run()?;
     cmd!(project, "{programs}/vite build").run()?;
-    let address = server::start(0, vec![("/", folder.join("js/dist"))])?.address;
+    let address = server::start(0, vec![("/", folder.join("js/dist"))], false)?.address;
     Ok(cmd!(web, "node tests/expect-text.js {address}/ -1,1,-1,1").run()?)
 }

@@ -8,6 +8,7 @@ mod records;
 mod server;
 mod site;
 mod standalone;
+mod threads;
 mod tools;
 
 use anyhow::{Context, Result, ensure};
@@ -27,13 +28,22 @@ enum Task {
     Serve {
         #[arg(long, default_value_t = 8080)]
         port: u16,
+        /// Also build the engine with threads, and send the headers that it needs
+        #[arg(long)]
+        threads: bool,
     },
     /// Build the static site in dist/, with the JavaScript package in dist/pkg/
-    Dist,
+    Dist {
+        /// Also build the engine with threads, which a cross-origin isolated page takes
+        #[arg(long)]
+        threads: bool,
+    },
     /// Build the site, and install the command with it inside
     Install,
     /// Run the linters and every test: native, wasm-pack's, and the built page in Chromium and Firefox
     Test,
+    /// Build the engine with threads, and test it in Chromium
+    TestThreads,
     /// Run the property tests with many seeds, many of the explorer's walks, and the fuzzers of our own readers
     Soak {
         /// How many seeds to try, after the one that `test` uses
@@ -83,16 +93,17 @@ fn main() -> Result<()> {
         Task::Record { into, cases, binary } => records::record(&shell, &into, &cases, binary),
         Task::Diff { before, after } => records::diff(&shell, &before, &after),
 
-        Task::Dist => site::build(&install()?),
+        Task::Dist { threads } => site::build_with(&install()?, threads),
         Task::Install => {
             site::build(&install()?)?;
             // Cargo cannot see that a site has appeared since the last build.
             cmd!(shell, "cargo clean --release --package tilescope").run()?;
             Ok(cmd!(shell, "cargo install --path crates/tilescope").run()?)
         }
-        Task::Serve { port } => {
-            site::build(&install()?)?;
-            let server = server::start(port, vec![("/", shell.current_dir().join("dist"))])?;
+        Task::Serve { port, threads } => {
+            site::build_with(&install()?, threads)?;
+            let server =
+                server::start(port, vec![("/", shell.current_dir().join("dist"))], threads)?;
             println!("Tilescope is at {}/", server.address);
             server.wait()
         }
@@ -100,6 +111,11 @@ fn main() -> Result<()> {
             let tools = install()?;
             lint(&shell, &tools)?;
             test(&shell, &tools)
+        }
+        Task::TestThreads => {
+            let tools = install()?;
+            site::build_with(&tools, true)?;
+            Ok(with_site(&tools, |web| cmd!(web, "node --test tests/threads/").run())??)
         }
         Task::Soak { seeds, walks, fuzz_seconds } => {
             soak(&shell, seeds, walks)?;
@@ -125,15 +141,15 @@ fn main() -> Result<()> {
 fn with_site<T>(tools: &Tools, work: impl FnOnce(&Shell) -> T) -> Result<T> {
     let (web, root) = (tools.web.clone(), tools.web.current_dir());
     let peer = root.join("node_modules/onnxruntime-web/dist");
-    let server = server::start(
-        0,
-        vec![
-            ("/some/path/", root.join("dist")),
-            ("/bench/", root.join("tests/bench")),
-            ("/peer/", peer),
-        ],
-    )?;
-    web.set_var("TILESCOPE_URL", format!("{}/some/path/", server.address));
+    let folders = vec![
+        ("/some/path/", root.join("dist")),
+        ("/bench/", root.join("tests/bench")),
+        ("/peer/", peer),
+    ];
+    for (variable, isolates) in [("TILESCOPE_URL", false), ("TILESCOPE_ISOLATED_URL", true)] {
+        let server = server::start(0, folders.clone(), isolates)?;
+        web.set_var(variable, format!("{}/some/path/", server.address));
+    }
     web.set_var("CHROMIUM", tools::chromium()?);
     Ok(work(&web))
 }
@@ -147,7 +163,7 @@ fn lint(native: &Shell, Tools { web, .. }: &Tools) -> Result<()> {
     )
     .run()?;
     let packages = BROWSER_CRATES.map(|name| format!("--package=tilescope-{name}"));
-    cmd!(web, "cargo clippy {packages...} --target wasm32-unknown-unknown --all-targets -- --deny warnings").run()?;
+    cmd!(web, "cargo clippy {packages...} --target wasm32-unknown-unknown --features tilescope-wasm/threads --all-targets -- --deny warnings").run()?;
     cmd!(web, "npx oxlint --deny-warnings web/glue tests").run()?;
 
     // The core is `#![no_std]`, so it can reach `std` only through a dependency's feature.

@@ -18,19 +18,25 @@ impl Server {
     }
 }
 
+/// What a browser asks for before it lets workers share memory.
+const ISOLATION: [(&str, &str); 2] = [
+    ("Cross-Origin-Opener-Policy", "same-origin"),
+    ("Cross-Origin-Embedder-Policy", "require-corp"),
+];
+
 /// Serves each folder under its path. Port 0 picks a free one.
-pub fn start(port: u16, folders: Vec<(&'static str, PathBuf)>) -> Result<Server> {
+pub fn start(port: u16, folders: Vec<(&'static str, PathBuf)>, isolates: bool) -> Result<Server> {
     let listener = tiny_http::Server::http(("127.0.0.1", port))
         .map_err(|fault| anyhow!("port {port} cannot be used: {fault}; try --port"))?;
     let address = format!("http://{}", listener.server_addr());
     // A browser that hangs up is no reason to stop.
     let thread = thread::spawn(move || {
-        listener.incoming_requests().for_each(|request| drop(respond(request, &folders)))
+        listener.incoming_requests().for_each(|request| drop(respond(request, &folders, isolates)))
     });
     Ok(Server { address, thread })
 }
 
-fn respond(request: Request, folders: &[(&str, PathBuf)]) -> std::io::Result<()> {
+fn respond(request: Request, folders: &[(&str, PathBuf)], isolates: bool) -> std::io::Result<()> {
     let url = request.url().split('?').next().unwrap_or("");
     let path = folders.iter().find_map(|(prefix, folder)| {
         let parts = url.strip_prefix(prefix)?.split('/');
@@ -44,11 +50,12 @@ fn respond(request: Request, folders: &[(&str, PathBuf)]) -> std::io::Result<()>
     };
     let mut response = Response::from_file(file);
     let kind = mime_guess::from_path(path).first_or_octet_stream();
-    for (name, value) in [
+    let usual = [
         ("Content-Type", kind.as_ref()),
         ("Cache-Control", "no-cache"),
         ("Access-Control-Allow-Origin", "*"),
-    ] {
+    ];
+    for (name, value) in usual.into_iter().chain(ISOLATION.into_iter().filter(|_| isolates)) {
         Header::from_bytes(name, value).into_iter().for_each(|header| response.add_header(header));
     }
     close_with(request, response)

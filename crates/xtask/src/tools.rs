@@ -77,6 +77,20 @@ impl Tools {
     }
 }
 
+/// A shell whose Rust has its library's source. It is always one version, as unstable flags change.
+pub fn with_rust_source(web: &Shell) -> Result<Shell> {
+    let prefix = cache_folder()?.join(format!("rust-source-{CONDA_RUST}"));
+    if !prefix.join("lib/rustlib/src").is_dir() {
+        let packages = ["rust", "rust-src"].map(|name| format!("{name}={CONDA_RUST}"));
+        conda_install(web, &prefix, &packages)?;
+    }
+    let shell = web.clone();
+    let path = web.var("PATH")?;
+    let folders = [prefix.join("bin")].into_iter().chain(env::split_paths(&path));
+    shell.set_var("PATH", env::join_paths(folders)?);
+    Ok(shell)
+}
+
 fn conda_install(shell: &Shell, prefix: &Path, packages: &[String]) -> Result<()> {
     let is_there = |program: &&str| which::which_in(program, shell.var_os("PATH"), ".").is_ok();
     let installer = ["micromamba", "mamba", "conda"].into_iter().find(is_there);
