@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { launch, settle, SITE } from "../browser.js";
+import { ISOLATED_SITE, launch, settle, SITE } from "../browser.js";
 import { cachedModel, MINILM } from "../models.js";
 import { measureCommand } from "./command.js";
 import { beside, median, ms, show } from "./figures.js";
@@ -11,7 +11,7 @@ const { values: paths } = parseArgs({ strict: false });
 const browser = await launch();
 console.log(`Chromium ${browser.version()}, ${cpus().length} cores of ${cpus()[0].model}`);
 
-const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+let page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
 await page.goto(new URL("/bench/", SITE).href);
 const engine = await page.evaluate(async (site) => (await import("./engine.js")).measure(site), SITE);
 show("NormCE, float16 [4096, 768], 1,472 tiles: Session.run", ms(engine.run));
@@ -61,10 +61,10 @@ if (paths.resnet) {
 if (paths.bert) show("BERT-base: Session.run with half, and without", beside(...(await withModel(paths.bert, "measureHalf", SITE))));
 
 /** Moves the slider up, and times each stop until each mark in turn shows that its panes have the new picture. */
-function slide(marks) {
-  return page.evaluate(async (names) => {
+function slide(marks, stride = 2) {
+  return page.evaluate(async ([names, step]) => {
     const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), names.map(() => [])];
-    for (let stop = slider.max % 2; stop <= slider.max; stop += 2) {
+    for (let stop = slider.max % step; stop <= slider.max; stop += step) {
       const [before, start] = [verdict.dataset.planned, performance.now()];
       const isShown = (name) => ![undefined, before].includes(verdict.dataset[name]);
       slider.value = stop;
@@ -79,7 +79,7 @@ function slide(marks) {
       }
     }
     return times;
-  }, marks);
+  }, [marks, stride]);
 }
 const spread = (times) => `${ms(median(times))}, ${ms(Math.max(...times))}`;
 
@@ -89,9 +89,13 @@ const [toChip, toValues] = await slide(["planned", "revision"]);
 show("Slider to the chip's picture, opening example: median, worst", spread(toChip));
 show("  to the values too", spread(toValues));
 
-await page.getByLabel("Open", { exact: true }).setInputFiles(miniLm);
-await page.locator("option[value=last_hidden_state]").waitFor({ state: "attached" });
-await settle(page);
+async function openMiniLm() {
+  await page.getByLabel("Open", { exact: true }).setInputFiles(miniLm);
+  await page.locator("option[value=last_hidden_state]").waitFor({ state: "attached" });
+  await settle(page);
+}
+
+await openMiniLm();
 show("A new tile count for MiniLM, to the chip's picture", spread((await slide(["planned"]))[0]));
 
 const large = "g (float[4096, 768] x) => (y) { y = Tanh (x) }";
@@ -109,5 +113,18 @@ const frames = page.evaluate(async () => {
 });
 await page.mouse.move(x + 60, y + 40, { steps: 120 });
 show("Panning a 4096 x 768 tensor, a frame: median, worst", `${ms(median(await frames))}, ${ms(Math.max(...(await frames)))}`);
+if (paths.threads) {
+  const times = [];
+  for (const site of [ISOLATED_SITE, SITE]) {
+    const context = await browser.newContext({ viewport: page.viewportSize() });
+    await page.close();
+    page = await context.newPage();
+    await page.goto(site);
+    await settle(page);
+    await openMiniLm();
+    times.push(median((await slide(["revision"], 6))[0]));
+  }
+  show("A new tile count for MiniLM, to its values: with threads, without", beside(...times));
+}
 await browser.close();
 if (paths.command) await measureCommand(paths);

@@ -27,7 +27,7 @@ mod memo;
 mod memory;
 mod outline;
 mod packing;
-mod parallel;
+pub(crate) mod parallel;
 pub mod pattern;
 mod phase;
 mod piece;

@@ -6,6 +6,7 @@ use crate::handover::Handover;
 use crate::progress::Progress;
 use crate::work::Work;
 use crate::{inspect, site, terminal, writing};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use tilescope::{Diagnostic, Inputs, Refusal, Report, Session, ensure, report};
 use tilescope_core::numeric::Array;
@@ -43,7 +44,8 @@ pub fn plan(job: &Job, work: Work, goal: Goal, context: &mut Context) -> Result<
         handing.needs_project().then(|| Handover::new(job, &work, context)).transpose()?;
     let Work { model, registry, options, inputs, .. } = work;
     let progress = Progress::new("planning");
-    let mut session = Session::new(model, registry, options, &inputs)?;
+    // The process is about to end, and freeing a large plan piece by piece only delays that.
+    let mut session = ManuallyDrop::new(Session::new(model, registry, options, &inputs)?);
     let outcome = run(job, goal, &mut session, &inputs, &progress);
     progress.begin("looking for remedies", None);
     let report = Report::with_warnings(&session, &job.detail(), &context.warnings, &context.text);

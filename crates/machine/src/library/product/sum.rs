@@ -51,6 +51,16 @@ impl SumPartials {
         33 + workers * (20 + results.div_ceil(4 * workers) * (for_four + more))
     }
 
+    /// For floats, and an activation that keeps them finite.
+    fn run_in_situ(&self, io: &mut VertexIo) {
+        let (first, others) = io.inputs.split_at(self.parts.min(1));
+        let sums = cast_slice_mut(io.outputs[0]);
+        io.is_known_finite = add(first.first().copied(), others, sums);
+        if self.activation.is_some() {
+            sums.iter_mut().for_each(|sum| *sum = if *sum < 0.0 { 0.0 } else { *sum });
+        }
+    }
+
     fn run_widened(&self, io: &mut VertexIo) {
         let len = io.outputs[0].len() / self.output.size();
         let padded = len.next_multiple_of(LANES);
@@ -60,8 +70,8 @@ impl SumPartials {
         let dtypes = core::iter::repeat_n(&self.partials, self.parts.max(1)).chain(&self.addends);
         let floats =
             dtypes.clone().take_while(|&&dtype| own.is_none() && dtype == DType::F32).count();
-        if floats > 0 {
-            add(&io.inputs[..floats], &mut sums[..len]);
+        if let [first, others @ ..] = &io.inputs[..floats] {
+            add(Some(first), others, &mut sums[..len]);
         }
         let terms = dtypes.zip(own.into_iter().chain(io.inputs.iter().copied()));
         for (number, (&dtype, bytes)) in terms.enumerate().skip(floats) {
@@ -79,21 +89,17 @@ impl SumPartials {
     }
 }
 
-/// True means that all the sums are finite.
-fn add(parts: &[&[u8]], sums: &mut [f32]) -> bool {
-    let first = cast_slice::<u8, f32>(parts[0]);
-    if parts.len() == 1 {
-        sums.copy_from_slice(first);
-    } else if sums.len() < LANES {
+/// With no `first`, the others are added to the sums themselves. True means that all are finite.
+fn add(first: Option<&[u8]>, others: &[&[u8]], sums: &mut [f32]) -> bool {
+    let mut first = first.map(cast_slice::<u8, f32>);
+    if sums.len() < LANES || others.is_empty() {
         for (at, sum) in sums.iter_mut().enumerate() {
-            *sum = parts[1..]
-                .iter()
-                .fold(first[at], |sum, part| sum + cast_slice::<u8, f32>(part)[at]);
+            let start = first.map_or(*sum, |first| first[at]);
+            *sum = others.iter().fold(start, |sum, part| sum + cast_slice::<u8, f32>(part)[at]);
         }
     } else {
         // The processor can fetch ahead along a few parts at a time, but not along dozens.
-        let mut first = Some(first);
-        let (fours, rest) = parts[1..].as_chunks::<4>();
+        let (fours, rest) = others.as_chunks::<4>();
         let (twos, ones) = rest.as_chunks::<2>();
         fours.iter().for_each(|&parts| add_some(first.take(), parts, sums));
         twos.iter().for_each(|&parts| add_some(first.take(), parts, sums));
@@ -167,8 +173,8 @@ impl Codelet for SumPartials {
     fn run(&self, io: &mut VertexIo) -> Result<()> {
         let mut dtypes = self.addends.iter().chain([&self.partials, &self.output]);
         let is_all_float = dtypes.all(|&dtype| dtype == DType::F32);
-        if is_all_float && self.parts > 0 && self.activation.is_none() {
-            io.is_known_finite = add(io.inputs, cast_slice_mut(io.outputs[0]));
+        if is_all_float && matches!(self.activation, None | Some(Function::Relu)) {
+            self.run_in_situ(io);
         } else {
             self.run_widened(io);
         }

@@ -8,7 +8,7 @@ use crate::tiles::{ComputeSet, Vertex};
 use rayon::prelude::*;
 
 /// More than one, so that a thread that is held up does not hold up the step.
-const LOTS_FOR_A_THREAD: usize = 2;
+const LOTS_FOR_A_THREAD: usize = 4;
 
 fn writes(vertex: &Vertex) -> impl Iterator<Item = (usize, Range<usize>)> {
     let written = vertex.edges().filter(|(access, _, range)| access.writes() && !range.is_empty());

@@ -38,12 +38,14 @@ pub fn lay_out(shape: &Shape, x: &[f32], first: usize, rows: &mut [f32]) {
 /// Copies what one output reads of a line of the input.
 #[inline(always)]
 fn along(slide: &Slide, output: usize, channels: usize, line: &[f32], taps: &mut [f32]) {
-    let mut run = |tap: usize, input: usize, count: usize| {
-        copy(&line[input * channels..][..count * channels], &mut taps[tap * channels..])
-    };
-    match slide.adjacent_reads(output) {
-        Some((tap, inputs)) => run(tap, inputs.start, inputs.len()),
-        None => slide.reads(output).for_each(|(tap, input)| run(tap, input, 1)),
+    if let Some((tap, inputs)) = slide.adjacent_reads(output) {
+        return copy(
+            &line[inputs.start * channels..inputs.end * channels],
+            &mut taps[tap * channels..],
+        );
+    }
+    for (tap, input) in slide.reads(output) {
+        copy(&line[input * channels..][..channels], &mut taps[tap * channels..]);
     }
 }
 

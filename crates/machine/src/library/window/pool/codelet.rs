@@ -72,24 +72,29 @@ impl Pool {
         let channels = self.shape.groups;
         let x = L::loaded(self.input, io.inputs[0]);
         let mut maxima = vec![lowest; self.shape.positions() * channels];
-        let mut taps = vec![0; maxima.len()];
-        let is_nan = |value: &L| value.partial_cmp(value).is_none();
+        let wants_taps = matches!(self.pooling, Pooling::BestTap);
+        let mut taps = vec![0; if wants_taps { maxima.len() } else { 0 }];
+        let is_nan = |value: L| value.partial_cmp(&value).is_none();
+        let beats = |value: L, maximum: L| (value > maximum) | (is_nan(value) & !is_nan(maximum));
         self.shape.for_each_window(|position, window| {
             let own = position * channels..(position + 1) * channels;
-            taps[own.clone()].fill(window.first().map_or(0, |&(tap, _)| tap as i64));
+            let taps = taps.get_mut(own.clone()).unwrap_or_default();
+            let maxima = &mut maxima[own];
+            taps.fill(window.first().map_or(0, |&(tap, _)| tap as i64));
             for &(tap, source) in window {
-                let best = maxima[own.clone()].iter_mut().zip(&mut taps[own.clone()]);
-                for ((maximum, best_tap), value) in best.zip(&x[source * channels..]) {
-                    if *value > *maximum || (is_nan(value) && !is_nan(maximum)) {
-                        *maximum = *value;
-                        *best_tap = tap as i64;
-                    }
+                let values = &x[source * channels..];
+                for ((best_tap, &maximum), &value) in taps.iter_mut().zip(&*maxima).zip(values) {
+                    *best_tap = if beats(value, maximum) { tap as i64 } else { *best_tap };
+                }
+                // With no branch, this becomes SIMD.
+                for (maximum, &value) in maxima.iter_mut().zip(values) {
+                    *maximum = if beats(value, *maximum) { value } else { *maximum };
                 }
             }
         });
-        match self.pooling {
-            Pooling::BestTap => i64::store(&taps, self.output, io.overflow, io.outputs[0]),
-            _ => L::store(&maxima, self.output, io.overflow, io.outputs[0]),
+        match wants_taps {
+            true => i64::store(&taps, self.output, io.overflow, io.outputs[0]),
+            false => L::store(&maxima, self.output, io.overflow, io.outputs[0]),
         }
     }
 }
