@@ -28,7 +28,8 @@ pub fn build_with(tools: &Tools, has_threads: bool) -> Result<()> {
         bind(web, &built.join(format!("tilescope_{package}.wasm")), folder, name)?;
     }
     if has_threads {
-        threads::build(tools)?;
+        bind(web, &threads::build(tools)?, "app", "threaded")?;
+        bundle_workers(web, &["threaded-worker"])?;
     }
     bundle(web, has_threads)?;
     copy_folder(web, Path::new("static"), &dist)?;
@@ -40,7 +41,7 @@ pub fn build_with(tools: &Tools, has_threads: bool) -> Result<()> {
 }
 
 /// Puts a module, and the JavaScript that loads it, in a folder of the site.
-pub fn bind(web: &Shell, module: &Path, folder: &str, name: &str) -> Result<()> {
+fn bind(web: &Shell, module: &Path, folder: &str, name: &str) -> Result<()> {
     let out = Path::new("dist").join(folder);
     cmd!(web, "wasm-bindgen {module} --target web --out-dir {out} --out-name {name}").run()?;
     // Instances of one generic function compress well side by side, which saves a twentieth of the download.
@@ -61,7 +62,7 @@ fn esbuild(web: &Shell, entries: &[&str], flags: &[&str]) -> Result<()> {
 }
 
 /// A worker is one classic script, so that a page of another origin, or on disk, can run it from a blob.
-pub fn bundle_workers(web: &Shell, entries: &[&str]) -> Result<()> {
+fn bundle_workers(web: &Shell, entries: &[&str]) -> Result<()> {
     let flags = [
         "--alias:#engine=./dist/pkg/tilescope.js",
         "--format=iife",

@@ -1,8 +1,8 @@
 //! Builds the engine with threads. Rust ships no standard library with atomics for the browser, and builds one only by an unstable flag.
 
-use crate::site;
 use crate::tools::{self, Tools};
 use anyhow::Result;
+use std::path::PathBuf;
 use xshell::cmd;
 
 const LINKER_FLAGS: [&str; 8] = [
@@ -16,8 +16,8 @@ const LINKER_FLAGS: [&str; 8] = [
     "--export=__tls_base",
 ];
 
-/// Adds it to a site that has been built.
-pub fn build(Tools { web, target }: &Tools) -> Result<()> {
+/// Gives the module's path.
+pub fn build(Tools { web, target }: &Tools) -> Result<PathBuf> {
     let shell = tools::with_rust_source(web)?;
     let linking = LINKER_FLAGS.map(|flag| format!("-C link-arg={flag}")).join(" ");
     let target = target.join("threads");
@@ -25,7 +25,5 @@ pub fn build(Tools { web, target }: &Tools) -> Result<()> {
     shell.set_var("RUSTC_BOOTSTRAP", "1");
     shell.set_var("CARGO_TARGET_DIR", &target);
     cmd!(shell, "cargo rustc -Z build-std=std,panic_abort --package tilescope-wasm --features threads --crate-type cdylib --profile web --target wasm32-unknown-unknown").run()?;
-    let module = target.join("wasm32-unknown-unknown/web/tilescope_wasm.wasm");
-    site::bind(web, &module, "app", "threaded")?;
-    site::bundle_workers(web, &["threaded-worker"])
+    Ok(target.join("wasm32-unknown-unknown/web/tilescope_wasm.wasm"))
 }

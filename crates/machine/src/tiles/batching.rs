@@ -1,6 +1,6 @@
 //! How a codelet lets the host run several of its vertices by one call. That changes no bit.
 
-use super::Vertex;
+use super::edge::Edge;
 
 /// Which neighbours [`Codelet::run_batch`](super::Codelet::run_batch) can take. Each must write just one field.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,20 +15,15 @@ pub enum Batching {
 
 /// Where the vertices of a [spaced](Batching::Spaced) batch lie within its fields.
 #[derive(Clone, Copy)]
-pub struct Spacing<'a>(&'a [Vertex]);
+pub struct Spacing<'a> {
+    pub count: usize,
+    /// Of the first two vertices.
+    pub(super) edges: [&'a [Edge]; 2],
+}
 
-impl<'a> Spacing<'a> {
-    pub(super) fn of(batch: &'a [Vertex]) -> Self {
-        Self(batch)
-    }
-
-    pub fn count(self) -> usize {
-        self.0.len()
-    }
-
+impl Spacing<'_> {
     /// In elements, from one vertex to the next.
     pub fn step(self, field: usize) -> usize {
-        let [first, second] = [0, 1].map(|vertex| self.0[vertex].packed_edges()[field].begin);
-        (second - first) as usize
+        (self.edges[1][field].begin - self.edges[0][field].begin) as usize
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! A tile receives an element of an operand once, however many of its vertices use it.
 
+use super::edge::Edge;
 use super::pattern::{Block, footprint};
-use super::program::Edge;
 use super::{Action, ComputeSet, Field, Variable, View, Walk, merge_ranges};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;

@@ -14,6 +14,7 @@ mod clocks;
 mod codelet;
 mod cost;
 mod dispatch;
+mod edge;
 mod engine;
 mod exchange;
 mod flow;

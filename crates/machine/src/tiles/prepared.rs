@@ -2,6 +2,7 @@
 
 use super::dispatch::{Turn, turns};
 use super::pattern::{Block, Pattern};
+use super::store::Route;
 use super::{
     Access, Action, ByStep, ComputeSet, Contents, Plan, Resident, StepCost, Variable, VariableId,
     View,
@@ -10,14 +11,6 @@ use super::{
 use crate::limits;
 use crate::numeric::{Array, Buffer};
 use crate::prelude::*;
-
-/// How the vertices of a compute set reach one operand.
-pub(super) enum Route {
-    /// It is one run of a variable, which starts at this byte.
-    Direct { variable: VariableId, start: usize, is_written: bool },
-    /// It is gathered into a buffer first if need be, and these blocks are scattered afterwards.
-    Staged { is_gathered: bool, scatter: Vec<Block> },
-}
 
 /// What follows from a compute set's vertices alone, and so is shared by the steps that have one code.
 #[derive(Default)]

@@ -1,3 +1,4 @@
+use super::edge::Edge;
 use super::mapping::merge_ranges;
 use super::{Access, ByStep, Chip, Codelet, Cost, Flow, NodeId, StepId, View};
 use crate::prelude::*;
@@ -10,20 +11,6 @@ pub struct Vertex {
     pub tile: u32,
     pub codelet: Arc<dyn Codelet>,
     edges: SmallVec<[Edge; 4]>,
-}
-
-/// Where one field begins and ends in an operand.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Edge {
-    pub operand: u32,
-    pub begin: u32,
-    pub end: u32,
-}
-
-impl Edge {
-    pub fn len(self) -> u32 {
-        self.end.saturating_sub(self.begin)
-    }
 }
 
 impl Vertex {

@@ -1,7 +1,6 @@
 //! The host's buffers during a run. A variable is one buffer, whatever its mapping.
 
 use super::pattern::Block;
-use super::prepared::Route;
 use super::{ComputeSet, Plan, VariableId, View};
 use crate::diagnostic::Diagnostic;
 use crate::numeric::{Array, Buffer};
@@ -60,6 +59,14 @@ impl Spare {
         }
         Buffer::try_zeroed(len).map(Arc::new)
     }
+}
+
+/// How the vertices of a compute set reach one operand.
+pub(super) enum Route {
+    /// It is one run of a variable, which starts at this byte.
+    Direct { variable: VariableId, start: usize, is_written: bool },
+    /// It is gathered into a buffer first if need be, and these blocks are scattered afterwards.
+    Staged { is_gathered: bool, scatter: Vec<Block> },
 }
 
 /// An operand while its compute set runs. Its position 0 is `start` bytes into the buffer.

@@ -143,7 +143,7 @@ impl Codelet for MatMul {
         let (a, room) = widened[..a_room + b_room].split_at_mut(a_room);
         let a = as_floats(self.input, io.inputs[0], a, false);
         let c: &mut [f32] = cast_slice_mut(io.outputs[0]);
-        let blocks = Blocks { count: spacing.count(), n, b_step, c_step };
+        let blocks = Blocks { count: spacing.count, n, b_step, c_step };
         io.is_known_finite = if m == 1 && self.input == DType::F32 {
             row_by_blocks(a, cast_slice(io.inputs[1]), c, blocks)
         } else {

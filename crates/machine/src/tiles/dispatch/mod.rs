@@ -5,14 +5,22 @@ mod schedule;
 mod threads;
 mod vertices;
 
-pub(super) use schedule::{Turn, turns};
+pub(super) use schedule::Turn;
 pub(super) use vertices::Dispatch;
 
-use super::Log;
 use super::store::Staged;
+use super::{ComputeSet, Log};
 use crate::prelude::*;
 use smallvec::SmallVec;
 use vertices::{Event, Written};
+
+pub(super) fn turns(set: &ComputeSet) -> Vec<Turn> {
+    #[cfg(feature = "threads")]
+    if let Some(turns) = threads::turns(set) {
+        return turns;
+    }
+    schedule::turns(set)
+}
 
 impl Dispatch<'_> {
     /// Takes the turn's work from the budget.

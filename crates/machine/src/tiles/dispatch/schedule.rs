@@ -4,7 +4,7 @@
 //! thread takes, and a *turn* is the lots between two looks at the run's budget.
 
 use crate::prelude::*;
-use crate::tiles::program::Edge;
+use crate::tiles::edge::Edge;
 use crate::tiles::{Access, Batching, ComputeSet, Vertex};
 
 /// What a vertex costs the host besides its bytes, counted as bytes.
@@ -88,11 +88,8 @@ pub fn work(set: &ComputeSet, vertex: &Vertex) -> u64 {
     VERTEX_WORK + vertex.edges().map(bytes).sum::<u64>()
 }
 
+/// For one thread.
 pub fn turns(set: &ComputeSet) -> Vec<Turn> {
-    #[cfg(feature = "threads")]
-    if let Some(turns) = super::threads::turns(set) {
-        return turns;
-    }
     // Only a run can tell how long a user's vertex takes.
     let most = if set.is_traced() { 0 } else { TURN_WORK };
     let mut turns = Vec::<Turn>::new();

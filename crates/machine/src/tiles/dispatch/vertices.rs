@@ -182,9 +182,11 @@ impl Dispatch<'_> {
             set_aside.clear();
             set_aside.extend_from_slice(output);
         }
+        let edges = [&batch[0], &batch[1]].map(Vertex::packed_edges);
+        let spacing = Spacing { count: batch.len(), edges };
         let outputs = &mut [&mut *output];
         let mut io = VertexIo::new(batch[0].tile, &fields.inputs, outputs, self.overflow, scratch);
-        let is_sound = batch[0].codelet.run_batch(&mut io, Spacing::of(batch))
+        let is_sound = batch[0].codelet.run_batch(&mut io, spacing)
             && io.mishap.is_none()
             && (!self.is_watched
                 || io.is_known_finite
