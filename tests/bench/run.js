@@ -61,10 +61,11 @@ if (paths.resnet) {
 if (paths.bert) show("BERT-base: Session.run with half, and without", beside(...(await withModel(paths.bert, "measureHalf", SITE))));
 
 /** Moves the slider up, and times each stop until each mark in turn shows that its panes have the new picture. */
-function slide(marks, stride = 2) {
-  return page.evaluate(async ([names, step]) => {
+function slide(marks, stride = 2, rest = 0) {
+  return page.evaluate(async ([names, step, restMs]) => {
     const [slider, verdict, times] = [document.querySelector("[aria-label=Tiles]"), document.querySelector(".verdict"), names.map(() => [])];
     for (let stop = slider.max % step; stop <= slider.max; stop += step) {
+      if (restMs > 0) await new Promise((rested) => setTimeout(rested, restMs));
       const [before, start] = [verdict.dataset.planned, performance.now()];
       const isShown = (name) => ![undefined, before].includes(verdict.dataset[name]);
       slider.value = stop;
@@ -79,12 +80,20 @@ function slide(marks, stride = 2) {
       }
     }
     return times;
-  }, [marks, stride]);
+  }, [marks, stride, rest]);
 }
 const spread = (times) => `${ms(median(times))}, ${ms(Math.max(...times))}`;
 
-await page.goto(SITE);
-await settle(page);
+/** In a process of its own, with no garbage from the rows before. */
+async function visit(site) {
+  const viewport = page.viewportSize();
+  await page.close();
+  page = await browser.newPage({ viewport });
+  await page.goto(site);
+  await settle(page);
+}
+
+await visit(SITE);
 const [toChip, toValues] = await slide(["planned", "revision"]);
 show("Slider to the chip's picture, opening example: median, worst", spread(toChip));
 show("  to the values too", spread(toValues));
@@ -116,13 +125,10 @@ show("Panning a 4096 x 768 tensor, a frame: median, worst", `${ms(median(await f
 if (paths.threads) {
   const times = [];
   for (const site of [ISOLATED_SITE, SITE]) {
-    const context = await browser.newContext({ viewport: page.viewportSize() });
-    await page.close();
-    page = await context.newPage();
-    await page.goto(site);
-    await settle(page);
+    await visit(site);
     await openMiniLm();
-    times.push(median((await slide(["revision"], 6))[0]));
+    // After a rest, the values do not wait for the slider to stop.
+    times.push(median((await slide(["revision"], 12, 1100))[0]));
   }
   show("A new tile count for MiniLM, to its values: with threads, without", beside(...times));
 }

@@ -9,8 +9,9 @@ const turns = new MessageChannel();
 let isWorking = false;
 
 // A large model's first run packs its weights, and cannot be stopped meanwhile. So while
-// asks come quickly and plans slowly, as under a moving slider, the values wait for a pause.
-const [QUICK_ASK_MS, SLOW_PLAN_MS, PAUSE_MS] = [1000, 30, 120];
+// asks come quickly, as under a moving slider, and plans or runs start slowly, the values wait for a pause.
+const [QUICK_ASK_MS, SLOW_PLAN_MS, SLOW_START_MS, PAUSE_MS] = [1000, 30, 100, 120];
+let run = { hasStarted: false, startedSlowly: false };
 let asked = { at: -Infinity, isQuick: false };
 let pause: ReturnType<typeof setTimeout> | undefined;
 
@@ -19,12 +20,16 @@ export function respond(response: Response, transfer: Transferable[] = []): void
 }
 
 function work(engine: PlaygroundEngine): void {
+  const begun = performance.now();
   const reply = engine.work();
   isWorking = reply !== undefined;
   if (isWorking) {
     const cells: Uint8Array | undefined = reply.answer.Tensor?.sheet.window.cells;
     respond({ kind: "reply", reply }, cells ? [cells.buffer as ArrayBuffer] : []);
-    const waits = reply.answer.Chip && asked.isQuick && performance.now() - asked.at > SLOW_PLAN_MS;
+    if (reply.answer.Plan) run.hasStarted = false;
+    if (reply.answer.Progress && !run.hasStarted) run = { hasStarted: true, startedSlowly: performance.now() - begun > SLOW_START_MS };
+    const isSlow = run.startedSlowly || performance.now() - asked.at > SLOW_PLAN_MS;
+    const waits = reply.answer.Chip && asked.isQuick && isSlow;
     isWorking = !waits;
     if (waits) pause = setTimeout(() => work(engine), PAUSE_MS);
     else turns.port2.postMessage(null);
