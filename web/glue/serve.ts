@@ -12,7 +12,7 @@ let isWorking = false;
 // asks come quickly, as under a moving slider, and plans or runs start slowly, the values wait for a pause.
 const [QUICK_ASK_MS, SLOW_PLAN_MS, SLOW_START_MS, PAUSE_MS] = [1000, 30, 100, 120];
 let run = { hasStarted: false, startedSlowly: false };
-let asked = { at: -Infinity, isQuick: false };
+let asked = { at: -Infinity, isQuick: false, isPlanned: false };
 let pause: ReturnType<typeof setTimeout> | undefined;
 
 export function respond(response: Response, transfer: Transferable[] = []): void {
@@ -26,10 +26,14 @@ function work(engine: PlaygroundEngine): void {
   if (isWorking) {
     const cells: Uint8Array | undefined = reply.answer.Tensor?.sheet.window.cells;
     respond({ kind: "reply", reply }, cells ? [cells.buffer as ArrayBuffer] : []);
-    if (reply.answer.Plan) run.hasStarted = false;
+    if (reply.answer.Plan) {
+      asked.isPlanned = true;
+      run.hasStarted = false;
+    }
     if (reply.answer.Progress && !run.hasStarted) run = { hasStarted: true, startedSlowly: performance.now() - begun > SLOW_START_MS };
     const isSlow = run.startedSlowly || performance.now() - asked.at > SLOW_PLAN_MS;
-    const waits = reply.answer.Chip && asked.isQuick && isSlow;
+    // A click that only looks at something else needs no new run.
+    const waits = reply.answer.Chip && asked.isPlanned && asked.isQuick && isSlow;
     isWorking = !waits;
     if (waits) pause = setTimeout(() => work(engine), PAUSE_MS);
     else turns.port2.postMessage(null);
@@ -49,7 +53,7 @@ function take(engine: PlaygroundEngine, request: Request, extras?: Extras): void
     engine.detach(request.key);
   } else if (request.kind === "ask") {
     engine.submit(request.ask);
-    asked = { at: performance.now(), isQuick: performance.now() - asked.at < QUICK_ASK_MS };
+    asked = { at: performance.now(), isQuick: performance.now() - asked.at < QUICK_ASK_MS, isPlanned: false };
     clearTimeout(pause);
     if (!isWorking) work(engine);
   } else if (request.kind === "call") {
